@@ -1,0 +1,72 @@
+"""Decorators for kernels, and the place where their machine code is kept."""
+
+import atexit
+import contextlib
+import functools
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Record = Any  # one element of a structured array; kernels receive it as a pointer and read its fields by name
+
+_PACKAGE = Path(__file__).parent.parent
+_KERNEL_FOLDERS = ("compiled", "policies", "tasks/car_racing")
+# Without numba's runtime a kernel cannot allocate, and passing an array costs no reference counting.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "nogil": True}
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that only other kernels call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Like `inner`, for a function whose call would cost as much as its body."""
+    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
+    return cast(Function, numba.njit(**options)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and keep the result on disk."""
+    # numba reads the folder when it decorates; the user's own kernels keep theirs.
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
+    try:
+        return cast(Function, numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+    finally:
+        numba.config.CACHE_DIR = theirs
+
+
+@functools.cache
+def cache_folder() -> Path:
+    """The first writable place for compiled code.
+
+    Its name holds a hash of the kernels' source, as numba alone misses a change to a function in another file.
+    """
+    sources = sorted(path for folder in _KERNEL_FOLDERS for path in (_PACKAGE / folder).glob("*.py"))
+    name = "kernels-" + hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "es-controller"
+    for root in filter(None, (os.environ.get("NUMBA_CACHE_DIR"), _PACKAGE / "__pycache__", user_cache)):
+        with contextlib.suppress(OSError):
+            folder = Path(root) / name
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
+    # Private, because numba runs what it finds there.
+    folder = Path(tempfile.mkdtemp(prefix="es-controller-kernels-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+def new_record(dtype: np.dtype) -> np.ndarray:
+    """A zeroed array of one record, aligned so that no vector load straddles two cache lines."""
+    memory = np.zeros(dtype.itemsize + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + dtype.itemsize].view(dtype)

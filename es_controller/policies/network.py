@@ -1,0 +1,109 @@
+"""The arithmetic of a policy. `Policy.act` and the compiled training loop both call `forward`.
+
+Parameters run layer by layer: the (outputs, inputs) matrix row by row, then the biases. In a recurrent network the
+first hidden layer also reads its own last values, as further inputs.
+"""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from es_controller.compiled.jit import inlined, kernel
+from es_controller.compiled.lanes import WIDTH, Lanes, fused, higher, load, lower, spread, store, total
+
+# Rows of the normaliser's table, of the output table and of the observation sums.
+MEAN, INVERSE_STD = range(2)
+SQUASH, SCALE, OFFSET, LOW, HIGH = range(5)
+SUM, SUM_OF_SQUARES = range(2)
+
+
+def layer_shapes(sizes: Sequence[int], recurrent: bool) -> list[tuple[int, int]]:
+    """(outputs, inputs) of each matrix."""
+    shapes = [(outputs, inputs) for inputs, outputs in itertools.pairwise(sizes)]
+    if recurrent:
+        shapes[0] = (sizes[1], sizes[0] + sizes[1])
+    return shapes
+
+
+def new_activity(sizes: Sequence[int]) -> np.ndarray:
+    """Room for the values of every layer, one after another, then for the sums of the layer at work."""
+    return np.zeros(sum(sizes) + max(sizes[1:]) + 2 * WIDTH, np.float32)
+
+
+@inlined
+def _tanh(x: Lanes) -> Lanes:
+    """Within 3e-7: a Pade approximant at x / 4, then the doubling formula twice. NaN stays NaN."""
+    quarter = higher(-10.0, lower(10.0, x)) * 0.25
+    square = quarter * quarter
+    top = quarter * fused(fused(fused(square, 1 / 135135, 378 / 135135), square, 17325 / 135135), square, 1.0)
+    bottom = fused(fused(fused(square, 28 / 135135, 3150 / 135135), square, 62370 / 135135), square, 1.0)
+    for _ in range(2):
+        top, bottom = top * bottom * 2.0, fused(top, top, bottom * bottom)
+    return top / bottom
+
+
+@inlined
+def _dot(params: np.ndarray, row: int, activity: np.ndarray, source: int, length: int) -> np.float32:
+    whole = length - length % WIDTH
+    sums = spread(0.0)
+    for i in range(0, whole, WIDTH):
+        sums = fused(load(params, row + i), load(activity, source + i), sums)
+    result = total(sums)
+    for i in range(whole, length):
+        result += params[row + i] * activity[source + i]
+    return result
+
+
+@kernel
+def forward(
+    params: np.ndarray,
+    sizes: np.ndarray,
+    recurrent: bool,
+    normaliser: np.ndarray,
+    output_table: np.ndarray,
+    features: np.ndarray,
+    activity: np.ndarray,
+    outputs: np.ndarray,
+) -> bool:
+    """Fill `outputs` from `features`; `activity` carries the recurrent state. False if a sum was not finite."""
+    count = sizes[0]
+    whole = count - count % WIDTH
+    for i in range(0, whole, WIDTH):
+        store(activity, i, (load(features, i) - load(normaliser, i)) * load(normaliser, count + i))
+    for i in range(whole, count):
+        activity[i] = (features[i] - normaliser[MEAN, i]) * normaliser[INVERSE_STD, i]
+
+    sums = WIDTH
+    for size in sizes:
+        sums += size
+    source = target = matrix = 0
+    finite = True
+    for layer in range(1, len(sizes)):
+        width = sizes[layer]
+        source, target = target, target + sizes[layer - 1]
+        inputs = sizes[layer - 1] + (width if recurrent and layer == 1 else 0)
+        biases = matrix + width * inputs
+        for unit in range(width):
+            value = _dot(params, matrix + unit * inputs, activity, source, inputs) + params[biases + unit]
+            activity[sums + unit] = value
+            finite &= np.isfinite(value)
+        # The last store may run over into the next layer's place, which is written afterwards.
+        for unit in range(0, width, WIDTH):
+            store(activity, target + unit, _tanh(load(activity, sums + unit)))
+        matrix = biases + width
+
+    for unit in range(len(outputs)):
+        value = activity[(target if output_table[SQUASH, unit] else sums) + unit]
+        value = value * output_table[SCALE, unit] + output_table[OFFSET, unit]
+        outputs[unit] = min(max(value, output_table[LOW, unit]), output_table[HIGH, unit])
+    return finite
+
+
+@kernel
+def add_to_sums(sums: np.ndarray, features: np.ndarray) -> None:
+    """Note one observation for the normaliser."""
+    for i in range(len(features)):
+        value = np.float64(features[i])
+        sums[SUM, i] += value
+        sums[SUM_OF_SQUARES, i] += value * value

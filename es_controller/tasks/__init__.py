@@ -1,0 +1,1 @@
+"""(parameters, seeds) in, returns out."""

@@ -1,0 +1,1 @@
+"""A compiled simulator of Gymnasium's CarRacing-v3."""
