@@ -2,12 +2,13 @@
 
 import atexit
 import contextlib
+import fcntl
 import functools
 import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -70,3 +71,12 @@ def new_record(dtype: np.dtype) -> np.ndarray:
     memory = np.zeros(dtype.itemsize + 64, np.uint8)
     start = -memory.ctypes.data % 64
     return memory[start : start + dtype.itemsize].view(dtype)
+
+
+@contextlib.contextmanager
+def compiling() -> Iterator[None]:
+    """Take turns with other processes, so that of many ranks that start at once, one compiles and the rest load."""
+    with (cache_folder() / "compiling.lock").open("a") as lock:
+        with contextlib.suppress(OSError):  # without locks each rank compiles for itself
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield

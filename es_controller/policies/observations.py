@@ -1,2 +1,148 @@
-GRID=16
-LUMA=(0.299,0.587,0.114)
+"""Observations to a flat float32 vector of features, knowing nothing of the task.
+
+A space is first described as plain data, which a policy file stores. Dict and Tuple nest; the leaves are `vector`,
+`image` and `choice` (one-hot).
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from es_controller.errors import UsageError
+from es_controller.policies.nesting import Description, describe_nested, leaves
+
+GRID = 16  # an image becomes this many block means each way
+LUMA = (0.299, 0.587, 0.114)
+
+_MAX_CHANNELS = 15
+_MAX_FEATURES = 10_000_000
+
+
+def describe_observations(space: spaces.Space) -> Description:
+    return describe_nested(space, _describe_leaf)
+
+
+def _describe_leaf(space: spaces.Space) -> Description:
+    if isinstance(space, spaces.Discrete):
+        return {"kind": "choice", "shape": [], "sizes": [int(space.n)], "starts": [int(space.start)]}
+    shape = [int(size) for size in space.shape or ()]
+    if isinstance(space, spaces.MultiDiscrete):
+        sizes, starts = space.nvec.ravel().tolist(), space.start.ravel().tolist()
+        return {"kind": "choice", "shape": shape, "sizes": sizes, "starts": starts}
+    if isinstance(space, spaces.Box) and (layout := _image_layout(shape, space.dtype)):
+        low, high = float(space.low.min()), float(space.high.max())
+        levels = [low, high] if low < high and math.isfinite(high - low) else [-2.0, 2.0]
+        return {"kind": "image", "shape": shape, "layout": layout, "levels": levels}
+    if isinstance(space, spaces.Box | spaces.MultiBinary):
+        return {"kind": "vector", "shape": shape}
+    raise UsageError(
+        f"{type(space).__name__} observations are not supported. "
+        "Box, Discrete, MultiDiscrete and MultiBinary are, and Dict and Tuple of them."
+    )
+
+
+def _image_layout(shape: list[int], dtype: Any) -> str | None:
+    """The order of height, width, channels and stacked frames, if this shape is a picture's."""
+    layout = "".join("c" if size <= _MAX_CHANNELS else "x" for size in shape)
+    if layout == "xx" and dtype != np.uint8 and min(shape) < 2 * GRID:
+        return None  # more likely a table of numbers
+    return {"xx": "hw", "xxc": "hwc", "cxx": "chw", "cxxc": "fhwc"}.get(layout)
+
+
+def image_geometry(leaf: Description) -> tuple[int, int, int, int]:
+    """(frames, height, width, channels). Leading channels count as frames, unless they are three: RGB."""
+    size = {"f": 1, "c": 1} | dict(zip(leaf["layout"], leaf["shape"], strict=True))
+    if leaf["layout"] == "chw" and size["c"] != len(LUMA):
+        return size["c"], size["h"], size["w"], 1
+    return size["f"], size["h"], size["w"], size["c"]
+
+
+def image_matrices(leaf: Description) -> tuple[np.ndarray, np.ndarray]:
+    """The block means of a (height, width * channels) frame are `down @ frame @ across`. RGB becomes luma."""
+    _, height, width, channels = image_geometry(leaf)
+    mixing = np.array(LUMA)[:, None] if channels == len(LUMA) else np.eye(channels)
+    return _averaging(height).astype(np.float32), np.kron(_averaging(width).T, mixing).astype(np.float32)
+
+
+def _averaging(pixels: int) -> np.ndarray:
+    edges = np.arange(pixels + 1) * GRID / pixels
+    blocks = np.arange(GRID)[:, None]
+    return np.diff(np.clip(edges, blocks, blocks + 1), axis=1)
+
+
+def _leaf_size(leaf: Description) -> int:
+    if leaf["kind"] == "image":
+        frames, _, _, channels = image_geometry(leaf)
+        return frames * GRID * GRID * (1 if channels == len(LUMA) else channels)
+    return int({"vector": math.prod(leaf["shape"]), "choice": sum(leaf.get("sizes", ()))}[leaf["kind"]])
+
+
+def feature_slices(description: Description) -> Iterator[tuple[tuple, Description, slice]]:
+    """For each leaf: the keys that lead to it, the leaf, and where its features go."""
+    start = 0
+    for keys, leaf in leaves(description):
+        yield keys, leaf, slice(start, start := start + _leaf_size(leaf))
+
+
+def feature_count(description: Description) -> int:
+    count = sum(_leaf_size(leaf) for _, leaf in leaves(description))
+    if not 0 < count <= _MAX_FEATURES:
+        raise UsageError(f"The observation has {count:,} features; a policy takes from 1 to {_MAX_FEATURES:,}.")
+    return count
+
+
+class Encoder:
+    def __init__(self, description: Description) -> None:
+        self.features = np.zeros(feature_count(description), np.float32)
+        self._writers = [
+            (keys, tuple(leaf["shape"]), _writer(leaf, self.features[place]))
+            for keys, leaf, place in feature_slices(description)
+        ]
+
+    def encode(self, observation: Any) -> np.ndarray:
+        """The result is overwritten by the next call."""
+        for keys, shape, write in self._writers:
+            part = observation
+            for key in keys:
+                part = part[key]
+            part = np.asarray(part)
+            if part.shape != shape:
+                raise ValueError(f"expected an observation of shape {shape}, but got {part.shape}")
+            write(part)
+        return self.features
+
+
+def _writer(leaf: Description, features: np.ndarray) -> Callable[[np.ndarray], None]:
+    if leaf["kind"] == "vector":
+        shaped = features.reshape(leaf["shape"])
+
+        def copy(part: np.ndarray) -> None:
+            shaped[...] = part
+
+        return copy
+
+    if leaf["kind"] == "choice":
+        sizes, starts = np.array(leaf["sizes"]), np.array(leaf["starts"])
+        firsts = np.cumsum(sizes) - sizes
+
+        def one_hot(part: np.ndarray) -> None:
+            chosen = part.ravel().astype(np.int64) - starts
+            if ((chosen < 0) | (chosen >= sizes)).any():
+                raise ValueError(f"the observation {part} lies outside its space")
+            features[:] = 0
+            features[firsts + chosen] = 1
+
+        return one_hot
+
+    frames, height, _, channels = image_geometry(leaf)
+    down, across = image_matrices(leaf)
+    channels_first = leaf["layout"] == "chw" and channels > 1
+
+    def block_means(part: np.ndarray) -> None:
+        pixels = np.ascontiguousarray(part.transpose(1, 2, 0) if channels_first else part, np.float32)
+        features[:] = (down @ pixels.reshape(frames, height, -1) @ across).ravel()
+
+    return block_means

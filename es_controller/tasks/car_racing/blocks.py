@@ -7,6 +7,7 @@ import numpy as np
 from es_controller.compiled.jit import Record, inner, kernel, new_record
 from es_controller.compiled.lanes import WIDTH, fused, load, lower, spread, store
 from es_controller.policies.observations import GRID, LUMA
+from es_controller.presets import PRESETS
 from es_controller.tasks.car_racing import scene
 from es_controller.tasks.car_racing.dashboard import BAR_COLOURS, BARS, bar_boxes, box_cover
 from es_controller.tasks.car_racing.physics import CAR
@@ -14,7 +15,7 @@ from es_controller.tasks.car_racing.raster import HULL, RED_KERB, ROAD, TREAD, T
 from es_controller.tasks.car_racing.scene import ZOOM_STEPS, aim_camera, draw_car, draw_road, ground_axis, ground_cover
 
 CANVAS = canvas_type(GRID, GRID)
-SCORE_BLOCKS = (224, 225, 240, 241)  # the digits are not drawn here, so policies must ignore these inputs
+SCORE_BLOCKS = PRESETS["car_racing"].ignored_features  # the digits are not drawn here
 
 
 def _luma(colour: tuple[float, float, float]) -> float:

@@ -31,18 +31,22 @@ class Painter:
 @functools.lru_cache(maxsize=4096)
 def _score_patch(text: str, width: int, height: int) -> tuple[np.ndarray, int, int]:
     """The score in pygame's own font, shrunk to the frame: grey levels, and the row and column where they begin."""
+    dots = np.hstack([_glyphs()[character] for character in text])
+    (tall, wide), (centre_x, centre_y) = dots.shape, _SCORE_CENTRE
+    row, down = _shrinking(centre_y - tall // 2, tall, height / scene.WINDOW_HEIGHT)
+    column, across = _shrinking(centre_x - wide // 2, wide, width / scene.WINDOW_WIDTH)
+    return (down @ dots @ across.T).astype(np.uint8), row, column
+
+
+@functools.cache
+def _glyphs() -> dict[str, np.ndarray]:
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     import pygame
 
     pygame.font.init()
-    surface = pygame.font.Font(pygame.font.get_default_font(), _SCORE_FONT_SIZE).render(
-        text, True, "white", "black"
-    )
-    place = surface.get_rect(center=_SCORE_CENTRE)
-    row, down = _shrinking(place.top, place.height, height / scene.WINDOW_HEIGHT)
-    column, across = _shrinking(place.left, place.width, width / scene.WINDOW_WIDTH)
-    levels = down @ pygame.surfarray.array_red(surface).T @ across.T
-    return np.ascontiguousarray(np.maximum(levels - 0.5, 0), np.uint8), row, column
+    font = pygame.font.Font(pygame.font.get_default_font(), _SCORE_FONT_SIZE)
+    surfaces = {character: font.render(character, True, "white", "black") for character in "-0123456789"}
+    return {character: pygame.surfarray.array_red(surface).T.astype(float) for character, surface in surfaces.items()}
 
 
 @functools.cache
@@ -97,13 +101,25 @@ def _paint_dashboard(canvas: Record, car: Record, frame: np.ndarray) -> None:
             red = green = blue = spread(0.5)
             for bar in range(BARS):
                 cover, colour = box_cover(camera, boxes[bar], row, column), BAR_COLOURS[bar]
-                red, green, blue = fused(cover, colour[0], red), fused(cover, colour[1], green), fused(cover, colour[2], blue)
-            store_pixels(frame, (row * columns + column) * 3, lower(red, 255.0), lower(green, 255.0), lower(blue, 255.0))
+                red, green, blue = (
+                    fused(cover, colour[0], red),
+                    fused(cover, colour[1], green),
+                    fused(cover, colour[2], blue),
+                )
+            store_pixels(
+                frame, (row * columns + column) * 3, lower(red, 255.0), lower(green, 255.0), lower(blue, 255.0)
+            )
 
 
 @kernel
 def _paint(
-    canvases: np.ndarray, cars: np.ndarray, tracks: np.ndarray, frame: np.ndarray, score: np.ndarray, top: int, left: int
+    canvases: np.ndarray,
+    cars: np.ndarray,
+    tracks: np.ndarray,
+    frame: np.ndarray,
+    score: np.ndarray,
+    top: int,
+    left: int,
 ) -> None:
     canvas, car = canvases[0], cars[0]
     draw_road(canvas, car, tracks[0], True)
@@ -113,4 +129,6 @@ def _paint(
     for row in range(score.shape[0]):
         for column in range(score.shape[1]):
             for channel in range(3):
-                frame[top + row, left + column, channel] = max(frame[top + row, left + column, channel], score[row, column])
+                frame[top + row, left + column, channel] = max(
+                    frame[top + row, left + column, channel], score[row, column]
+                )

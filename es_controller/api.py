@@ -1,0 +1,114 @@
+"""The Python interface. Heavy imports wait until they are needed, as `import es_controller` comes through here."""
+
+import os
+import signal
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+
+if TYPE_CHECKING:
+    from es_controller.events import Ending
+    from es_controller.policies.policy import Policy
+
+EnvFactory = Callable[..., gymnasium.Env]
+
+
+@dataclass(frozen=True)
+class Run:
+    """What `train` returns. It can stand wherever a run folder is expected."""
+
+    path: Path
+    summary: dict[str, Any]  # the content of summary.json
+
+    @property
+    def policy(self) -> "Policy":
+        return load_policy(self.path)
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __repr__(self) -> str:
+        test = self.summary["test"] or {}
+        return (
+            f"Run(path={str(self.path)!r}, stop_reason={self.summary['stop_reason']!r}, test_mean={test.get('mean')})"
+        )
+
+
+@dataclass(frozen=True)
+class Score:
+    """What `evaluate` returns: the keys of `es-eval --json`."""
+
+    env_id: str
+    mean: float | None
+    std: float | None
+    episodes: int
+    returns: list[float | None] = field(repr=False)
+
+
+def load_policy(path: str | os.PathLike) -> "Policy":
+    """Open a policy file or a run folder. Needs no MPI, and imports nothing that the file names."""
+    from es_controller.policy_file import read_policy
+
+    return read_policy(path).ready()
+
+
+def train(task: str | EnvFactory | None = None, **flags: Any) -> Run | None:
+    """Train as `es-train` does; the keywords are its flags, with underscores.
+
+    `task` may be a function that returns a new environment, and `env_arg` a dict. Bad input raises ValueError and a
+    failed run RuntimeError. The result is None for a dry run and, under your own mpirun, on every rank but 0.
+    """
+    from es_controller.launcher.signals import catching_stop_signals
+    from es_controller.session import run_training
+    from es_controller.tasks.environments import pack_factory
+
+    name, factory = pack_factory(task) if callable(task) else (task, None)
+    with catching_stop_signals() as stop:
+        folder, ending = run_training({"task": name, **flags}, stop, factory)
+    _pass_on(ending, stop())
+    return Run(folder.absolute(), ending.result) if folder and ending.result else None
+
+
+def evaluate(
+    policy: "str | os.PathLike",
+    *,
+    episodes: int = 100,
+    seed: int = 0,
+    workers: int | str = "auto",
+    env: EnvFactory | None = None,
+    quiet: bool = False,
+) -> Score | None:
+    """Score a policy file or run folder as `es-eval` does. A policy trained on a function needs it again as `env`.
+
+    Under your own mpirun the result is None on every rank but 0.
+    """
+    from es_controller.config import read_evaluation
+    from es_controller.console import Console
+    from es_controller.launcher.signals import catching_stop_signals
+    from es_controller.session import run_evaluation
+    from es_controller.tasks.environments import Environment, pack_factory
+
+    seeds, asked = read_evaluation(episodes, seed, workers)
+    environment = None
+    if env is not None:
+        name, factory = pack_factory(env)
+        environment = Environment(name, factory=factory)
+    with catching_stop_signals() as stop:
+        ending = run_evaluation(policy, seeds, asked, Console(quiet), stop, environment)
+    _pass_on(ending, stop())
+    return Score(**ending.result) if ending.result else None
+
+
+def _pass_on(ending: "Ending", signal_number: int) -> None:
+    """The run is saved. A signal now does what it would have done without us: Ctrl-C raises KeyboardInterrupt."""
+    try:
+        ending.raise_error()
+    except RuntimeError as error:
+        if ending.details:
+            error.add_note(ending.details)
+        raise
+    if signal_number:
+        signal.raise_signal(signal_number)

@@ -1,0 +1,70 @@
+"""es-train"""
+
+import sys
+import textwrap
+from collections.abc import Sequence
+
+from es_controller import config
+from es_controller.cli.common import Parser, exit_code_of, run_command
+from es_controller.launcher.signals import catching_stop_signals
+from es_controller.presets import PRESETS
+
+_SHORT = {"optimizer": "-o", "num_worker": "-n", "num_worker_trial": "-t", "num_episode": "-e", "seed_start": "-s"}
+_REPEATED = ("env_arg", "mpi_arg")
+_GROUP_NOTES = {
+    config.STOP: "The first that is met ends the run. Any given here replaces the preset's;\n"
+    "with only a target or patience, the preset's budget stays.",
+}
+_EXAMPLES = """\
+examples:
+  es-train car_racing
+  es-train LunarLander-v3 --hidden 16 --max-time 2m
+  es-train my_module:MyEnv-v0 --env-arg size=8 --optimizer openes
+  mpirun -np 8 es-train bipedal_walker --out runs/walker --resume
+
+exit codes: 0 a stop rule, 1 failure, 2 bad input, 75 SIGTERM or SIGUSR1,
+130 Ctrl-C. After 1, 75 and 130, --resume continues."""
+
+
+def build_parser() -> Parser:
+    presets = textwrap.fill(f"presets: {', '.join(PRESETS)}", 78, subsequent_indent="  ")
+    description = "Train a controller for a Gymnasium environment with an evolution strategy."
+    parser = Parser("es-train", description, f"{presets}\n\n{_EXAMPLES}", usage="es-train TASK [flags]")
+    parser.add_argument("task", nargs="?", metavar="TASK", help=config.OPTIONS["task"].help)
+    aliases = {
+        old: config.Option(config.OLD_SCRIPTS, str, config.OPTIONS[new].metavar, config.flag(new))
+        for old, new in config.OLD_NAMES.items()
+    }
+    options = sorted((config.OPTIONS | aliases).items(), key=lambda item: item[1].group == config.OLD_SCRIPTS)
+    groups = {}
+    for name, option in options:
+        if name == "task" or option.group == config.TUNING:
+            continue
+        if option.group not in groups:
+            groups[option.group] = parser.add_argument_group(option.group, _GROUP_NOTES.get(option.group))
+        flags = [*filter(None, [_SHORT.get(name)]), config.flag(name)]
+        if option.metavar:
+            action = "append" if name in _REPEATED else "store"
+            groups[option.group].add_argument(
+                *flags, dest=name, action=action, metavar=option.metavar, help=option.help
+            )
+        else:
+            groups[option.group].add_argument(*flags, dest=name, action="store_const", const=True, help=option.help)
+    return parser
+
+
+def _attach_mpi_arguments(arguments: Sequence[str]) -> list[str]:
+    """argparse would take the value in `--mpi-arg --tag-output` for a flag of ours."""
+    rest = iter(arguments)
+    return [f"{word}={next(rest, '')}" if word == "--mpi-arg" else word for word in rest]
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    def command() -> int:
+        flags = vars(build_parser().parse_args(_attach_mpi_arguments(sys.argv[1:] if arguments is None else arguments)))
+        with catching_stop_signals() as stop:
+            from es_controller.session import run_training  # after the handlers: it takes a second
+
+            return exit_code_of(run_training(flags, stop)[1])
+
+    return run_command(command)

@@ -1,0 +1,44 @@
+"""Host files: a name on each line, with `slots=N` (Open MPI) or `:N` (MPICH)."""
+
+import re
+import socket
+from pathlib import Path
+
+import psutil
+
+from es_controller.errors import UsageError
+
+Hosts = dict[str, int]
+
+_LINE = re.compile(r"(\w[\w.@-]*)(?:(?::|\s+slots\s*=\s*)([1-9]\d{0,5}))?(?:\s+max[_-]slots\s*=\s*\d+)?", re.IGNORECASE)
+_MAX_BYTES = 10_000_000
+
+
+def read_hosts(path: Path) -> Hosts:
+    """Slots by host, this machine first: rank 0 writes the run folder here. A name on n lines has n slots."""
+    try:
+        if path.stat().st_size > _MAX_BYTES:
+            raise UsageError(f"{path} is larger than 10 MB, the limit for a host file.")
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except OSError as error:
+        raise UsageError(f"Cannot read the host file {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    hosts: Hosts = {}
+    for number, line in enumerate(lines, 1):
+        if entry := line.partition("#")[0].strip():
+            if not (match := _LINE.fullmatch(entry)):
+                raise UsageError(f"{path}, line {number}: expected 'NAME slots=N', but found {entry[:80]!r}.")
+            hosts[match[1]] = hosts.get(match[1], 0) + int(match[2] or 1)
+    own = next(filter(_is_this_machine, hosts), None)
+    if own is None:
+        raise UsageError(
+            f"{path} does not list this machine ({socket.gethostname()}). Start the run on one of its hosts."
+        )
+    return {own: hosts[own]} | hosts
+
+
+def _is_this_machine(host: str) -> bool:
+    name, ours = host.rpartition("@")[2].lower(), socket.gethostname().lower()
+    addresses = {address.address for interface in psutil.net_if_addrs().values() for address in interface}
+    return name in addresses or name.partition(".")[0] in ("localhost", ours.partition(".")[0])

@@ -1,0 +1,91 @@
+"""What a rank does, whoever started it: connect, then lead or serve."""
+
+import contextlib
+import os
+import signal
+import socket
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from es_controller.errors import EXIT_FAILED, Interrupted, RunError, UsageError
+from es_controller.events import Ending, Listener
+from es_controller.launcher.mpirun import HOW_TO_INSTALL
+from es_controller.launcher.scheduler import Placement
+from es_controller.mission import Mission
+from es_controller.pool.pool import Pool
+from es_controller.pool.vigil import startup_timeout
+
+if TYPE_CHECKING:
+    from es_controller.pool.mpi_link import MpiLink
+
+_MENTION_WAIT_AFTER = 15.0
+
+
+def connect(place: Placement, say: Callable[[str], None]) -> "MpiLink":
+    """Join the other ranks, and make sure that MPI sees as many as the launcher started."""
+    host = socket.gethostname()
+    try:
+        from es_controller.pool import mpi_link
+    except (ImportError, RuntimeError, OSError) as error:
+        cause = str(error).splitlines()[0]
+        raise UsageError(
+            f"MPI cannot be loaded on {host} ({cause}). More than one worker needs it: {HOW_TO_INSTALL}"
+        ) from None
+    library = mpi_link.library_name()
+    mismatch = f"{place.launcher} started {place.size} ranks on {host}, but does not match the MPI library ({library})"
+    remedy = (
+        "Use srun --mpi=pmix for Open MPI or --mpi=pmi2 for MPICH, start with the library's own mpirun, or set "
+        "MPI4PY_LIBMPI to the launcher's library. es-doctor shows what is installed."
+    )
+    if place.launcher.startswith("Open MPI") and not library.startswith("Open MPI"):
+        raise UsageError(f"{mismatch}. {remedy}")
+
+    connected = threading.Event()
+    threading.Thread(target=_await_connection, args=(place, connected, say), daemon=True).start()
+    hangup = signal.getsignal(signal.SIGHUP)
+    link = mpi_link.MpiLink()
+    connected.set()
+    with contextlib.suppress(ValueError, TypeError):
+        signal.signal(signal.SIGHUP, hangup)  # MPI's libraries take it over
+    if link.size != place.size:
+        link.finish()
+        raise UsageError(f"{mismatch}: each rank thinks that it is alone. {remedy}")
+    return link
+
+
+def _await_connection(place: Placement, connected: threading.Event, say: Callable[[str], None]) -> None:
+    """MPI's start waits for all ranks, for ever and without telling whom."""
+    timeout = startup_timeout()
+    first = min(_MENTION_WAIT_AFTER, timeout / 2)
+    others = "rank 1" if place.size == 2 else f"one or more of ranks 1 to {place.size - 1}"
+    if place.rank == 0 and not connected.wait(first):
+        say(f"Rank 0 on {socket.gethostname()} is waiting for {others} to start.")
+    if not connected.wait(timeout - first if place.rank == 0 else timeout + 10):
+        print(
+            f"error: Rank {place.rank} on {socket.gethostname()} gave up waiting for {'the others' if place.rank else others} "
+            f"after {timeout:.0f} s. Check that every host can start this Python and reach the others, or allow more "
+            "seconds with ES_CONTROLLER_STARTUP_TIMEOUT.",
+            file=sys.stderr,
+            flush=True,
+        )
+        os._exit(EXIT_FAILED)
+
+
+def lead(mission: Mission, pool: Pool, listener: Listener, restarts: int) -> Ending:
+    try:
+        pool.start(mission.spec, mission.episode_timeout, listener.say)
+        return Ending(mission.carry_out(pool, listener, restarts))
+    except (Interrupted, RunError, UsageError) as trouble:
+        return wind_up(mission, trouble)
+    except Exception as error:
+        return wind_up(mission, RunError(f"{type(error).__name__} on rank 0: {error}", traceback.format_exc()))
+
+
+def wind_up(mission: Mission, trouble: BaseException) -> Ending:
+    try:
+        return Ending.after(trouble, mission.save_after(trouble))
+    except RunError as failed_save:
+        return Ending.after(failed_save if isinstance(trouble, Interrupted) else trouble)

@@ -1,0 +1,75 @@
+"""A private folder that the supervisor shares with its ranks, and that does not outlive them."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from es_controller.launcher import janitor
+
+_PREFIX = "es-controller-job-"
+_SHARED_MEMORY = Path("/dev/shm")
+_ROOM_PER_RANK = 20_000_000  # Open MPI 5 maps 16 MB; Docker's /dev/shm has 64 MB in all
+
+
+class Scratch:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.mission = path / "mission"
+        self.board = path / "board"
+        # Named pipes, which still work on a full disk.
+        self.events = path / "events"
+        self.output = path / "output"
+
+    def crash_report(self, rank: int) -> Path:
+        return self.path / f"crash-{rank}"
+
+
+@contextlib.contextmanager
+def scratch_folder(ranks: int, locks: Sequence[int] = ()) -> Iterator[Scratch]:
+    """The janitor shares `locks`, so that they last as long as any rank does."""
+    roomy = os.access(_SHARED_MEMORY, os.W_OK) and shutil.disk_usage(_SHARED_MEMORY).free > ranks * _ROOM_PER_RANK
+    parent = _SHARED_MEMORY if roomy else Path(tempfile.gettempdir())
+    _sweep(parent)
+    path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+    in_use = os.open(path, os.O_RDONLY)
+    with contextlib.suppress(OSError):
+        fcntl.flock(in_use, fcntl.LOCK_EX)
+    command = [sys.executable, "-P", janitor.__file__, str(path)]
+    silent = subprocess.DEVNULL
+    try:
+        with subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=silent,
+            stderr=silent,
+            start_new_session=True,
+            pass_fds=(in_use, *locks),
+        ) as guard:
+            try:
+                yield Scratch(path)
+            finally:
+                janitor.clean_up(path)
+                guard.kill()
+    finally:
+        os.close(in_use)
+
+
+def _sweep(parent: Path) -> None:
+    """Remove what jobs left that were killed together with their janitor."""
+    for path in parent.glob(f"{_PREFIX}*"):
+        with contextlib.suppress(OSError):
+            status = path.lstat()
+            if status.st_uid == os.geteuid() and time.time() - status.st_mtime > 1:  # a new one is not locked yet
+                descriptor = os.open(path, os.O_RDONLY)
+                try:
+                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    janitor.clean_up(path)
+                finally:
+                    os.close(descriptor)

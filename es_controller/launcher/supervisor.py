@@ -1,0 +1,124 @@
+"""Fork the ranks, and relaunch them from the last checkpoint when one dies or hangs. MPI is never loaded here."""
+
+import os
+import pickle
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from es_controller.console import Console
+from es_controller.errors import UsageError
+from es_controller.events import Ending
+from es_controller.launcher import resources
+from es_controller.launcher.attempt import Attempt, Loss
+from es_controller.launcher.hostfile import Hosts, read_hosts
+from es_controller.launcher.mpirun import HOW_TO_INSTALL, Mpirun, find_mpirun
+from es_controller.launcher.scratch import Scratch, scratch_folder
+from es_controller.launcher.signals import StopRequest
+from es_controller.mission import Mission
+from es_controller.store.atomic import writing
+from es_controller.units import counted
+
+_TRIES_WITHOUT_PROGRESS = 3
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How many ranks to fork, and where."""
+
+    workers: int
+    reason: str
+    mpirun: Mpirun | None = None
+    hosts: Hosts | None = None
+    mpi_arguments: Sequence[str] = ()
+
+    @property
+    def notes(self) -> list[str]:
+        notes = []
+        if self.mpirun and self.mpirun.lifts_root_refusal:
+            notes.append("Running as root, so mpirun gets --allow-run-as-root.")
+        if not self.hosts and os.environ.get("SLURM_JOB_NUM_NODES", "1") != "1":
+            notes.append("Only this node is used. For all nodes of the allocation: srun --mpi=pmix es-train ...")
+        return notes
+
+
+def plan_launch(
+    asked: int | str,
+    demand: resources.Demand,
+    oversubscribe: bool = False,
+    hostfile: str | None = None,
+    mpi_arguments: Sequence[str] = (),
+) -> Launch:
+    hosts = read_hosts(Path(hostfile)) if hostfile else None
+    workers, reason = resources.choose_workers(asked, oversubscribe, demand, (hosts and sum(hosts.values())) or None)
+    if workers == 1:
+        return Launch(1, reason)
+    if mpirun := find_mpirun():
+        mpirun.command(workers, hosts, mpi_arguments)  # refuses arguments that cannot be split
+        return Launch(workers, reason, mpirun, hosts, mpi_arguments)
+    if asked == "auto" and not hosts:
+        return Launch(1, f"as there is no mpirun or no mpi4py; for more: {HOW_TO_INSTALL}")
+    raise UsageError(f"{workers} workers need mpirun and mpi4py: {HOW_TO_INSTALL} (or use --workers 1).")
+
+
+class Supervisor:
+    def __init__(self, launch: Launch, console: Console, stop: StopRequest) -> None:
+        self._launch, self._console, self._stop = launch, console, stop
+        self.workers = launch.workers
+        self.restarts = 0
+
+    def run(self, mission: Mission, locks: Sequence[int] = ()) -> Ending:
+        fruitless: list[Loss] = []
+        with scratch_folder(self.workers, locks) as scratch:
+            while True:
+                with writing(scratch.path):
+                    scratch.mission.write_bytes(pickle.dumps((mission, self.restarts)))
+                    attempt = Attempt(scratch, self.workers, self._console, self._stop)
+                kills_before = resources.out_of_memory_kills()
+                outcome = attempt.run(*self._command(scratch))
+                if isinstance(outcome, Ending):
+                    return outcome
+
+                if len(set(attempt.saved_marks)) > 1:
+                    fruitless.clear()
+                if resources.out_of_memory_kills() > kills_before:
+                    outcome.message += " The system ran out of memory."
+                    if self.workers > 1:
+                        self.workers, fruitless = self.workers // 2, []
+                fruitless.append(outcome)
+                if not outcome.started or len(fruitless) == _TRIES_WITHOUT_PROGRESS:
+                    return _give_up(fruitless)
+                self.restarts += 1
+                self._console.log(outcome.details)
+                self._console.say(
+                    f"{outcome.message} Restart {self.restarts}: going on from the last checkpoint "
+                    f"with {counted(self.workers, 'worker')}."
+                )
+
+    def _command(self, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
+        launch = self._launch
+        # -P: a numpy.py in the user's folder must not shadow the real one.
+        rank = [sys.executable, "-P", "-u", "-m", "es_controller.launcher.forked", str(scratch.path)]
+        # The ranks must find what this process finds, such as the module of a script's factory function.
+        ours = _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(_added_to_path())}
+        if self.workers == 1 or not launch.mpirun:
+            return [*rank, "--alone"], os.environ | ours
+        command = launch.mpirun.command(self.workers, launch.hosts, launch.mpi_arguments)
+        return [*command, *rank], launch.mpirun.environment(scratch.path, local=not launch.hosts) | ours
+
+
+def _added_to_path() -> list[str]:
+    """In the order of this process' search, so that the standard library keeps its place."""
+    return [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)]
+
+
+def _give_up(losses: list[Loss]) -> Ending:
+    last = losses[-1]
+    if not last.started:
+        return Ending(error=last.message, details=last.details)
+    message = f"{last.message} That makes {len(losses)} failures in a row with no progress."
+    if suspects := sorted(set.intersection(*(loss.seeds for loss in losses))):
+        message += f" Each came in the episode with seed {' or '.join(map(str, suspects[:4]))}."
+    return Ending(error=message, details=last.details)

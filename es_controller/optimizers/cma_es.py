@@ -1,0 +1,135 @@
+"""CMA-ES through pycma: the one file that imports it."""
+
+import operator
+import sys
+import warnings
+from typing import Any, ClassVar
+
+import numpy as np
+
+from es_controller.config import Settings
+from es_controller.optimizers.base import Optimizer, State
+
+# pycma has no way to save its state but pickle. These attributes are all of it, under the options below.
+_COMMON = {
+    "mean": "mean",
+    "sigma": "sigma",
+    "covariance_path": "pc",
+    "sigma_path": "adapt_sigma.ps",
+    "scales": "sigma_vec.scaling",
+    "generations": "countiter",
+    "evaluations": "countevals",
+}
+_FULL = {
+    "covariance": "sm.C",
+    "eigenvectors": "sm.B",
+    "axis_lengths": "sm.D",
+    "updates": "sm.count_tell",
+    "decomposed_at": "sm.last_update",
+}
+
+
+def _import_cma() -> Any:
+    # pycma loads pyplot if it can, which takes a second and 40 MB, and warns if it cannot.
+    hide = "matplotlib" not in sys.modules
+    if hide:
+        sys.modules["matplotlib"] = None  # type: ignore[assignment]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            import cma
+    finally:
+        if hide:
+            del sys.modules["matplotlib"]
+    return cma
+
+
+class SeparableCma(Optimizer):
+    """A diagonal covariance matrix (Ros and Hansen 2008): time and memory are linear in the parameters."""
+
+    minimum_population = 3
+    _diagonal: ClassVar[bool] = True
+
+    def __init__(self, mean: np.ndarray, settings: Settings) -> None:
+        super().__init__(mean, settings)
+        self._attributes = _COMMON if self._diagonal else _COMMON | _FULL
+        self._rng = np.random.default_rng(0)
+        self._start(settings.sigma)
+
+    @classmethod
+    def memory_needed(cls, parameters: int, population: int) -> int:
+        return 8 * parameters * (10 * population + 40)
+
+    def _start(self, sigma: float, **more_options: Any) -> None:
+        cma = _import_cma()
+        options = {
+            "popsize": self.settings.population,
+            "CMA_diagonal": self._diagonal,
+            # The default rule depends on the size of the problem and on pycma's version.
+            "AdaptSigma": cma.sigma_adaptation.CMAAdaptSigmaCSA,
+            "CMA_mirrors": 0,  # mirrored pairs collapse the step size when returns are noisy
+            "conditioncov_alleviate": False,
+            "randn": lambda *shape: self._rng.standard_normal(shape),
+            "seed": np.nan,  # leaves numpy's global generator alone
+            "verbose": -9,
+            "verb_disp": 0,
+            "verb_log": 0,
+            "signals_filename": "",
+        }
+        self._search = cma.CMAEvolutionStrategy(self.mean, sigma, options | more_options)
+
+    @property
+    def step_size(self) -> float:
+        return float(np.mean(self._search.stds))
+
+    def ask(self, rng: np.random.Generator) -> np.ndarray:
+        self._rng = rng
+        self._asked = self._search.ask()
+        self._vectors = np.array(self._asked)
+        return self._vectors
+
+    def tell(self, fitness: np.ndarray) -> None:
+        self._search.tell(self._asked, (-self._scores(fitness, self._vectors)).tolist())
+        self.mean = np.array(self._search.mean)
+        # pycma keeps the candidates of up to 30 generations, for features that we do not use.
+        self._search.sent_solutions.clear()
+        self._search.archive.clear()
+
+    def state(self) -> State:
+        if not self._search.countiter:
+            return {"mean": self.mean.copy()}
+        state = {}
+        for name, attribute in self._attributes.items():
+            value = state[name] = np.array(operator.attrgetter(attribute)(self._search))
+            if value.ndim == 2:  # the order in memory decides the order of BLAS's sums, and so the last bits
+                state[f"{name}_by_column"] = np.array(value.flags.f_contiguous)
+        return state
+
+    def restore(self, state: State) -> str | None:
+        self.mean = state["mean"].copy()
+        self._start(self.settings.sigma)
+        if "sigma" not in state:
+            return None
+        # Some attributes exist only after a first generation.
+        self._search.tell(self._search.ask(), list(range(self.settings.population)))
+        try:
+            for name, attribute in self._attributes.items():
+                operator.attrgetter(attribute)(self._search)
+                owner, _, last = attribute.rpartition(".")
+                value = state[name].copy("F" if state.get(f"{name}_by_column") else "C")
+                setattr(operator.attrgetter(owner)(self._search) if owner else self._search, last, value[()])
+        except AttributeError:
+            spread = state["scales"] * np.sqrt(1.0 if self._diagonal else state["covariance"].diagonal())
+            self._start(float(state["sigma"]), CMA_stds=spread * np.ones(len(self.mean)))
+            return "This version of pycma keeps its state differently: only the mean and the step sizes carry over."
+        return None
+
+
+class FullCma(SeparableCma):
+    """A full covariance matrix (Hansen and Ostermeier 2001)."""
+
+    _diagonal = False
+
+    @classmethod
+    def memory_needed(cls, parameters: int, population: int) -> int:
+        # Two matrices of state, their copies for the checkpoint and its file image, and the eigensolver's.
+        return 8 * 12 * parameters**2 + super().memory_needed(parameters, population)

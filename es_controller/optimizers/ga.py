@@ -1,0 +1,40 @@
+"""A genetic algorithm: truncation selection and elitism as in Such et al. 2017, with uniform crossover."""
+
+import math
+
+import numpy as np
+
+from es_controller.config import Settings
+from es_controller.optimizers.base import Optimizer
+
+_ELITE_SHARE = 0.1
+
+
+class GeneticAlgorithm(Optimizer):
+    """The elite compete again in each generation, so a lucky score does not last. `mean` is the best of them."""
+
+    uses = ("sigma_decay",)
+    _saved = ("sigma", "elite")
+
+    def __init__(self, mean: np.ndarray, settings: Settings) -> None:
+        super().__init__(mean, settings)
+        self.sigma = np.array(settings.sigma)
+        self.elite = self.mean[None].copy()
+
+    @property
+    def step_size(self) -> float:
+        return float(self.sigma)
+
+    def ask(self, rng: np.random.Generator) -> np.ndarray:
+        shape = (self.settings.population - len(self.elite), len(self.mean))
+        mothers, fathers = rng.integers(len(self.elite), size=(2, shape[0]))
+        children = np.where(rng.random(shape) < 0.5, self.elite[mothers], self.elite[fathers])
+        # Children first: on a tie they win, and the search drifts across a plateau.
+        self._asked = np.vstack([children + self.sigma * rng.standard_normal(shape), self.elite])
+        return self._asked
+
+    def tell(self, fitness: np.ndarray) -> None:
+        order = np.argsort(-self._scores(fitness, self._asked), kind="stable")
+        self.elite = self._asked[order[: math.ceil(_ELITE_SHARE * len(order))]]
+        self.mean = self.elite[0]
+        self.sigma = self._decayed(self.sigma)

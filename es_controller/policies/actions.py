@@ -1,0 +1,111 @@
+"""A network's outputs to a valid action. The leaves of a description are `box`, `choice` and `bits`."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from es_controller.errors import UsageError
+from es_controller.policies.nesting import Description, assemble, describe_nested, leaves
+
+_UNBOUNDED = 1e30  # some environments write float32's largest value for "no limit"
+_MAX_OUTPUTS = 1_000_000
+_AS_IT_IS = (0.0, 1.0, 0.0, -math.inf, math.inf)
+
+
+def describe_actions(space: spaces.Space) -> Description:
+    return describe_nested(space, _describe_leaf)
+
+
+def _describe_leaf(space: spaces.Space) -> Description:
+    common = {"shape": [int(size) for size in space.shape or ()], "dtype": str(space.dtype)}
+    if isinstance(space, spaces.Discrete):
+        return {"kind": "choice", **common, "sizes": [int(space.n)], "starts": [int(space.start)]}
+    if isinstance(space, spaces.MultiDiscrete):
+        return {
+            "kind": "choice",
+            **common,
+            "sizes": space.nvec.ravel().tolist(),
+            "starts": space.start.ravel().tolist(),
+        }
+    if isinstance(space, spaces.MultiBinary):
+        return {"kind": "bits", **common}
+    if isinstance(space, spaces.Box):
+        low, high = (
+            [x if abs(x) < _UNBOUNDED else None for x in side.ravel().tolist()] for side in (space.low, space.high)
+        )
+        return {"kind": "box", **common, "low": low, "high": high}
+    raise UsageError(
+        f"{type(space).__name__} actions are not supported. "
+        "Box, Discrete, MultiDiscrete and MultiBinary are, and Dict and Tuple of them."
+    )
+
+
+def _leaf_size(leaf: Description) -> int:
+    return int(sum(leaf["sizes"]) if leaf["kind"] == "choice" else math.prod(leaf["shape"]))
+
+
+def output_slices(description: Description) -> Iterator[tuple[tuple, Description, slice]]:
+    """For each leaf: the keys that lead to it, the leaf, and its outputs."""
+    start = 0
+    for keys, leaf in leaves(description):
+        yield keys, leaf, slice(start, start := start + _leaf_size(leaf))
+
+
+def output_count(description: Description) -> int:
+    count = sum(_leaf_size(leaf) for _, leaf in leaves(description))
+    if not 0 < count <= _MAX_OUTPUTS:
+        raise UsageError(f"The action needs {count:,} outputs; a policy has from 1 to {_MAX_OUTPUTS:,}.")
+    return count
+
+
+def output_table(description: Description) -> np.ndarray:
+    """Rows of squash, scale, offset, low and high, as `network.forward` applies them.
+
+    A bounded action is a tanh stretched over its range. A box may list `one_sided` elements, such as a brake: these
+    rest at their lower bound until the output turns positive.
+    """
+    columns: list[tuple[float, ...]] = []
+    for _, leaf in leaves(description):
+        if leaf["kind"] != "box":
+            columns += [_AS_IT_IS] * _leaf_size(leaf)
+            continue
+        for element, low, high in zip(range(_leaf_size(leaf)), leaf["low"], leaf["high"], strict=True):
+            if low is None or high is None:
+                columns.append(
+                    (0, 1, low or high or 0, -math.inf if low is None else low, math.inf if high is None else high)
+                )
+            else:
+                rest = low if element in leaf.get("one_sided", ()) else (low + high) / 2
+                columns.append((1, high - rest, rest, low, high))
+    return np.array(columns, np.float32).T.copy()
+
+
+def decoder(description: Description, outputs: np.ndarray) -> Callable[[], Any]:
+    """A function that gives the action for what `outputs` holds at the time."""
+    readers = [_reader(leaf, outputs[place]) for _, leaf, place in output_slices(description)]
+    if "parts" not in description:
+        return readers[0]
+    return lambda: assemble(description, (read() for read in readers))
+
+
+def _reader(leaf: Description, outputs: np.ndarray) -> Callable[[], Any]:
+    shape, dtype = leaf["shape"], np.dtype(leaf["dtype"])
+    if leaf["kind"] == "choice":
+        if not shape:
+            (start,) = leaf["starts"]
+            return lambda: int(outputs.argmax()) + start
+        groups = [outputs[a:b] for a, b in itertools.pairwise([0, *itertools.accumulate(leaf["sizes"])])]
+        return lambda: np.add([group.argmax() for group in groups], leaf["starts"]).astype(dtype).reshape(shape)
+    shaped = outputs.reshape(shape)
+    if leaf["kind"] == "bits":
+        return lambda: (shaped > 0).astype(dtype)
+    if dtype == np.float32:
+        return shaped.copy
+    # Bounds of another type may fall between two float32 values.
+    low, high = (np.array(leaf[side], float).reshape(shape) for side in ("low", "high"))
+    rounded = np.asarray if dtype.kind == "f" else np.rint
+    return lambda: np.asarray(np.fmin(np.fmax(rounded(shaped), low), high), dtype)

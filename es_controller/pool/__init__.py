@@ -1,0 +1,1 @@
+"""Batches in, outcomes out in episode order, whoever ran them."""

@@ -1,0 +1,187 @@
+"""One `es-train` or `es-eval` from start to end, on forked ranks or on those of the user's launcher."""
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from es_controller.config import as_toml
+from es_controller.console import Console
+from es_controller.errors import RunError, UsageError
+from es_controller.evaluation import Evaluation, spec_for
+from es_controller.events import Ending
+from es_controller.launcher import resources, scheduler
+from es_controller.launcher.joined import Joined
+from es_controller.launcher.signals import StopRequest
+from es_controller.launcher.supervisor import Launch, Supervisor, plan_launch
+from es_controller.policy_file import read_policy
+from es_controller.seeds import TEST_SEEDS
+from es_controller.store.atomic import write_atomically
+from es_controller.store.lock import hold_lock
+from es_controller.store.run_folder import RunFolder, default_folder
+from es_controller.tasks.environments import Environment
+from es_controller.training import narration
+from es_controller.training.mission import Training
+from es_controller.training.plan import Plan, Request, make_plan, read_request
+from es_controller.training.recorder import summarise
+from es_controller.training.resolve import preset_for
+from es_controller.versions import versions
+
+
+@contextlib.contextmanager
+def _joining(stop: StopRequest) -> Iterator[Joined | None]:
+    place = scheduler.placement()
+    joined = Joined(place, stop) if place else None
+    try:
+        yield joined
+    finally:
+        if joined and joined.leads:
+            joined.dismiss()
+
+
+def run_training(raw: dict[str, Any], stop: StopRequest, factory: bytes | None = None) -> tuple[Path | None, Ending]:
+    """Returns the run folder, which is None after a dry run and on a launcher's other ranks."""
+    with _joining(stop) as joined, contextlib.ExitStack() as held:
+        if joined and not joined.leads:
+            return None, Ending()
+        request = read_request(raw, factory)
+        given = request.given
+        folder = _choose_folder(request)
+        # A run that exists is locked before it is read; a new one only once its input has proved good.
+        exists = folder.holds_a_run()
+        lock = held.enter_context(_locked(folder)) if exists and not given.get("dry_run") else None
+        if exists and not given.get("resume"):
+            raise UsageError(f"{folder.path} already holds a run. Continue it with --resume, or choose another --out.")
+        source = _earlier_run(given["init_opt"]) if given.get("init_opt") and not exists else None
+        plan = make_plan(request, folder if exists else source, resources.free_memory)
+        launch = _launch_for(plan, joined)
+
+        console = Console(quiet=given.get("quiet", False) and not given.get("dry_run"))
+        if not given.get("dry_run"):
+            if lock is None:
+                folder = _choose_folder(request, claim=True)
+                lock = held.enter_context(_locked(folder))
+                if folder.holds_a_run():
+                    raise UsageError(f"Another trainer has just used {folder.path}. Choose another --out.")
+            _prepare(folder, plan, source)
+            console.log_file = folder.log
+        for line in (
+            *narration.opening(plan, folder, f"{launch.workers}, {launch.reason}"),
+            *launch.notes,
+            *plan.notes,
+        ):
+            console.say(line)
+        if lock is None:
+            return None, Ending()
+
+        mission = Training(plan, RunFolder(folder.path.absolute()), scheduler.allocation_deadline())
+        team = joined or Supervisor(launch, console, stop)
+
+        def conclude(ending: Ending) -> None:
+            console.end_status()
+            ending.result = ending.result or _summary_from_disk(plan, folder, ending, team)
+            for line in narration.closing(plan, folder, ending, ending.result):
+                console.say(line)
+            console.log("\n".join(filter(None, [ending.details, ending.error and f"error: {ending.error}"])))
+
+        if isinstance(team, Joined):
+            team.on_stuck = conclude
+            ending = team.run(mission, console)
+        else:
+            ending = team.run(mission, [lock])
+        conclude(ending)
+        return folder.path, ending
+
+
+def _choose_folder(request: Request, claim: bool = False) -> RunFolder:
+    given = request.given
+    if "out" in given:
+        return RunFolder(Path(given["out"]))
+    if "task" not in given:
+        raise UsageError("Name a task, such as: es-train car_racing")
+    return RunFolder(default_folder(preset_for(given["task"])[0], given.get("resume", False), claim))
+
+
+@contextlib.contextmanager
+def _locked(folder: RunFolder) -> Iterator[int]:
+    with contextlib.ExitStack() as held:
+        try:
+            folder.path.mkdir(parents=True, exist_ok=True)
+            lock = held.enter_context(hold_lock(folder.lock))
+        except OSError as error:
+            raise UsageError(f"Cannot use {folder.path} as the run folder: {error.strerror}.") from None
+        yield lock
+
+
+def _earlier_run(name: str) -> RunFolder:
+    folder = RunFolder(Path(name))
+    if folder.path.suffix in (".pk", ".pkl", ".pickle"):
+        read_policy(name)  # refuses it, with the way to import the controller
+    if not folder.holds_a_run():
+        raise UsageError(f"--init_opt takes a run folder, and {name} is none. For a policy file, use --init.")
+    return folder
+
+
+def _launch_for(plan: Plan, joined: Joined | None) -> Launch:
+    settings = plan.settings
+    if joined:
+        ignored = settings.workers not in ("auto", joined.workers) or settings.hostfile or settings.mpi_arg
+        return Launch(joined.workers, f"started by {joined.launcher}" + "; launch flags have no effect" * bool(ignored))
+    demand = resources.Demand(settings.population * settings.episodes, plan.environment_memory, plan.search_memory)
+    return plan_launch(settings.workers, demand, settings.oversubscribe, settings.hostfile, settings.mpi_arg)
+
+
+def _prepare(folder: RunFolder, plan: Plan, source: RunFolder | None) -> None:
+    if source and (checkpoint := source.read_checkpoint()):
+        if source.history.exists():
+            write_atomically(folder.history, source.history.read_bytes())
+        folder.write_checkpoint(checkpoint)
+    write_atomically(folder.config, as_toml(plan.settings).encode())
+    folder.summary.unlink(missing_ok=True)
+
+
+def _summary_from_disk(plan: Plan, folder: RunFolder, ending: Ending, team: Joined | Supervisor) -> dict[str, Any]:
+    """For when rank 0 could not write one."""
+    reason = "interrupted" if ending.signal_number else "failed"
+    checkpoint = None
+    with contextlib.suppress(UsageError):
+        checkpoint = folder.read_checkpoint()
+    summary = summarise(plan, checkpoint, reason, plan.restarts + team.restarts, team.workers, error=ending.error)
+    with contextlib.suppress(RunError):  # the first failure is the one to report
+        folder.write_summary(summary)
+    return summary
+
+
+def run_evaluation(
+    source: str | os.PathLike,
+    seeds: range,
+    workers: int | str,
+    console: Console,
+    stop: StopRequest,
+    environment: Environment | None = None,
+) -> Ending:
+    with _joining(stop) as joined:
+        if joined and not joined.leads:
+            return Ending()
+        policy = read_policy(source)
+        if environment:
+            environment = dataclasses.replace(environment, arguments=policy.environment.arguments)
+        mission = Evaluation(policy, spec_for(policy, environment or policy.environment), seeds)
+        trained_with, installed = policy.versions.get("gymnasium"), versions()["gymnasium"]
+        if trained_with != installed:
+            console.say(
+                f"Note: the policy was made with Gymnasium {trained_with}, and this is {installed}. Scores may differ."
+            )
+        if seeds[-1] >= TEST_SEEDS:
+            console.say(f"Note: training and validation use seeds from {TEST_SEEDS:,} up, so these may not be unseen.")
+        try:
+            if joined:
+                return joined.run(mission, console)
+            launch = plan_launch(workers, resources.Demand(len(seeds)))
+            if workers not in ("auto", launch.workers):
+                console.say(f"Workers: {launch.workers}, {launch.reason.removesuffix('; --oversubscribe lifts this')}")
+            return Supervisor(launch, console, stop).run(mission)
+        finally:
+            console.end_status()

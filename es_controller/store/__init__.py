@@ -1,0 +1,1 @@
+"""Files: each with a format version, none with pickle, all replaced in one step."""

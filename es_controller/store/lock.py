@@ -1,0 +1,74 @@
+"""One trainer to a folder."""
+
+import contextlib
+import fcntl
+import os
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from es_controller.errors import UsageError
+
+_WAIT_SECONDS = 2.0  # a killed trainer's lock lasts until its ranks are gone
+_TOUCH_SECONDS, _STALE_SECONDS = 10.0, 60.0
+
+
+@contextlib.contextmanager
+def hold_lock(path: Path) -> Iterator[int]:
+    """Gives the lock's file descriptor. The system drops the lock with its last holder, so none goes stale.
+
+    Where the file system has no locks, the file's content and age tell whether its owner lives.
+    """
+    with path.open("a+") as file:
+        deadline = time.monotonic() + _WAIT_SECONDS
+        while not _take(file.fileno(), path):
+            if time.monotonic() > deadline:
+                host, process, *_ = [*path.read_text().split(), "?", "?"]
+                raise UsageError(f"{path.parent} is in use by another trainer (process {process} on {host}).")
+            time.sleep(0.05)
+        with contextlib.suppress(OSError):  # a full disk is reported by the first write that matters
+            file.truncate(0)
+            os.write(file.fileno(), _signature(os.getpid()).encode())
+        released = threading.Event()
+        threading.Thread(target=_keep_fresh, args=(path, released), daemon=True).start()
+        try:
+            yield file.fileno()
+        finally:
+            released.set()
+            with contextlib.suppress(OSError):
+                file.truncate(0)
+
+
+def _take(descriptor: int, path: Path) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except OSError:
+        return not _owner_lives(path)
+    return True
+
+
+def _signature(process_id: int) -> str:
+    return f"{socket.gethostname()} {process_id} {psutil.Process(process_id).create_time():.0f}"
+
+
+def _owner_lives(path: Path) -> bool:
+    owner = path.read_text()
+    try:
+        host, process_id, _ = owner.split()
+        if host == socket.gethostname():
+            return owner == _signature(int(process_id)) and psutil.Process(int(process_id)).status() != "zombie"
+    except (ValueError, psutil.Error):
+        return False
+    return time.time() - path.stat().st_mtime < _STALE_SECONDS
+
+
+def _keep_fresh(path: Path, released: threading.Event) -> None:
+    while not released.wait(_TOUCH_SECONDS):
+        with contextlib.suppress(OSError):
+            os.utime(path)

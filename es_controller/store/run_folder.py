@@ -1,0 +1,91 @@
+"""The files of one run."""
+
+import itertools
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from es_controller.errors import UsageError
+from es_controller.store.atomic import temporary_name, write_atomically
+from es_controller.store.container import Arrays, Format, NewerFormatError
+
+CHECKPOINT = Format("checkpoint", version=1, max_bytes=32_000_000_000)
+SUMMARY_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    description: dict[str, Any]
+    arrays: Arrays
+    warning: str | None = None  # set if the newest checkpoint was damaged, and this is the one before
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config = path / "config.toml"
+        self.history = path / "history.csv"
+        self.checkpoint = path / "checkpoint.h5"
+        self.previous_checkpoint = path / "checkpoint.previous.h5"
+        self.best = path / "best.h5"
+        self.summary = path / "summary.json"
+        self.log = path / "train.log"
+        self.lock = path / ".lock"
+
+    def holds_a_run(self) -> bool:
+        files = (self.config, self.history, self.checkpoint, self.previous_checkpoint, self.best, self.summary)
+        return any(file.exists() for file in files)
+
+    def write_checkpoint(self, checkpoint: Checkpoint) -> None:
+        content = CHECKPOINT.encode(checkpoint.description, checkpoint.arrays)
+        write_atomically(self.checkpoint, content, keep_old_as=self.previous_checkpoint)
+
+    def read_checkpoint(self) -> Checkpoint | None:
+        """The newest whole checkpoint, or None if the run never wrote one."""
+        if not self.checkpoint.exists() and not self.previous_checkpoint.exists():
+            return None
+        # A kill between the two renames leaves the newest one under its temporary name.
+        unrenamed = temporary_name(self.checkpoint)
+        newest = unrenamed if unrenamed.exists() and not self.checkpoint.exists() else self.checkpoint
+        try:
+            return Checkpoint(*CHECKPOINT.read(newest))
+        except NewerFormatError:
+            raise
+        except UsageError as damage:
+            try:
+                return Checkpoint(
+                    *CHECKPOINT.read(self.previous_checkpoint), f"{damage} Using the checkpoint before it."
+                )
+            except UsageError as more_damage:
+                advice = f" To start again from the best policy: --init {self.best} --out NEW" * self.best.exists()
+                raise UsageError(f"Cannot resume. {damage} {more_damage}{advice}") from None
+
+    def set_damaged_checkpoint_aside(self) -> None:
+        """Or the next write would put it in the place of the good one."""
+        if self.checkpoint.exists():
+            self.checkpoint.replace(self.path / "checkpoint.damaged.h5")
+
+    def write_summary(self, summary: dict[str, Any]) -> None:
+        text = json.dumps({"format_version": SUMMARY_VERSION, **summary}, indent=2)
+        write_atomically(self.summary, f"{text}\n".encode())
+
+
+def default_folder(task: str, latest: bool, claim: bool) -> Path:
+    """runs/TASK-N: the next free number, or with `latest` the last one in use. `claim` creates a new folder."""
+    name = re.sub(r"[^\w.-]+", "_", task).strip("_.")[:100]
+    runs = Path("runs")
+    used = [int(match[1]) for path in runs.glob("*") if (match := re.fullmatch(rf"{re.escape(name)}-(\d+)", path.name))]
+    if latest and used:
+        return runs / f"{name}-{max(used)}"
+    numbers = itertools.count(max(used, default=0) + 1)
+    while True:
+        path = runs / f"{name}-{next(numbers)}"
+        try:
+            if claim:
+                path.mkdir(parents=True)
+            return path
+        except OSError as error:
+            if not path.exists():  # otherwise another trainer took the number in the same moment
+                raise UsageError(f"Cannot create {path}: {error.strerror}. Choose a folder with --out.") from None

@@ -1,0 +1,67 @@
+"""Episodes on a Gymnasium environment."""
+
+import contextlib
+import math
+import random
+import sys
+
+import gymnasium
+import numpy as np
+
+from es_controller.policies.architecture import Architecture
+from es_controller.policies.network import add_to_sums
+from es_controller.policies.policy import Network
+from es_controller.tasks.base import Batch, Task, Watcher
+from es_controller.tasks.environments import Environment
+
+# A reset clears all of their state. Others get a new environment for each episode: Box2D's world, for one, does not.
+_REUSABLE = ("gymnasium.envs.classic_control.", "gymnasium.envs.mujoco.", "gymnasium.envs.toy_text.", "es_controller.")
+
+
+class GymnasiumTask(Task):
+    def __init__(self, environment: Environment, architecture: Architecture, fall_refund: float = 0.0) -> None:
+        """`fall_refund` is added to the fitness of a training episode that ends on a reward of minus that much."""
+        self._make = environment.maker()
+        self._step_limit = environment.step_limit or sys.maxsize
+        self._network = Network(architecture)
+        self._fall_refund = fall_refund
+        self.features = architecture.sizes[0]
+        env = self._make()
+        plain = not environment.factory and ":" not in environment.id
+        self._kept = env if plain and type(env.unwrapped).__module__.startswith(_REUSABLE) else None
+        if self._kept is None:
+            env.close()
+
+    def _play(
+        self, batch: Batch, params: np.ndarray, seed: int, sums: np.ndarray | None, watcher: Watcher
+    ) -> tuple[float, float, int, bool]:
+        with self._fresh(seed) as env:
+            act, tick, normaliser = self._network.act, watcher.tick, batch.normaliser
+            limit = min(batch.max_steps or sys.maxsize, self._step_limit)
+            self._network.reset()
+            observation, _ = env.reset(seed=seed)
+            earned, steps, ended, reward = 0.0, 0, False, 0.0
+            while not ended and steps < limit:
+                tick()
+                action = act(params, normaliser, observation)
+                if action is None:
+                    return math.nan, math.nan, steps, True
+                if sums is not None:
+                    add_to_sums(sums, self._network.encoder.features)
+                observation, raw_reward, terminated, truncated, _ = env.step(action)
+                reward = float(raw_reward)
+                earned += reward
+                steps += 1
+                ended = terminated or truncated
+        if not math.isfinite(earned):
+            return math.nan, math.nan, steps, True
+        refund = self._fall_refund if batch.training and reward == -self._fall_refund else 0.0
+        return earned, earned + refund, steps, False
+
+    def _fresh(self, seed: int) -> contextlib.AbstractContextManager[gymnasium.Env]:
+        if self._kept is not None:
+            return contextlib.nullcontext(self._kept)
+        # For environments that draw from the global generators.
+        random.seed(seed)
+        np.random.seed(seed % 2**32)
+        return contextlib.closing(self._make())

@@ -1,0 +1,48 @@
+"""The description from which every rank builds the same task."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from es_controller.compiled.jit import compiling
+from es_controller.policies.architecture import Architecture
+from es_controller.policies.network import add_to_sums, forward
+from es_controller.policies.policy import Network
+from es_controller.tasks.base import Batch, Task
+from es_controller.tasks.environments import Environment
+from es_controller.tasks.gymnasium_task import GymnasiumTask
+
+
+class _Unwatched:
+    def episode_begins(self, candidate: int, seed: int) -> None: ...
+
+    def tick(self) -> None: ...
+
+
+UNWATCHED = _Unwatched()
+
+
+@dataclass(frozen=True)
+class TaskSpec:
+    environment: Environment
+    architecture: Architecture
+    fast: bool = False
+    fall_refund: float = 0.0
+
+    def build(self, original: bool = False) -> Task:
+        """With its kernels compiled, so that no episode waits for the compiler."""
+        params = np.zeros(self.architecture.parameter_count, np.float32)
+        normaliser = np.zeros((2, self.architecture.sizes[0]), np.float32)
+        if self.fast and not original:
+            from es_controller.tasks.car_racing.task import FastCarTask
+
+            with compiling():
+                task = FastCarTask(self.architecture)
+                task.run(Batch.of_one(params, normaliser, [0]), range(1), UNWATCHED)
+            return task
+        with compiling():
+            net = Network(self.architecture)
+            features = net.encoder.features
+            forward(params, net.sizes, net.recurrent, normaliser, net.output_table, features, net.activity, net.outputs)
+            add_to_sums(np.zeros(normaliser.shape), features)
+        return GymnasiumTask(self.environment, self.architecture, self.fall_refund)
