@@ -1,6 +1,6 @@
 """The parameter vectors of a generation: a matrix with a row each, or a recipe from which any rank makes its own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,9 @@ class Perturbations:
 
     def __getitem__(self, candidate: int) -> np.ndarray:
         return self.mean + self.scale * self.noise(candidate)
+
+    def scaled(self, gains: np.ndarray) -> "Perturbations":
+        return self if (gains == 1).all() else replace(self, mean=self.mean * gains, scale=self.scale * gains)
 
     def noise(self, candidate: int) -> np.ndarray:
         direction, mirrored = divmod(candidate, 2) if self.antithetic else (candidate, 0)

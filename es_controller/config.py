@@ -89,6 +89,9 @@ class Settings:
     retrain: bool = _setting(False, OLD_SCRIPTS, switch, "0|1", "go back to the best after a worse validation")
 
     learning_rate: float = _setting(0.01, TUNING, _POSITIVE, "X", "of openes, pepg and ars")
+    learning_rate_decay: float = _setting(0.0, TUNING, number(0, 1), "X", "divides it by 1 + X * generations")
+    output_gain: float = _setting(1.0, TUNING, _POSITIVE, "X", "the last layer takes steps this many times as large")
+    replay: float = _setting(0.0, TUNING, number(0, 1), "X", "share of the seeds taken from those the policy failed")
     weight_decay: float = _setting(0.005, TUNING, number(0), "X", "penalty on the mean squared parameter")
     averaging: int = _setting(1, TUNING, whole(1), "N", "the policy is the search mean averaged over N generations")
     variance_floor: float = _setting(1e-8, TUNING, _POSITIVE, "X", "the normaliser assumes at least this variance")

@@ -53,8 +53,8 @@ class TrainingMeter(EpisodeMeter):
     def validated(self, eval_return: float | None, is_best: bool) -> None:
         progress = self._progress
         left = self._seconds_left(budget_used(self._settings, progress))
-        score = "not finite" if eval_return is None else f"{eval_return:7.1f}"
+        score = "not finite " if eval_return is None else f"{eval_return:7.1f}{'*' if is_best else ' '}"
         self._listener.say(
-            f"generation {progress.generations:>5}  return {self.last_return:7.1f}  validation {score}{'*' if is_best else ' '} "
+            f"generation {progress.generations:>5}  return {self.last_return:7.1f}  validation {score} "
             f"{format_duration(progress.seconds):>6}{f', {format_duration(left)} left' if left else ''}"
         )

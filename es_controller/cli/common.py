@@ -29,10 +29,9 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("--version", action="version", version=f"es-controller {VERSION}")
 
     def error(self, message: str) -> NoReturn:
-        if place := placement():
-            # Every rank has the same flags. The others leave quietly, or the launcher might kill rank 0 mid-sentence.
-            if place.rank:
-                sys.exit(0)
+        # Every rank has the same flags. The others leave quietly, or the launcher might kill rank 0 mid-sentence.
+        if (place := placement()) and place.rank:
+            sys.exit(0)
         _, _, unknown = message.partition("unrecognized arguments: ")
         hint = (
             did_you_mean(unknown.split()[0].partition("=")[0], self._option_string_actions)

@@ -54,7 +54,7 @@ def cache_folder() -> Path:
     sources = sorted(path for folder in _KERNEL_FOLDERS for path in (_PACKAGE / folder).glob("*.py"))
     name = "kernels-" + hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "es-controller"
-    for root in filter(None, (os.environ.get("NUMBA_CACHE_DIR"), _PACKAGE / "__pycache__", user_cache)):
+    for root in filter(None, (os.environ.get("NUMBA_CACHE_DIR"), str(_PACKAGE / "__pycache__"), str(user_cache))):
         with contextlib.suppress(OSError):
             folder = Path(root) / name
             folder.mkdir(parents=True, exist_ok=True)

@@ -61,11 +61,13 @@ def _await_connection(place: Placement, connected: threading.Event, say: Callabl
     timeout = startup_timeout()
     first = min(_MENTION_WAIT_AFTER, timeout / 2)
     others = "rank 1" if place.size == 2 else f"one or more of ranks 1 to {place.size - 1}"
-    if place.rank == 0 and not connected.wait(first):
+    if place.rank:
+        others = "the other ranks"
+    elif not connected.wait(first):
         say(f"Rank 0 on {socket.gethostname()} is waiting for {others} to start.")
     if not connected.wait(timeout - first if place.rank == 0 else timeout + 10):
         print(
-            f"error: Rank {place.rank} on {socket.gethostname()} gave up waiting for {'the others' if place.rank else others} "
+            f"error: Rank {place.rank} on {socket.gethostname()} gave up waiting for {others} "
             f"after {timeout:.0f} s. Check that every host can start this Python and reach the others, or allow more "
             "seconds with ES_CONTROLLER_STARTUP_TIMEOUT.",
             file=sys.stderr,

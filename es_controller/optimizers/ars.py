@@ -8,12 +8,12 @@ from es_controller.optimizers.base import GaussianSearch
 class Ars(GaussianSearch):
     """Version V2-t: steps along the better half of the directions, scaled by the spread of their returns."""
 
-    uses = ("sigma_decay", "retrain", "learning_rate")
+    uses = ("sigma_decay", "retrain", "learning_rate", "learning_rate_decay")
     always_antithetic = True
 
     def _update(self, noise: np.ndarray, scores: np.ndarray) -> None:
         pairs = scores[: len(scores) // 2 * 2].reshape(-1, 2)
         best = np.argsort(-pairs.max(axis=1), kind="stable")[: max(len(pairs) // 2, 1)]
         if spread := pairs[best].std():
-            rate = self.settings.learning_rate * self.step_size / self.settings.sigma
-            self.mean = self.mean + rate / (len(best) * spread) * (pairs[best, 0] - pairs[best, 1]) @ noise[2 * best]
+            direction = (pairs[best, 0] - pairs[best, 1]) @ noise[2 * best]
+            self.mean = self.mean + self._learning_rate / (len(best) * spread) * direction

@@ -68,16 +68,21 @@ class GaussianSearch(Optimizer):
     """Candidates are the mean plus scaled noise, so ranks get a seed instead of vectors."""
 
     uses: ClassVar[tuple[str, ...]] = ("sigma_decay", "antithetic", "retrain")
-    _saved: ClassVar[tuple[str, ...]] = ("sigma",)
+    _saved: ClassVar[tuple[str, ...]] = ("sigma", "generations")
     always_antithetic: ClassVar[bool] = False
 
     def __init__(self, mean: np.ndarray, settings: Settings) -> None:
         super().__init__(mean, settings)
         self.sigma: np.ndarray = np.array(settings.sigma)
+        self.generations = 0
 
     @property
     def step_size(self) -> float:
         return float(np.mean(self.sigma))
+
+    @property
+    def _learning_rate(self) -> float:
+        return self.settings.learning_rate / (1 + self.settings.learning_rate_decay * int(self.generations))
 
     def ask(self, rng: np.random.Generator) -> Perturbations:
         paired = self.always_antithetic or self.settings.antithetic
@@ -86,6 +91,7 @@ class GaussianSearch(Optimizer):
 
     def tell(self, fitness: np.ndarray) -> None:
         noise = self._asked.all_noise()
+        self.generations += 1
         self._update(noise, self._scores(fitness, self.mean + self.sigma * noise))
         self.sigma = self._decayed(self.sigma)
 

@@ -13,19 +13,16 @@ _MOMENTUM, _SQUARES_MEMORY = 0.9, 0.999  # Adam's (Kingma and Ba 2015)
 class OpenEs(GaussianSearch):
     """Adam follows the gradient that the ranks of the candidates estimate."""
 
-    uses = (*GaussianSearch.uses, "learning_rate")
-    _saved: ClassVar[tuple[str, ...]] = ("sigma", "momentum", "squares", "steps")
+    uses = (*GaussianSearch.uses, "learning_rate", "learning_rate_decay")
+    _saved: ClassVar[tuple[str, ...]] = (*GaussianSearch._saved, "momentum", "squares")
 
     def __init__(self, mean: np.ndarray, settings: Settings) -> None:
         super().__init__(mean, settings)
-        self.momentum, self.squares, self.steps = np.zeros(len(mean)), np.zeros(len(mean)), 0
+        self.momentum, self.squares = np.zeros(len(mean)), np.zeros(len(mean))
 
     def _update(self, noise: np.ndarray, scores: np.ndarray) -> None:
         gradient = centred_ranks(scores) @ noise / len(scores)
-        self.steps += 1
         self.momentum = _MOMENTUM * self.momentum + (1 - _MOMENTUM) * gradient
         self.squares = _SQUARES_MEMORY * self.squares + (1 - _SQUARES_MEMORY) * gradient**2
-        spread = np.sqrt(self.squares / (1 - _SQUARES_MEMORY ** int(self.steps))) + 1e-8
-        # The steps shrink with the noise, so that the search settles.
-        rate = self.settings.learning_rate * self.step_size / self.settings.sigma
-        self.mean = self.mean + rate * self.momentum / (1 - _MOMENTUM ** int(self.steps)) / spread
+        spread = np.sqrt(self.squares / (1 - _SQUARES_MEMORY ** int(self.generations))) + 1e-8
+        self.mean = self.mean + self._learning_rate * self.momentum / (1 - _MOMENTUM ** int(self.generations)) / spread

@@ -44,15 +44,29 @@ def _tanh(x: Lanes) -> Lanes:
 
 
 @inlined
-def _dot(params: np.ndarray, row: int, activity: np.ndarray, source: int, length: int) -> np.float32:
+def _multiply(
+    params: np.ndarray, matrix: int, shape: tuple[int, int], activity: np.ndarray, source: int, sums: int
+) -> None:
+    """A matrix times the values from `source` on, into `sums`. Four rows at a time share each load of the values."""
+    rows, length = shape
     whole = length - length % WIDTH
-    sums = spread(0.0)
-    for i in range(0, whole, WIDTH):
-        sums = fused(load(params, row + i), load(activity, source + i), sums)
-    result = total(sums)
+    for first in range(0, rows, 4):
+        starts = (
+            matrix + first * length,
+            matrix + min(first + 1, rows - 1) * length,
+            matrix + min(first + 2, rows - 1) * length,
+            matrix + min(first + 3, rows - 1) * length,
+        )
+        a = b = c = d = spread(0.0)
+        for i in range(0, whole, WIDTH):
+            values = load(activity, source + i)
+            a, b = fused(load(params, starts[0] + i), values, a), fused(load(params, starts[1] + i), values, b)
+            c, d = fused(load(params, starts[2] + i), values, c), fused(load(params, starts[3] + i), values, d)
+        at = sums + first
+        activity[at], activity[at + 1], activity[at + 2], activity[at + 3] = total(a), total(b), total(c), total(d)
     for i in range(whole, length):
-        result += params[row + i] * activity[source + i]
-    return result
+        for row in range(rows):
+            activity[sums + row] += params[matrix + row * length + i] * activity[source + i]
 
 
 @kernel
@@ -84,8 +98,9 @@ def forward(
         source, target = target, target + sizes[layer - 1]
         inputs = sizes[layer - 1] + (width if recurrent and layer == 1 else 0)
         biases = matrix + width * inputs
+        _multiply(params, matrix, (width, inputs), activity, source, sums)
         for unit in range(width):
-            value = _dot(params, matrix + unit * inputs, activity, source, inputs) + params[biases + unit]
+            value = activity[sums + unit] + params[biases + unit]
             activity[sums + unit] = value
             finite &= np.isfinite(value)
         # The last store may run over into the next layer's place, which is written afterwards.

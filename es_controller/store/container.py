@@ -106,5 +106,5 @@ def _checksum(arrays: Arrays) -> np.bytes_:
     digest = hashlib.sha256()
     for name, array in sorted(arrays.items()):
         digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
-        digest.update(np.ascontiguousarray(array))
+        digest.update(np.ascontiguousarray(array).data)
     return np.bytes_(digest.hexdigest())

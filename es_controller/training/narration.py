@@ -30,7 +30,8 @@ def opening(plan: Plan, folder: RunFolder, workers: str) -> list[str]:
             "Policy": str(plan.spec.architecture) + f", starting from {settings.init}" * bool(settings.init),
             "Search": f"{settings.optimizer}, population {settings.population}, "
             f"{counted(settings.episodes, 'episode')} each, sigma {settings.sigma:g}, seed {settings.seed}",
-            "Validation": f"{counted(settings.eval_episodes, 'episode')} every {counted(settings.eval_every, 'generation')}",
+            "Validation": f"{counted(settings.eval_episodes, 'episode')} "
+            f"every {counted(settings.eval_every, 'generation')}",
             "Test": test,
             "Stops at": ", or ".join(rules),
             "Workers": workers,

@@ -176,22 +176,24 @@ def _check_size(plan: Plan, free_memory: int) -> None:
     if settings.max_episodes and settings.max_episodes < episodes:
         raise UsageError(f"--max-episodes {settings.max_episodes} is less than one generation, which has {episodes:,}.")
     if plan.search_memory > free_memory:
-        smaller = "a smaller --population or --hidden"
+        instead = (
+            "--optimizer sep-cma or openes, or " * (settings.optimizer == "cma") + "a smaller --population or --hidden"
+        )
         raise UsageError(
             f"{settings.optimizer} on {plan.spec.architecture.parameter_count:,} parameters with a population of "
             f"{settings.population:,} needs about {format_size(plan.search_memory)} of memory, and "
-            f"{format_size(free_memory)} is free. Use {'--optimizer sep-cma or openes, or ' * (settings.optimizer == 'cma')}{smaller}."
+            f"{format_size(free_memory)} is free. Use {instead}."
         )
 
 
 def _check_simulator(insisted: bool) -> list[str]:
-    from es_controller.tasks.car_racing.agreement import disagreement
+    from es_controller.tasks.car_racing.agreement import REMEDY, disagreement
 
     if not (difference := disagreement()):
         return []
     if insisted:
         return [f"{difference} The policy may score far lower in the test."]
     raise UsageError(
-        f"{difference} A policy trained on it could fail on Gymnasium. Install the version that it follows "
-        '(pip install "gymnasium==1.4.*"), or choose with --simulator gymnasium or --simulator fast.'
+        f"{difference} A policy trained on it could fail on Gymnasium. "
+        f"Choose with --simulator gymnasium or --simulator fast. Or: {REMEDY}"
     )

@@ -7,6 +7,7 @@ import numpy as np
 
 from es_controller.config import as_table
 from es_controller.optimizers import OPTIMIZERS
+from es_controller.policies.network import layer_shapes
 from es_controller.policies.normaliser import normaliser_table
 from es_controller.stopping import Progress
 from es_controller.store.run_folder import Checkpoint
@@ -33,10 +34,15 @@ class State:
     def __init__(self, plan: Plan) -> None:
         self._settings, self._architecture = plan.settings, plan.spec.architecture
         self._fixed = {"settings": as_table(plan.settings), "architecture": dataclasses.asdict(self._architecture)}
-        start = plan.initial.params if plan.initial else np.zeros(self._architecture.parameter_count)
+        # A parameter is the optimizer's value times its gain.
+        self.gains = np.ones(self._architecture.parameter_count)
+        outputs, inputs = layer_shapes(self._architecture.sizes, self._architecture.recurrent)[-1]
+        self.gains[-outputs * (inputs + 1) :] = plan.settings.output_gain if self._architecture.hidden else 1
+        start = plan.initial.params / self.gains if plan.initial else np.zeros(len(self.gains))
         self.optimizer = OPTIMIZERS[plan.settings.optimizer](start, plan.settings)
         self.progress = Progress()
-        self.average = self.optimizer.mean.copy()
+        self.average = start * self.gains
+        self.failed_seeds: list[int] = []
         self.sums = np.zeros((2, self._architecture.sizes[0]))
         self.observations = 0
         self.normaliser = plan.initial.normaliser if plan.initial else self._normaliser_from_sums()
@@ -53,7 +59,12 @@ class State:
     def follow_the_search(self) -> None:
         """The mean of a noisy search jitters around a better point: its running average."""
         span = min(self._settings.averaging, 1 + (self.progress.generations - 1) / _EARLY_AVERAGING)
-        self.average = self.optimizer.mean + (1 - 1 / span) * (self.average - self.optimizer.mean)
+        mean = self.optimizer.mean * self.gains
+        self.average = mean + (1 - 1 / span) * (self.average - mean)
+
+    def go_back_to(self, policy: Contender) -> None:
+        self.average = policy.params.astype(np.float64)
+        self.optimizer.mean = self.average / self.gains
 
     def _normaliser_from_sums(self) -> np.ndarray:
         return normaliser_table(self._architecture, self.sums, self.observations, self._settings.variance_floor)
@@ -68,6 +79,7 @@ class State:
             "progress": dict(vars(self.progress)),
             "observations": self.observations,
             "mean_steps": self.mean_steps,
+            "failed_seeds": self.failed_seeds,
             "best": self.best and {"generation": self.best.generation, "eval_return": self.best.eval_return},
             "restarts": restarts,
             "versions": versions(),
@@ -80,7 +92,7 @@ class State:
         self.progress = Progress(**description["progress"])
         self.average, self.sums, self.normaliser = arrays["average"], arrays["sums"], arrays["normaliser"]
         self.observations, self.mean_steps = description["observations"], description["mean_steps"]
-        self.best = best_of(checkpoint)
+        self.best, self.failed_seeds = best_of(checkpoint), description["failed_seeds"]
         own = {name.removeprefix(_OPTIMIZER): array for name, array in arrays.items() if name.startswith(_OPTIMIZER)}
         return self.optimizer.restore(own)
 

@@ -18,6 +18,7 @@ from es_controller.stopping import stop_reason
 from es_controller.store.history import Row
 from es_controller.store.run_folder import RunFolder
 from es_controller.tasks.base import FITNESS, RETURN, STEPS, Batch
+from es_controller.training import replay
 from es_controller.training.plan import Plan
 from es_controller.training.recorder import Recorder, summarise
 from es_controller.training.state import Contender, State
@@ -47,6 +48,8 @@ class Trainer:
         self._pool.on_progress, self._pool.deadline = self._meter, deadline
         episodes = settings.population * settings.episodes
         while not (reason := stop_reason(settings, state.progress, state.optimizer.step_size, episodes)):
+            if scouting := replay.scouting_batch(settings, state):
+                state.failed_seeds = replay.with_new_failures(state.failed_seeds, scouting, self._run_aside(scouting))
             row = self._generation()
             if state.progress.generations % settings.eval_every == 0:
                 row["eval_return"] = self._validate()
@@ -114,16 +117,16 @@ class Trainer:
         limits = [settings.max_steps, math.ceil(2 * state.mean_steps) if settings.cap_time else None]
         batch = Batch(
             len(candidates),
-            seeds.training_seeds(settings.seed, generation, settings.episodes),
+            replay.seeds_for(settings, generation, state.failed_seeds),
             state.normaliser,
             training=True,
             max_steps=min(filter(None, limits), default=None),
             observed=0 if settings.init else _OBSERVED_EPISODES,  # a given policy keeps its normaliser
         )
         if isinstance(candidates, Perturbations):
-            batch.recipe = candidates
+            batch.recipe = candidates.scaled(state.gains)
         else:
-            batch.vectors = dict(enumerate(candidates.astype(np.float32)))
+            batch.vectors = dict(enumerate((candidates * state.gains).astype(np.float32)))
         return batch
 
     def _validate(self) -> float | None:
@@ -135,7 +138,7 @@ class Trainer:
         if improved or (score is not None and score == to_beat):
             state.best, progress.confirmed_return = contender, None
         elif state.best and settings.retrain and "retrain" in state.optimizer.uses:
-            state.optimizer.mean = state.average = state.best.params.astype(np.float64)
+            state.go_back_to(state.best)
 
         if score is not None and settings.target_return is not None and score >= settings.target_return:
             fresh = seeds.confirmation_seeds(settings.seed, progress.generations, settings.eval_episodes)
@@ -151,10 +154,15 @@ class Trainer:
         return dataclasses.replace(policy, eval_return=self._mean_return(policy, validation))
 
     def _mean_return(self, policy: Contender, episode_seeds: range) -> float | None:
-        self._meter.validating = True
-        returns = self._pool.run(Batch.of_one(policy.params, policy.normaliser, episode_seeds)).table[:, RETURN]
-        self._meter.validating = False
+        returns = self._run_aside(Batch.of_one(policy.params, policy.normaliser, episode_seeds))[:, RETURN]
         return float(returns.mean()) if np.isfinite(returns).all() else None
+
+    def _run_aside(self, batch: Batch) -> np.ndarray:
+        """Episodes that count against no budget but time."""
+        self._meter.validating = True
+        table, _ = self._pool.run(batch)
+        self._meter.validating = False
+        return table
 
     def _choose_policy(self) -> Contender:
         """The last generation gets its chance too. The checkpoint never learns of it, so a resume is not affected."""

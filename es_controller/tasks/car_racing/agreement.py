@@ -14,6 +14,8 @@ from es_controller.tasks.car_racing.physics import CAR
 from es_controller.tasks.car_racing.track import centre_line, lay_out
 from es_controller.tasks.environments import Environment
 
+REMEDY = 'Install the version that the simulator follows: pip install "gymnasium[box2d]==1.4.*"'
+
 _SEED, _STEPS = 0, 20
 _ACTION = (0.25, 1.0, 0.0)  # moves every bar of the dashboard, and reaches new tiles
 _WORST_BLOCK = 12.0  # grey levels; the usual worst is 5, and Gymnasium 1.3.0's dashboard gives 48
@@ -42,7 +44,8 @@ class Stepper:
 
     def __init__(self, seed: int) -> None:
         self.car, self.blocks = new_record(CAR), np.zeros(256, np.float32)
-        self._parts = lay_out(centre_line(np.random.default_rng(seed))), new_record(CANVAS), car_overlays()
+        self.track = lay_out(centre_line(np.random.default_rng(seed)))
+        self._parts = self.track, new_record(CANVAS), car_overlays()
         self.step(np.zeros(0))
 
     def step(self, action: np.ndarray) -> tuple[float, int]:

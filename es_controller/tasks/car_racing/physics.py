@@ -46,6 +46,7 @@ CAR = np.dtype(
         *((name, *_PER_WHEEL) for name in ("wheel_x", "wheel_y", "wheel_velocity_x", "wheel_velocity_y")),
         *((name, *_PER_WHEEL) for name in ("spin", "roll", "on_road")),  # radians a second; radians; 0 or 1
         ("score", np.float64),
+        ("margin", np.float64),  # how far a wheel must reach into a tile to score it; 0 except in training
         *((name, np.int64) for name in ("steps", "tiles_visited", "lap_closed")),
         ("visited", np.uint16, (MAX_TILES // 16,)),  # a bit a tile
     ],

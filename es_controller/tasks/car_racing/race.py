@@ -1,7 +1,7 @@
 """The rules: which tiles the wheels touch, what that earns, and when an episode ends."""
 
 from es_controller.compiled.jit import Record, inlined, inner
-from es_controller.compiled.lanes import WIDTH, fused, higher, less_bits, load, lower, magnitude, spread
+from es_controller.compiled.lanes import WIDTH, Lanes, fused, higher, less_bits, load, lower, magnitude, spread
 from es_controller.tasks.car_racing.physics import (
     WHEEL_HALF_WIDTH,
     WHEEL_RADIUS,
@@ -24,8 +24,8 @@ _CAR_RADIUS = 2.7  # to the furthest corner of a wheel
 
 
 @inlined
-def _tiles_under(car: Record, wheel: int, track: Record, first: int) -> int:
-    """A bit for each of 16 tiles, set where no side of the tile or the wheel separates the two."""
+def _gaps(car: Record, wheel: int, track: Record, first: int) -> Lanes:
+    """The widest gap that a side of the tile or the wheel leaves between the two, for 16 tiles. Negative is overlap."""
     axle_x, axle_y = wheel_axle(car, wheel)
     x, y = car.wheel_x[wheel], car.wheel_y[wheel]
     gap = rightmost = foremost = spread(-1e9)
@@ -43,8 +43,7 @@ def _tiles_under(car: Record, wheel: int, track: Record, first: int) -> int:
         leftmost, rightmost = lower(leftmost, right), higher(rightmost, right)
         rearmost, foremost = lower(rearmost, forward), higher(foremost, forward)
     gap = higher(gap, higher(leftmost, 0.0 - rightmost) - WHEEL_HALF_WIDTH)
-    gap = higher(gap, higher(rearmost, 0.0 - foremost) - WHEEL_RADIUS)
-    return less_bits(gap, _SKIN)
+    return higher(gap, higher(rearmost, 0.0 - foremost) - WHEEL_RADIUS)
 
 
 @inner
@@ -60,9 +59,9 @@ def _touch_tiles(car: Record, track: Record) -> int:
             continue
         touched = 0
         for wheel in range(4):
-            under = _tiles_under(car, wheel, track, first) & near
-            wheels_on_road |= int(under != 0) << wheel
-            touched |= under
+            gaps = _gaps(car, wheel, track, first)
+            wheels_on_road |= int(less_bits(gaps, _SKIN) & near != 0) << wheel
+            touched |= less_bits(gaps, _SKIN - car.margin) & near
         new = touched & ~int(car.visited[first // WIDTH])
         car.visited[first // WIDTH] |= touched
         if first == 0 and new & 1 and (car.tiles_visited + 1) / track.tiles > LAP_SHARE:

@@ -1,6 +1,5 @@
 """Episodes on the compiled simulator."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,7 +17,8 @@ from es_controller.tasks.car_racing.track import centre_line, lay_out
 
 # Training aids. Validation has none of them.
 _STEERING_NOISE = 0.1  # standard deviation; it teaches the policy to recover
-_UNFINISHED_PENALTY = 300.0  # a missed tile costs only 3 of the return, but the rest of the episode's time with it
+_MISSED_TILE_PENALTY = 20.0  # a missed tile takes only 3 from a cut-off episode, but 35 from a full one
+_MARGIN = 0.4  # a wheel must reach this far into a tile, so that cutting a corner keeps a reserve
 _PATIENCE = 40  # steps without a new tile
 
 _TRACKS_KEPT = 256  # 80 kB each
@@ -62,6 +62,7 @@ class FastCarTask(Task):
         track, gusts = self._course(batch, seed)
         network = self._network
         limit = min(batch.max_steps or race.TIME_LIMIT, race.TIME_LIMIT)
+        self._car["margin"] = _MARGIN * batch.training
         earned, steps, state = drive(
             self._car,
             track,
@@ -80,5 +81,5 @@ class FastCarTask(Task):
             limit,
             _PATIENCE if batch.training else limit,
         )
-        failed = state != race.LAP_FINISHED or math.isnan(earned)
-        return earned, earned - _UNFINISHED_PENALTY * (failed and batch.training), steps, failed
+        missed = track["tiles"][0] - self._car["tiles_visited"][0]
+        return earned, earned - _MISSED_TILE_PENALTY * missed * batch.training, steps, state != race.LAP_FINISHED

@@ -1,0 +1,133 @@
+"""Small environments for the tests, some of which misbehave on request. Use them as `toy_envs:Id`."""
+
+import ctypes
+import os
+import signal
+import time
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+
+def own_rank():
+    return int(os.environ.get("OMPI_COMM_WORLD_RANK") or os.environ.get("PMI_RANK") or 0)
+
+
+def misbehave(fault):
+    if fault == "raise":
+        raise ZeroDivisionError("the toy broke")
+    if fault == "segfault":
+        ctypes.string_at(0)
+    if fault == "hang":
+        time.sleep(1000)
+    if fault == "hang_with_gil":
+        ctypes.PyDLL(None).sleep(1000)
+    if fault == "exit":
+        os._exit(0)
+    if fault == "hog":
+        np.ones(10**10 // 8)
+    if fault.startswith("SIG"):
+        os.kill(os.getpid(), getattr(signal, fault))
+
+
+class Echo(gymnasium.Env):
+    """Pays for repeating half of the observation as the action.
+
+    `fault` strikes on `rank` (-1: any) in that process' episode number `after`, or in every episode with `on_seed`.
+    With `once`, the name of a file, it strikes one time in all.
+    """
+
+    episodes_here = 0
+
+    def __init__(self, steps=10, pause=0.0, reward=None, nan_share=0.0, nan_in="reward", size=2, **trouble):
+        self.observation_space = spaces.Box(-1, 1, (size,), np.float32)
+        self.action_space = spaces.Box(-1, 1, (2,), np.float32)
+        self.steps, self.pause, self.reward, self.nan_share, self.nan_in = steps, pause, reward, nan_share, nan_in
+        self.trouble = {"fault": "", "rank": -1, "after": 0, "on_seed": None, "once": "", "in_setup": False} | trouble
+        if self.trouble["in_setup"] and "ES_CONTROLLER_JOB" in os.environ:
+            self.strike()
+
+    def strike(self):
+        if self.trouble["rank"] in (-1, own_rank()):
+            if self.trouble["once"]:
+                try:
+                    Path(self.trouble["once"]).touch(exist_ok=False)
+                except FileExistsError:
+                    return
+            misbehave(self.trouble["fault"])
+
+    def observe(self):
+        self.seen = self.np_random.uniform(-1, 1, self.observation_space.shape).astype(np.float32)
+        return self.seen
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        Echo.episodes_here += 1
+        on_seed = self.trouble["on_seed"]
+        if self.trouble["fault"] and (seed == on_seed if on_seed else Echo.episodes_here > self.trouble["after"]):
+            self.strike()
+        self.left = self.steps
+        return self.observe(), {}
+
+    def step(self, action):
+        if self.pause:
+            time.sleep(self.pause)
+        self.left -= 1
+        reward = -float(np.sum((action - self.seen[:2] / 2) ** 2)) if self.reward is None else float(self.reward)
+        observation = self.observe()
+        if self.left == self.steps - 1 and abs(float(action[0])) * 1e4 % 1 < self.nan_share:
+            reward, observation = (np.inf, observation) if self.nan_in == "reward" else (reward, observation * np.nan)
+        return observation, reward, self.left == 0, False, {}
+
+
+class Bowl(gymnasium.Env):
+    """One step, the same on every seed, with a sharp best action."""
+
+    observation_space = spaces.Box(-1, 1, (1,), np.float32)
+    action_space = spaces.Box(-np.inf, np.inf, (1,), np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        self.sign = 1
+        return np.ones(1, np.float32), {}
+
+    def step(self, action):
+        self.sign -= 2
+        return -np.ones(1, np.float32), -abs(float(action[0]) - 0.001), self.sign < -1, False, {}
+
+
+class Lucky(Bowl):
+    """Pays 1 on validation seeds only."""
+
+    def reset(self, *, seed=None, options=None):
+        self.pay = float(10_000_000 <= seed < 100_000_000)
+        return super().reset()
+
+    def step(self, action):
+        return np.ones(1, np.float32), self.pay, True, False, {}
+
+
+class Recall(gymnasium.Env):
+    """Shows a bit, then nothing, and pays for naming the bit at the end: it needs memory."""
+
+    observation_space = spaces.Discrete(3)
+    action_space = spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.bit, self.left = int(self.np_random.integers(2)), 3
+        return self.bit, {}
+
+    def step(self, action):
+        self.left -= 1
+        return 2, float(self.left == 0 and action == self.bit), self.left == 0, False, {}
+
+
+class Words(Bowl):
+    observation_space = spaces.Text(5)
+
+
+for env in (Echo, Bowl, Lucky, Recall, Words):
+    gymnasium.register(f"{env.__name__}-v0", env, max_episode_steps=100_000)
+gymnasium.register("Endless-v0", Echo, kwargs={"steps": -1})
