@@ -20,6 +20,8 @@ from es_controller.tasks.base import RETURN, Batch
 from es_controller.tasks.environments import DEFAULT_STEP_LIMIT, Environment, has_time_limit, open_for_inspection
 from es_controller.tasks.spec import TaskSpec
 
+_POLICYS_OWN = dict.fromkeys(("one_sided", "plain_tanh"))  # parts of a description that the space does not decide
+
 
 def score_of(returns: np.ndarray) -> dict[str, Any]:
     """One episode that met NaN or infinity leaves no honest mean, so then it is None."""
@@ -42,7 +44,7 @@ def describe_score(score: dict[str, Any]) -> str:
 
 def check_fit(saved: Architecture, wanted: Architecture, owner: str) -> None:
     for side in ("observations", "actions"):
-        theirs, ours = ({**getattr(each, side), "one_sided": None} for each in (saved, wanted))
+        theirs, ours = ({**getattr(each, side), **_POLICYS_OWN} for each in (saved, wanted))
         if theirs != ours:
             differing = next(key for key in (*theirs, *ours) if theirs.get(key) != ours.get(key))
             raise UsageError(

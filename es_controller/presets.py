@@ -51,6 +51,44 @@ PRESETS = {
     "cartpole": _preset(
         "CartPole-v1", sigma=0.5, eval_every=2, eval_episodes=100, target_return=500, max_generations=100
     ),
+    "pendulum": _preset("Pendulum-v1", hidden=(8,), sigma=0.5, episodes=4, eval_episodes=100, max_generations=100),
+    "acrobot": _preset("Acrobot-v1", sigma=1.0, episodes=3, eval_every=5, eval_episodes=100, max_generations=30),
+    "mountain_car": _preset(
+        "MountainCar-v0", hidden=(8,), sigma=1.0, episodes=4, weight_decay=0.0, eval_episodes=100, max_generations=100
+    ),
+    "lunar_lander": _preset(
+        "LunarLander-v3", sigma=0.5, episodes=4, max_steps=400, averaging=10, eval_episodes=100, max_generations=80
+    ),
+    "bipedal_walker": _preset(
+        "BipedalWalker-v3",
+        fall_refund=100.0,
+        optimizer="sep-cma",
+        population=24,
+        episodes=1,
+        sigma=0.1,
+        variance_floor=0.05,
+        max_steps=500,
+        averaging=10,
+        eval_every=20,
+        eval_episodes=16,
+        max_generations=300,
+    ),
+    "swimmer": _preset("Swimmer-v5", population=16, episodes=1, sigma=1.0, eval_episodes=8, max_generations=40),
+    "hopper": _preset(
+        "Hopper-v5", population=24, episodes=1, sigma=0.1, averaging=5, eval_episodes=16, max_generations=150
+    ),
+    "half_cheetah": _preset(
+        "HalfCheetah-v5",
+        optimizer="ars",
+        population=16,
+        episodes=1,
+        sigma=0.03,
+        learning_rate=0.02,
+        averaging=5,
+        eval_every=20,
+        eval_episodes=8,
+        max_generations=400,
+    ),
 }
 
 

@@ -66,7 +66,7 @@ def output_table(description: Description) -> np.ndarray:
     """Rows of squash, scale, offset, low and high, as `network.forward` applies them.
 
     A bounded action is a tanh stretched over its range. A box may list `one_sided` elements, such as a brake: these
-    rest at their lower bound until the output turns positive.
+    rest at their lower bound until the output turns positive. Imported controllers have `plain_tanh`: no stretching.
     """
     columns: list[tuple[float, ...]] = []
     for _, leaf in leaves(description):
@@ -74,10 +74,11 @@ def output_table(description: Description) -> np.ndarray:
             columns += [_AS_IT_IS] * _leaf_size(leaf)
             continue
         for element, low, high in zip(range(_leaf_size(leaf)), leaf["low"], leaf["high"], strict=True):
-            if low is None or high is None:
-                columns.append(
-                    (0, 1, low or high or 0, -math.inf if low is None else low, math.inf if high is None else high)
-                )
+            bounds = (-math.inf if low is None else low, math.inf if high is None else high)
+            if leaf.get("plain_tanh"):
+                columns.append((1, 1, 0, *bounds))
+            elif low is None or high is None:
+                columns.append((0, 1, low or high or 0, *bounds))
             else:
                 rest = low if element in leaf.get("one_sided", ()) else (low + high) / 2
                 columns.append((1, high - rest, rest, low, high))

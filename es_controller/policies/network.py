@@ -26,6 +26,15 @@ def layer_shapes(sizes: Sequence[int], recurrent: bool) -> list[tuple[int, int]]
     return shapes
 
 
+def split_layers(params: np.ndarray, sizes: Sequence[int], recurrent: bool) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The matrix and the biases of each layer."""
+    layers = []
+    for outputs, inputs in layer_shapes(sizes, recurrent):
+        matrix, biases, params = np.split(params, [outputs * inputs, outputs * (inputs + 1)])
+        layers.append((matrix.reshape(outputs, inputs), biases))
+    return layers
+
+
 def new_activity(sizes: Sequence[int]) -> np.ndarray:
     """Room for the values of every layer, one after another, then for the sums of the layer at work."""
     return np.zeros(sum(sizes) + max(sizes[1:]) + 2 * WIDTH, np.float32)

@@ -26,6 +26,10 @@ def describe_observations(space: spaces.Space) -> Description:
 
 
 def _describe_leaf(space: spaces.Space) -> Description:
+    return _describe_encoding(space) | {"dtype": str(space.dtype)}
+
+
+def _describe_encoding(space: spaces.Space) -> Description:
     if isinstance(space, spaces.Discrete):
         return {"kind": "choice", "shape": [], "sizes": [int(space.n)], "starts": [int(space.start)]}
     shape = [int(size) for size in space.shape or ()]
@@ -64,7 +68,7 @@ def image_matrices(leaf: Description) -> tuple[np.ndarray, np.ndarray]:
     """The block means of a (height, width * channels) frame are `down @ frame @ across`. RGB becomes luma."""
     _, height, width, channels = image_geometry(leaf)
     mixing = np.array(LUMA)[:, None] if channels == len(LUMA) else np.eye(channels)
-    return _averaging(height).astype(np.float32), np.kron(_averaging(width).T, mixing).astype(np.float32)
+    return _averaging(height), np.kron(_averaging(width).T, mixing)
 
 
 def _averaging(pixels: int) -> np.ndarray:
@@ -142,7 +146,7 @@ def _writer(leaf: Description, features: np.ndarray) -> Callable[[np.ndarray], N
     channels_first = leaf["layout"] == "chw" and channels > 1
 
     def block_means(part: np.ndarray) -> None:
-        pixels = np.ascontiguousarray(part.transpose(1, 2, 0) if channels_first else part, np.float32)
+        pixels = np.ascontiguousarray(part.transpose(1, 2, 0) if channels_first else part, np.float64)
         features[:] = (down @ pixels.reshape(frames, height, -1) @ across).ravel()
 
     return block_means

@@ -1,0 +1,36 @@
+import argparse
+import os
+from pathlib import Path
+
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+    os.environ[variable] = "1"
+
+from benchmarks import scaling, scores, speed  # noqa: E402
+
+SECTIONS = {
+    "steps": speed.car_racing_steps,
+    "overhead": speed.overhead,
+    "ranks": scaling.two_ranks,
+    "sleepers": scaling.sleepers,
+    "growth": scaling.growth,
+    "memory": scaling.memory,
+    "car-default": scores.car_default,
+    "car-10m": scores.car_ten_minutes,
+    "plot": scores.plot,
+}
+QUICK = ("steps", "overhead", "ranks", "sleepers", "growth", "memory")
+
+parser = argparse.ArgumentParser("python -m benchmarks", description=f"With no section: {', '.join(QUICK)}.")
+parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
+parser.add_argument("--peers", type=Path, default=Path("build/peers"), help="the peers' venv; made if it is missing")
+parser.add_argument("--runs", type=Path, default=Path("build/runs"), help="where the scored runs are kept and reused")
+parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3], help="training seeds of the scored runs")
+parser.add_argument(
+    "--gymnasium-episodes", type=int, default=100, help="to confirm the first seed's policy; 0 skips it"
+)
+options = parser.parse_args()
+if unknown := set(options.sections) - set(SECTIONS):
+    parser.error(f"unknown section {unknown.pop()}")
+for name in options.sections or QUICK:
+    print(f"\n== {name}", flush=True)
+    SECTIONS[name](options)

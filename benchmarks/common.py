@@ -1,0 +1,38 @@
+import csv
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ES_TRAIN = str(Path(sys.executable).parent / "es-train")
+_PEERS = ("gymnasium", "box2d", "pygame-ce", "envpool", "sb3-contrib", "evotorch")
+
+
+def ask_peer(options, *question):
+    """The JSON that peers.py prints in the peers' own venv."""
+    python = options.peers / "bin/python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", options.peers], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *_PEERS], check=True)
+    command = [python, "-P", Path(__file__).with_name("peers.py"), *map(str, question)]
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()[-1])
+
+
+def read_run(folder):
+    with (Path(folder) / "history.csv").open() as file:
+        return json.loads((Path(folder) / "summary.json").read_text()) | {"history": list(csv.DictReader(file))}
+
+
+def throwaway_run(line):
+    """The summary of a run without a test, with its history."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [ES_TRAIN, *shlex.split(line), "--test-episodes", "0", "--quiet", "--out", folder]
+        subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent)})
+        return read_run(folder)
+
+
+def verdict(met):
+    return "met" if met else "NOT MET"

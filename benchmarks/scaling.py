@@ -1,0 +1,118 @@
+"""More ranks, larger populations and longer runs."""
+
+import concurrent.futures
+import pickle
+import subprocess
+import tempfile
+import time
+
+import numpy as np
+import psutil
+
+from benchmarks.common import ES_TRAIN, read_run, throwaway_run, verdict
+from es_controller.launcher.resources import free_memory
+from es_controller.optimizers import OPTIMIZERS
+from es_controller.pool.schedule import Schedule
+from es_controller.tasks.base import Batch
+from es_controller.training.plan import make_plan, read_request
+
+NO_VALIDATION = "--eval-every 1000000 --eval-episodes 1"
+
+
+def two_ranks(options):
+    """Two one-rank runs side by side show what the machine itself gives for its second core."""
+    for task, generations in (
+        ("car_racing --init car_racing --sigma 0.02", 30),
+        ("BipedalWalker-v3 --episodes 1 --population 48", 2),
+    ):
+        line = f"{task} --max-generations {generations} {NO_VALIDATION} --workers"
+        one, two = np.min([[throwaway_run(f"{line} {n}")["seconds"] for n in (1, 2)] for _ in range(2)], axis=0)
+        with concurrent.futures.ThreadPoolExecutor() as threads:
+            both = np.mean([run["seconds"] for run in threads.map(throwaway_run, [f"{line} 1"] * 2)])
+        print(
+            f"{task.split()[0]}: {one:.1f} s on one rank, {two:.1f} s on two: {one / two:.2f}x "
+            f"(1.85x: {verdict(one / two >= 1.85)}); the machine gives {2 * one / both:.2f}x"
+        )
+
+
+def sleepers(options):
+    line = f"benchmarks.sleeper:Sleeper-v0 --population 128 --episodes 4 -o sep-cma {NO_VALIDATION} --max-generations 6"
+    run = throwaway_run(f"{line} --workers 32 --oversubscribe")
+    shares = [rank["busy_share"] for rank in run["ranks"]]
+    print(
+        f"{len(shares)} ranks: {np.mean(shares):.1%} busy, the least {min(shares):.1%} "
+        f"(90%: {verdict(min(shares) >= 0.9)})"
+    )
+    _model()
+
+
+def _message_cost():
+    """Rank 0's seconds for each job: a two-rank run whose episodes cost next to nothing, so an upper bound."""
+    line = f"benchmarks.sleeper:Sleeper-v0 --env-arg seconds=0 --population 6 --episodes 1 -o ga {NO_VALIDATION}"
+    return throwaway_run(f"{line} --max-generations 1000 --workers 2")["seconds"] / 1000 / 6
+
+
+def _model():
+    """Busy share = work / (rank 0's serial part + the longer of work and dispatch + half an episode at the end)."""
+    per_job = _message_cost()
+    print(f"Model, with {per_job * 1e6:.0f} us of rank 0 for each job:")
+    for task, population, episodes, episode in (
+        ("car_racing", 48, 3, 0.0017),
+        ("car_racing", 256, 64, 0.0017),
+        ("BipedalWalker-v3", 256, 16, 0.3),
+    ):
+        plan = make_plan(read_request({"task": task, "population": population}), None, free_memory)
+        optimizer = OPTIMIZERS[plan.settings.optimizer](np.zeros(plan.spec.architecture.parameter_count), plan.settings)
+        began = time.perf_counter()
+        candidates = optimizer.ask(np.random.default_rng(0))
+        optimizer.tell(np.arange(population, dtype=float))
+        serial = time.perf_counter() - began
+        shares = []
+        for ranks in (256, 1024):
+            batch = Batch(population, range(episodes), np.zeros((2, plan.spec.architecture.sizes[0]), "f"))
+            if isinstance(candidates, np.ndarray):
+                batch.vectors = dict(enumerate(candidates.astype("f")))
+            else:
+                batch.recipe = candidates
+            schedule, jobs, traffic = Schedule(batch, ranks), 0, 0
+            while schedule.unassigned:
+                traffic += len(pickle.dumps(schedule.job_for(jobs % ranks)))
+                jobs += 1
+            work = batch.episodes * episode / ranks
+            share = work / (serial + max(work, jobs * per_job) + episode / 2)
+            shares.append(f"{share:.0%} at {ranks} ({jobs:,} jobs, {traffic / 1e6:.1f} MB)")
+        print(
+            f"  {task}, {population} x {episodes} episodes of {episode:g} s, "
+            f"serial {serial * 1e3:.0f} ms: {', '.join(shares)}"
+        )
+
+
+def growth(options):
+    """With a near-still search, so that episodes keep their length."""
+    line = "car_racing --init car_racing --sigma 0.02 --episodes 1 --eval-every 10 --eval-episodes 10"
+    base, wide, long = (
+        throwaway_run(f"{line} --population {p} --max-generations {g}") for p, g in ((48, 30), (480, 30), (48, 300))
+    )
+    for name, run in (("10x the population", wide), ("10x the generations", long)):
+        steps, seconds = (run[key] / base[key] for key in ("env_steps", "seconds"))
+        peak = run["ranks"][0]["peak_memory_mb"] / base["ranks"][0]["peak_memory_mb"]
+        print(f"{name}: {steps:.1f}x the steps, {seconds:.1f}x the time, {peak:.2f}x rank 0's peak memory")
+
+
+def memory(options):
+    """Resident memory of each rank when generations 100 and 1,000 are announced."""
+    seen = {}
+    with tempfile.TemporaryDirectory() as folder:
+        flags = "car_racing --population 16 --episodes 1 --eval-every 100 --eval-episodes 50 --test-episodes 2"
+        command = [ES_TRAIN, *flags.split(), "--max-generations", "1100", "--out", folder]
+        with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as trainer:
+            for words in map(str.split, trainer.stdout):
+                if words[0] == "generation" and words[1] in ("100", "1000"):
+                    ranks = [child for child in trainer.children(recursive=True) if "-m" in child.cmdline()[:4]]
+                    seen[words[1]] = np.array(
+                        [rank.memory_info().rss / 1e6 for rank in sorted(ranks, key=lambda p: p.pid)]
+                    )
+        peaks = [rank["peak_memory_mb"] for rank in read_run(folder)["ranks"]]
+    grown = max(seen["1000"] / seen["100"]) - 1
+    print(f"MB by rank at generation 100: {seen['100'].round()}, at 1,000: {seen['1000'].round()}")
+    print(f"Growth {grown:.1%} (5%: {verdict(grown < 0.05)}); peaks {peaks} (300 MB: {verdict(max(peaks) < 300)})")

@@ -1,0 +1,95 @@
+"""What training reaches, and when. A run that is already in --runs is not trained again."""
+
+import json
+import subprocess
+import time
+
+import numpy as np
+
+from benchmarks.common import ES_TRAIN, read_run, verdict
+from benchmarks.speed import started_pool
+from es_controller import evaluate
+from es_controller.policy_file import read_policy
+from es_controller.tasks.base import FAILED, RETURN, Batch
+from es_controller.tasks.spec import TaskSpec
+
+BEST_PUBLISHED = 914
+
+
+def trained(folder, *flags):
+    """The run, with "validations": pairs of seconds since the command started and validation mean."""
+    curve = folder / "validations.json"
+    if not curve.exists():
+        points, began = [], time.monotonic()
+        with subprocess.Popen([ES_TRAIN, *flags, "--out", folder], stdout=subprocess.PIPE, text=True) as trainer:
+            for words in map(str.split, trainer.stdout):
+                if words[0] == "generation" and "validation" in words:
+                    points.append((time.monotonic() - began, float(words[words.index("validation") + 1].rstrip("*"))))
+        if trainer.returncode:
+            raise SystemExit(f"es-train failed: see {folder}/train.log")
+        curve.write_text(json.dumps(points))
+    return read_run(folder) | {"validations": json.loads(curve.read_text())}
+
+
+def on_the_simulator(folder):
+    saved = read_policy(folder)
+    pool = started_pool(TaskSpec(saved.environment, saved.architecture, fast=True))
+    table, _ = pool.run(Batch.of_one(saved.params, saved.normaliser, range(1000)))
+    pool.close()
+    return table[:, RETURN], 1 - table[:, FAILED].mean()
+
+
+def _car(options, name, flags, least_mean, least_laps):
+    for seed in options.seeds:
+        folder = options.runs / f"{name}-{seed}"
+        run = trained(folder, "car_racing", "--seed", str(seed), "--test-episodes", "0", *flags)
+        passed = next((seconds for seconds, score in run["validations"] if score > BEST_PUBLISHED), np.inf)
+        returns, laps = on_the_simulator(folder)
+        print(
+            f"seed {seed}: past {BEST_PUBLISHED} at {passed:.0f} s (30 s: {verdict(passed <= 30)}); "
+            f"{run['generations']} generations in {run['seconds']:.0f} s; 1,000 tracks of the simulator: "
+            f"{returns.mean():.1f} +/- {returns.std():.1f}, {laps:.1%} laps "
+            f"({verdict(returns.mean() >= least_mean and laps >= least_laps)})",
+            flush=True,
+        )
+    if options.gymnasium_episodes:
+        folder = options.runs / f"{name}-{options.seeds[0]}"
+        score = evaluate(folder, episodes=options.gymnasium_episodes, quiet=True)
+        simulated = on_the_simulator(folder)[0][: score.episodes].mean()
+        print(
+            f"seed {options.seeds[0]}, {score.episodes} episodes of Gymnasium: "
+            f"{score.mean:.1f} +/- {score.std:.1f}; "
+            f"the simulator on those seeds: {simulated:.1f} "
+            f"({verdict(score.mean >= 920 and abs(score.mean - simulated) <= 3)})"
+        )
+
+
+def car_default(options):
+    _car(options, "car-default", [], 928, 0)
+
+
+def car_ten_minutes(options):
+    _car(options, "car-10m", ["--max-time", "10m"], 935, 0.995)
+
+
+def plot(options):
+    from matplotlib.figure import Figure
+
+    figure = Figure((7, 3.6), layout="constrained")
+    axes = figure.subplots()
+    for seed in options.seeds:
+        axes.plot(
+            *zip(*json.loads((options.runs / f"car-10m-{seed}/validations.json").read_text()), strict=True),
+            label=f"seed {seed}",
+        )
+    axes.axhline(BEST_PUBLISHED, color="grey", linestyle="--", label="best published (CarRacing-v0)")
+    axes.set(
+        xscale="log",
+        ylim=(860, 945),
+        xlabel="seconds since the command started",
+        ylabel="validation mean (fast simulator)",
+    )
+    axes.set_xticks([10, 30, 60, 120, 300, 600], ["10", "30", "60", "120", "300", "600"])
+    axes.legend(loc="lower right")
+    figure.savefig("docs/score-against-time.png", dpi=110)
+    print("Wrote docs/score-against-time.png")

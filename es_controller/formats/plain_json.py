@@ -1,0 +1,41 @@
+"""A policy as JSON, for use in any language. docs/formats.md says how to run it."""
+
+import json
+
+import numpy as np
+
+from es_controller.policies.actions import output_table
+from es_controller.policies.network import INVERSE_STD, MEAN, split_layers
+from es_controller.policy_file import SavedPolicy
+
+FORMAT_VERSION = 1
+
+
+def export_json(policy: SavedPolicy) -> bytes:
+    architecture = policy.architecture
+    squash, scale, offset, low, high = output_table(architecture.actions)
+    layers = split_layers(policy.params, architecture.sizes, architecture.recurrent)
+    document = {
+        "format": "es-controller policy",
+        "format_version": FORMAT_VERSION,
+        "env_id": policy.environment.id,
+        "env_args": policy.environment.arguments,
+        "observation": architecture.observations,
+        "normaliser": {"mean": policy.normaliser[MEAN].tolist(), "scale": policy.normaliser[INVERSE_STD].tolist()},
+        "recurrent": architecture.recurrent,
+        "layers": [{"weights": matrix.tolist(), "biases": biases.tolist()} for matrix, biases in layers],
+        "output": {
+            "tanh": (squash != 0).tolist(),
+            "scale": scale.tolist(),
+            "offset": offset.tolist(),
+            "low": _with_nulls(low),
+            "high": _with_nulls(high),
+        },
+        "action": architecture.actions,
+    }
+    return json.dumps(document).encode() + b"\n"
+
+
+def _with_nulls(bounds: np.ndarray) -> list[float | None]:
+    """JSON has no infinity."""
+    return [bound if np.isfinite(bound) else None for bound in bounds.tolist()]
