@@ -92,9 +92,14 @@ class Settings:
     learning_rate_decay: float = _setting(0.0, TUNING, number(0, 1), "X", "divides it by 1 + X * generations")
     output_gain: float = _setting(1.0, TUNING, _POSITIVE, "X", "the last layer takes steps this many times as large")
     replay: float = _setting(0.0, TUNING, number(0, 1), "X", "share of the seeds taken from those the policy failed")
+    episode_ramp: int = _setting(0, TUNING, whole(0), "N", "start with one episode, and add one every N generations")
     weight_decay: float = _setting(0.005, TUNING, number(0), "X", "penalty on the mean squared parameter")
     averaging: int = _setting(1, TUNING, whole(1), "N", "the policy is the search mean averaged over N generations")
     variance_floor: float = _setting(1e-8, TUNING, _POSITIVE, "X", "the normaliser assumes at least this variance")
+
+    def episodes_in(self, generation: int) -> int:
+        """Per candidate, counting generations from 0. A young search needs many steps, an old one exact ones."""
+        return min(self.episodes, 1 + generation // self.episode_ramp) if self.episode_ramp else self.episodes
 
 
 # These steer one invocation, and are not stored with the run.

@@ -14,6 +14,7 @@ class Preset:
     on_gymnasium: dict[str, Any] = field(default_factory=dict)  # changes when the fast simulator is not used
     one_sided_actions: tuple[int, ...] = ()
     ignored_features: tuple[int, ...] = ()
+    feature_gains: dict[int, float] = field(default_factory=dict)  # their weights take steps this many times as large
     fall_refund: float = 0.0
 
 
@@ -30,23 +31,27 @@ PRESETS = {
             "simulator": "fast",
             "optimizer": "openes",
             "hidden": (16,),
-            "population": 48,
-            "episodes": 3,
+            "population": 40,
+            "episodes": 6,
+            "episode_ramp": 250,
             "sigma": 0.03,
+            "sigma_decay": 0.9992,
             "learning_rate": 0.006,
-            "learning_rate_decay": 0.003,
+            "learning_rate_decay": 0.002,
             "output_gain": 3.0,
             "replay": 1 / 3,
             "weight_decay": 0.0,
-            "averaging": 30,
+            "averaging": 60,
             "eval_every": 50,
             "eval_episodes": 500,
             "test_episodes": 20,
-            "max_generations": 500,
+            "max_generations": 850,
         },
-        on_gymnasium={"eval_episodes": 16, "eval_every": 5, "episodes": 1},
+        on_gymnasium={"eval_episodes": 16, "eval_every": 5, "episodes": 1, "episode_ramp": 0},
         one_sided_actions=(2,),  # the brake
         ignored_features=(224, 225, 240, 241),  # the blocks that hold the score's digits
+        # Few blocks show the dashboard, and at equal steps the many that show the scene would drown them out.
+        feature_gains=dict.fromkeys(range(224, 256), 2.5),
     ),
     "cartpole": _preset(
         "CartPole-v1", sigma=0.5, eval_every=2, eval_episodes=100, target_return=500, max_generations=100

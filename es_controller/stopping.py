@@ -19,8 +19,9 @@ class Progress:
     confirmed_return: float | None = None  # reached by the best policy in validation and again on fresh episodes
 
 
-def stop_reason(settings: Settings, progress: Progress, step_size: float, next_episodes: int) -> str | None:
-    """Why no further generation, of `next_episodes` episodes, should start."""
+def stop_reason(settings: Settings, progress: Progress, step_size: float) -> str | None:
+    """Why no further generation should start."""
+    next_episodes = settings.population * settings.episodes_in(progress.generations)
     counters = (
         ("target_return", progress.confirmed_return),
         ("max_generations", progress.generations),
@@ -38,13 +39,22 @@ def stop_reason(settings: Settings, progress: Progress, step_size: float, next_e
 
 def budget_used(settings: Settings, progress: Progress, of_next_generation: float = 0.0) -> float:
     """The share used of the budget that is nearest its end."""
+    episodes = progress.episodes + of_next_generation * settings.population * settings.episodes_in(progress.generations)
     pairs = (
-        (progress.generations + of_next_generation, settings.max_generations),
-        (progress.episodes + of_next_generation * settings.population * settings.episodes, settings.max_episodes),
+        (episodes, _episodes_of(settings, settings.max_generations or 0)),  # as later generations may be longer
+        (episodes, settings.max_episodes),
         (progress.env_steps, settings.max_env_steps),
         (progress.seconds, settings.max_time),
     )
     return min(max(used / limit for used, limit in pairs if limit), 1.0)
+
+
+def _episodes_of(settings: Settings, generations: int) -> int:
+    """The nth episode of a candidate is run in all generations but the first (n - 1) * ramp."""
+    ramp = settings.episode_ramp
+    if not ramp:
+        return settings.population * settings.episodes * generations
+    return settings.population * sum(range(generations, max(generations - ramp * settings.episodes, 0), -ramp))
 
 
 def describe_rules(settings: Settings) -> dict[str, str]:

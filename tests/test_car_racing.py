@@ -62,7 +62,7 @@ def test_the_same_actions_give_the_same_path_and_rewards(seed):
     rewards = []
     for step in range(200):
         action = follow_the_road(env, rng, speed=50)
-        rewards.append((env.step(action)[1], ours.step(action)[0]))
+        rewards.append((env.step(action)[1], ours.step(action)))
         assert gap(env, ours.car) < (0.005 if step < 50 else 0.25)
     theirs, our_rewards = np.array(rewards).T
     assert theirs.sum() > 100

@@ -10,7 +10,7 @@ from es_controller.config import Settings
 
 State = dict[str, np.ndarray]
 
-_SIGMA_FLOOR, _MOST_DECAY = 0.02, 0.2  # the decay ends where the old scripts end it, or at a fifth of a small sigma
+_SIGMA_FLOOR = 0.02  # where the old scripts end the decay
 
 
 class Optimizer(abc.ABC):
@@ -61,8 +61,7 @@ class Optimizer(abc.ABC):
         return np.where(valid, scores, worst - max(np.ptp(scores[valid]), abs(worst) * 1e-6, 1e-6))
 
     def _decayed(self, sigma: np.ndarray | float) -> np.ndarray:
-        floor = min(_SIGMA_FLOOR, _MOST_DECAY * self.settings.sigma)
-        return np.maximum(sigma * self.settings.sigma_decay, np.minimum(sigma, floor))
+        return np.maximum(sigma * self.settings.sigma_decay, np.minimum(sigma, _SIGMA_FLOOR))
 
 
 class GaussianSearch(Optimizer):

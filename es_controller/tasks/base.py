@@ -25,6 +25,7 @@ class Batch:
     scenes: dict[int, Any] = field(default_factory=dict)  # by seed, from `Task.scene`
     original: bool = False  # on unmodified Gymnasium, whatever the run trains on
     training: bool = False  # with noise, penalties and early cut-offs
+    generation: int = 0  # for aids that change as the run goes on
     max_steps: int | None = None
     observed: int = 0  # this many candidates lend one episode each to the normaliser
 

@@ -29,7 +29,7 @@ def opening(plan: Plan, folder: RunFolder, workers: str) -> list[str]:
             "Task": task + arguments + ", on the fast simulator" * plan.spec.fast,
             "Policy": str(plan.spec.architecture) + f", starting from {settings.init}" * bool(settings.init),
             "Search": f"{settings.optimizer}, population {settings.population}, "
-            f"{counted(settings.episodes, 'episode')} each, sigma {settings.sigma:g}, seed {settings.seed}",
+            f"{'1 to ' * bool(settings.episode_ramp)}{counted(settings.episodes, 'episode')} each, sigma {settings.sigma:g}, seed {settings.seed}",
             "Validation": f"{counted(settings.eval_episodes, 'episode')} "
             f"every {counted(settings.eval_every, 'generation')}",
             "Test": test,

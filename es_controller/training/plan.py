@@ -173,6 +173,7 @@ def _check_size(plan: Plan, free_memory: int) -> None:
     episodes = settings.population * settings.episodes
     if episodes > _MAX_EPISODES_A_GENERATION:
         raise UsageError(f"--population times --episodes is {episodes:,}; the limit is {_MAX_EPISODES_A_GENERATION:,}.")
+    episodes = settings.population * settings.episodes_in(0)
     if settings.max_episodes and settings.max_episodes < episodes:
         raise UsageError(f"--max-episodes {settings.max_episodes} is less than one generation, which has {episodes:,}.")
     if plan.search_memory > free_memory:

@@ -17,12 +17,12 @@ def scouting_batch(settings: Settings, state: State) -> Batch | None:
     generation = state.progress.generations
     if not settings.replay or not generation or generation % _SCOUT_EVERY:
         return None
-    count = max(round(_SCOUTING_SHARE * _SCOUT_EVERY * settings.population * settings.episodes), 1)
+    count = max(round(_SCOUTING_SHARE * _SCOUT_EVERY * settings.population * settings.episodes_in(generation)), 1)
     policy = state.current()
     batch = Batch.of_one(
         policy.params, policy.normaliser, seeds.training_seeds(settings.seed, generation, count, seeds.Stream.SCOUTING)
     )
-    batch.training = True
+    batch.training, batch.generation = True, generation
     return batch
 
 
@@ -32,9 +32,9 @@ def with_new_failures(failed_seeds: list[int], scouting: Batch, table: np.ndarra
 
 
 def seeds_for(settings: Settings, generation: int, failed_seeds: list[int]) -> list[int]:
-    fresh = seeds.training_seeds(settings.seed, generation, settings.episodes)
+    fresh = seeds.training_seeds(settings.seed, generation, settings.episodes_in(generation))
     if not failed_seeds:
         return fresh
     rng = seeds.generator(settings.seed, seeds.Stream.REPLAY, generation)
-    count = int(settings.replay * settings.episodes + rng.random())  # right on average, however few the episodes
+    count = int(settings.replay * len(fresh) + rng.random())  # right on average, however few the episodes
     return [*rng.choice(failed_seeds, count).tolist(), *fresh[count:]]

@@ -43,6 +43,8 @@ def for_new_run(given: dict[str, Any], notes: list[str]) -> Settings:
             given["simulator"] = "gymnasium"
     if given.get("simulator") == "gymnasium":
         base |= preset.on_gymnasium
+    if "episodes" in given:
+        base.pop("episode_ramp", None)
     if given.get("recurrent") and not base.get("hidden"):
         base["hidden"] = (16,)
     return Settings(**_overlay(base, given))

@@ -7,11 +7,12 @@ import numpy as np
 
 from es_controller.config import as_table
 from es_controller.optimizers import OPTIMIZERS
-from es_controller.policies.network import layer_shapes
+from es_controller.policies.network import split_layers
 from es_controller.policies.normaliser import normaliser_table
 from es_controller.stopping import Progress
 from es_controller.store.run_folder import Checkpoint
 from es_controller.training.plan import Plan
+from es_controller.training.resolve import preset_for
 from es_controller.versions import versions
 
 _OPTIMIZER = "optimizer."
@@ -28,16 +29,26 @@ class Contender:
     eval_return: float | None = None
 
 
+def _gains(plan: Plan) -> np.ndarray:
+    """A parameter is the optimizer's value times its gain."""
+    architecture = plan.spec.architecture
+    gains = np.ones(architecture.parameter_count)
+    layers = split_layers(gains, architecture.sizes, architecture.recurrent)  # views
+    for feature, gain in preset_for(plan.settings.task)[1].feature_gains.items():
+        layers[0][0][:, feature] = gain
+    if architecture.hidden:
+        for part in layers[-1]:
+            part[...] = plan.settings.output_gain
+    return gains
+
+
 class State:
     """Arrays are replaced, never changed in place, so a checkpoint can refer to them without a copy."""
 
     def __init__(self, plan: Plan) -> None:
         self._settings, self._architecture = plan.settings, plan.spec.architecture
         self._fixed = {"settings": as_table(plan.settings), "architecture": dataclasses.asdict(self._architecture)}
-        # A parameter is the optimizer's value times its gain.
-        self.gains = np.ones(self._architecture.parameter_count)
-        outputs, inputs = layer_shapes(self._architecture.sizes, self._architecture.recurrent)[-1]
-        self.gains[-outputs * (inputs + 1) :] = plan.settings.output_gain if self._architecture.hidden else 1
+        self.gains = _gains(plan)
         start = plan.initial.params / self.gains if plan.initial else np.zeros(len(self.gains))
         self.optimizer = OPTIMIZERS[plan.settings.optimizer](start, plan.settings)
         self.progress = Progress()
@@ -70,7 +81,7 @@ class State:
         return normaliser_table(self._architecture, self.sums, self.observations, self._settings.variance_floor)
 
     def as_checkpoint(self, restarts: int) -> Checkpoint:
-        arrays = {"average": self.average, "sums": self.sums, "normaliser": self.normaliser}
+        arrays = {"average": self.average, "sums": self.sums, "gains": self.gains, "normaliser": self.normaliser}
         arrays |= {_OPTIMIZER + name: array for name, array in self.optimizer.state().items()}
         if self.best:
             arrays |= {"best_params": self.best.params, "best_normaliser": self.best.normaliser}
@@ -91,6 +102,7 @@ class State:
         description, arrays = checkpoint.description, checkpoint.arrays
         self.progress = Progress(**description["progress"])
         self.average, self.sums, self.normaliser = arrays["average"], arrays["sums"], arrays["normaliser"]
+        self.gains = arrays["gains"]  # a later release may tune its presets differently
         self.observations, self.mean_steps = description["observations"], description["mean_steps"]
         self.best, self.failed_seeds = best_of(checkpoint), description["failed_seeds"]
         own = {name.removeprefix(_OPTIMIZER): array for name, array in arrays.items() if name.startswith(_OPTIMIZER)}

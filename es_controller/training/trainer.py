@@ -46,8 +46,7 @@ class Trainer:
         state, settings = self._state, self._settings
         self._recorder.begin(state.as_checkpoint(self._restarts))
         self._pool.on_progress, self._pool.deadline = self._meter, deadline
-        episodes = settings.population * settings.episodes
-        while not (reason := stop_reason(settings, state.progress, state.optimizer.step_size, episodes)):
+        while not (reason := stop_reason(settings, state.progress, state.optimizer.step_size)):
             if scouting := replay.scouting_batch(settings, state):
                 state.failed_seeds = replay.with_new_failures(state.failed_seeds, scouting, self._run_aside(scouting))
             row = self._generation()
@@ -69,7 +68,7 @@ class Trainer:
         return self._summarise("interrupted" if interrupted else "failed", error=None if interrupted else str(trouble))
 
     def _generation(self) -> Row:
-        state, settings, progress = self._state, self._settings, self._state.progress
+        state, progress = self._state, self._state.progress
         batch = self._training_batch()
         table, sums = self._pool.run(batch)
 
@@ -98,7 +97,7 @@ class Trainer:
         state.mean_steps = float(table[:, STEPS].mean())
         state.follow_the_search()
 
-        returns = table[:, RETURN].reshape(batch.size, settings.episodes).mean(axis=1)[np.isfinite(fitness)]
+        returns = table[:, RETURN].reshape(batch.size, -1).mean(axis=1)[np.isfinite(fitness)]
         self._meter.last_return = float(returns.mean())
         return {
             "generation": progress.generations,
@@ -120,6 +119,7 @@ class Trainer:
             replay.seeds_for(settings, generation, state.failed_seeds),
             state.normaliser,
             training=True,
+            generation=generation,
             max_steps=min(filter(None, limits), default=None),
             observed=0 if settings.init else _OBSERVED_EPISODES,  # a given policy keeps its normaliser
         )

@@ -30,18 +30,20 @@ def drive(
     sums: np.ndarray,
     max_steps: int,
     patience: int,
+    from_the_start: bool,
 ) -> tuple[float, int, int]:
     """Returns the return, the steps and the state of the race. Gives up after `patience` steps with no new tile.
 
     The policy is handed `blocks` and nothing else. `gusts` and `sums` may be empty.
     """
     car, track, canvas = cars[0], tracks[0], canvases[0]
-    race.start(car, track)
-    for i in range(len(activity)):
-        activity[i] = 0
-    earned, state, last_gain = 0.0, race.RACING, 0
-    while state == race.RACING and car.steps < max_steps and car.steps - last_gain < patience:
+    if from_the_start:
+        race.start(car, track)
+    earned, state, last_gain = 0.0, race.RACING, car.steps
+    while True:
         draw_blocks(canvas, car, track, overlays, blocks)
+        if state != race.RACING or car.steps >= max_steps or car.steps - last_gain >= patience:
+            return earned, car.steps, state
         if sums.size:
             add_to_sums(sums, blocks)
         if not forward(params, sizes, recurrent, normaliser, output_table, blocks, activity, outputs):
@@ -58,4 +60,3 @@ def drive(
         reward, state = race.step(car, track, steer, gas, brake)
         earned += reward
         last_gain = car.steps if reward > 0 else last_gain
-    return earned, car.steps, state

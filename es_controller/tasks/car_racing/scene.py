@@ -165,25 +165,30 @@ def _strip(canvas: Record, tile: int, back: int, left: np.float32, right: np.flo
 
 
 @inner
-def draw_road(canvas: Record, car: Record, track: Record, shaded: bool) -> None:
-    """Draw road and kerbs. Without `shaded`, the tiles' slightly different greys are left out."""
+def draw_road(canvas: Record, car: Record, track: Record, detailed: bool) -> None:
+    """Draw road and kerbs. Unless `detailed`, slight bends and the tiles' slightly different greys are left out."""
     camera = aim_camera(canvas, car.steps)
     outline = _OUTLINE / camera.zoom
     road, kerb_inside, kerb_outside = _F(HALF_WIDTH + outline), HALF_WIDTH - outline, HALF_WIDTH + KERB_WIDTH + outline
     count = _find_tiles_in_view(canvas, camera, car, track)
+    left = right = (_F(0), _F(0))  # as far as the road's sides are drawn
     for position in range(count):
         tile = canvas.in_view[position]
         back = (tile if tile else track.tiles) - 1
-        corners = front_left, front_right, back_right, back_left = _strip(canvas, tile, back, -road, road)
-        add_edge(canvas, ROAD, camera.rows, back_left, front_left, 1.0)
-        add_edge(canvas, ROAD, camera.rows, front_right, back_right, 1.0)
-        # The edge between two tiles in view would cancel.
+        # Tiles in view that follow each other are one polygon.
         if position == 0 or canvas.in_view[position - 1] != tile - 1:
-            add_edge(canvas, ROAD, camera.rows, back_right, back_left, 1.0)
-        if position == count - 1 or canvas.in_view[position + 1] != tile + 1:
-            add_edge(canvas, ROAD, camera.rows, front_left, front_right, 1.0)
-        if shaded and tile % 3:
-            _add_quad(canvas, ROAD_SHADE, camera.rows, corners, SHADES[tile % 3])
+            left, right = _point(canvas, back, -road), _point(canvas, back, road)
+            add_edge(canvas, ROAD, camera.rows, right, left, 1.0)
+        last = position == count - 1 or canvas.in_view[position + 1] != tile + 1
+        if last or detailed or track.bend[tile]:
+            front_left, front_right = _point(canvas, tile, -road), _point(canvas, tile, road)
+            add_edge(canvas, ROAD, camera.rows, left, front_left, 1.0)
+            add_edge(canvas, ROAD, camera.rows, front_right, right, 1.0)
+            left, right = front_left, front_right
+        if last:
+            add_edge(canvas, ROAD, camera.rows, left, right, 1.0)
+        if detailed and tile % 3:
+            _add_quad(canvas, ROAD_SHADE, camera.rows, _strip(canvas, tile, back, -road, road), SHADES[tile % 3])
         side = track.kerb[tile]
         if side:
             kerb = _strip(canvas, tile, back, _F(side * kerb_inside), _F(side * kerb_outside))

@@ -18,7 +18,9 @@ from es_controller.tasks.car_racing.track import centre_line, lay_out
 # Training aids. Validation has none of them.
 _STEERING_NOISE = 0.1  # standard deviation; it teaches the policy to recover
 _MISSED_TILE_PENALTY = 20.0  # a missed tile takes only 3 from a cut-off episode, but 35 from a full one
-_MARGIN = 0.4  # a wheel must reach this far into a tile, so that cutting a corner keeps a reserve
+_UNFINISHED_PENALTY = 300.0
+_MARGIN = 0.8  # a wheel must reach this far into a tile, so that cutting a corner keeps a reserve
+_STRICT_FROM = 500  # the generation by which these two have grown to full size; early on they only slow the search
 _PATIENCE = 40  # steps without a new tile
 
 _TRACKS_KEPT = 256  # 80 kB each
@@ -61,8 +63,10 @@ class FastCarTask(Task):
     ) -> tuple[float, float, int, bool]:
         track, gusts = self._course(batch, seed)
         network = self._network
+        network.reset()
         limit = min(batch.max_steps or race.TIME_LIMIT, race.TIME_LIMIT)
-        self._car["margin"] = _MARGIN * batch.training
+        strictness = min(batch.generation / _STRICT_FROM, 1.0) * batch.training
+        self._car["margin"] = _MARGIN * strictness
         earned, steps, state = drive(
             self._car,
             track,
@@ -80,6 +84,9 @@ class FastCarTask(Task):
             _NO_SUMS if sums is None else sums,
             limit,
             _PATIENCE if batch.training else limit,
+            True,
         )
         missed = track["tiles"][0] - self._car["tiles_visited"][0]
-        return earned, earned - _MISSED_TILE_PENALTY * missed * batch.training, steps, state != race.LAP_FINISHED
+        failed = state != race.LAP_FINISHED
+        penalty = _UNFINISHED_PENALTY * strictness * failed + _MISSED_TILE_PENALTY * batch.training * missed
+        return earned, earned - penalty, steps, failed

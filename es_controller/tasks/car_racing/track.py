@@ -19,6 +19,7 @@ _MAX_TURN = 0.31  # radians a stride
 _MAX_STRIDES = 2500
 _KERB_RUN = 4  # this many sharp turns in a row, all to one side, get a kerb
 _TURN = 2 * math.pi
+_STRAIGHT_WITHIN = 0.03  # half a dot of Gymnasium's window
 _FAR_AWAY = 1e6
 
 HEADING, X, Y, _BEARING = range(4)  # columns of a centre line
@@ -32,6 +33,7 @@ TRACK = np.dtype(
         *((name, *_PER_TILE) for name in ("x", "y", "across_x", "across_y")),  # its front; across points right
         *((name, *_PER_SIDE) for name in ("corner_x", "corner_y", "normal_x", "normal_y", "normal_offset")),
         ("kerb", *_PER_TILE),  # 1 on the right, -1 on the left, 0 for none
+        ("bend", *_PER_TILE),  # 1 where the road's sides need a corner at the front; elsewhere they run straight on
         ("start_heading", np.float64),
         ("start_x", np.float64),
         ("start_y", np.float64),
@@ -139,6 +141,18 @@ def _mark_kerbs(line: np.ndarray, track: Record) -> None:
 
 
 @inner
+def _mark_bends(line: np.ndarray, track: Record) -> None:
+    """Half of a lap is nearly straight, and one long edge is drawn faster than several short ones."""
+    last_bend = -1
+    for tile in range(len(line) - 1):
+        turn = abs(line[tile + 1, HEADING] - line[last_bend, HEADING])
+        bulge = turn * (tile + 1 - last_bend) * _STRIDE / 8  # of an arc over its chord
+        track.bend[tile] = tile == 0 or bulge > _STRAIGHT_WITHIN
+        if track.bend[tile]:
+            last_bend = tile
+
+
+@inner
 def _shape_tile(track: Record, tile: int, back: int) -> None:
     middle_x, middle_y = (track.x[tile] + track.x[back]) / 2, (track.y[tile] + track.y[back]) / 2
     radius_squared = 0.0
@@ -170,3 +184,4 @@ def _lay_out(line: np.ndarray, tracks: np.ndarray) -> None:
     for unused in range(tiles, MAX_TILES):
         track.middle_x[unused] = track.middle_y[unused] = _FAR_AWAY
     _mark_kerbs(line, track)
+    _mark_bends(line, track)
