@@ -22,8 +22,8 @@ NO_VALIDATION = "--eval-every 1000000 --eval-episodes 1"
 def two_ranks(options):
     """Two one-rank runs side by side show what the machine itself gives for its second core."""
     for task, generations in (
-        ("car_racing --init car_racing --sigma 0.02", 30),
-        ("BipedalWalker-v3 --episodes 1 --population 48", 2),
+        ("car_racing --init car_racing --sigma 0.02 --episodes 6", 15),
+        ("BipedalWalker-v3 --episodes 2 --max-steps 300", 4),
     ):
         line = f"{task} --max-generations {generations} {NO_VALIDATION} --workers"
         one, two = np.min([[throwaway_run(f"{line} {n}")["seconds"] for n in (1, 2)] for _ in range(2)], axis=0)

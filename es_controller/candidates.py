@@ -30,8 +30,8 @@ class Perturbations:
         return -noise if mirrored else noise
 
     def all_noise(self) -> np.ndarray:
-        """(candidates, parameters)"""
-        noise = np.empty((self.count, len(self.mean)))
+        """(candidates, parameters), in float32: rank 0 makes it while all others wait."""
+        noise = np.empty((self.count, len(self.mean)), np.float32)
         for candidate in range(self.count):
             noise[candidate] = -noise[candidate - 1] if self.antithetic and candidate % 2 else self.noise(candidate)
         return noise

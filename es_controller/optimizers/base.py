@@ -50,10 +50,12 @@ class Optimizer(abc.ABC):
             setattr(self, name, state[name].copy()[()])
         return None
 
-    def _scores(self, fitness: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    def _scores(self, fitness: np.ndarray, candidates: Candidates) -> np.ndarray:
         """Fitness less the weight decay, with failures finite and last."""
-        decay = self.settings.weight_decay * np.einsum("ij,ij->i", vectors, vectors) / vectors.shape[1]
-        scores = fitness - decay
+        scores = fitness
+        if decay := self.settings.weight_decay:
+            vectors = (candidates[i] for i in range(len(candidates)))
+            scores = fitness - decay * np.array([vector @ vector for vector in vectors]) / len(self.mean)
         valid = np.isfinite(scores)
         if not valid.any():
             return np.zeros(len(scores))
@@ -90,9 +92,8 @@ class GaussianSearch(Optimizer):
         return self._asked
 
     def tell(self, fitness: np.ndarray) -> None:
-        noise = self._asked.all_noise()
         self.generations += 1
-        self._update(noise, self._scores(fitness, self.mean + self.sigma * noise))
+        self._update(self._asked.all_noise(), self._scores(fitness, self._asked))
         self.sigma = self._decayed(self.sigma)
 
     @abc.abstractmethod

@@ -21,7 +21,7 @@ class OpenEs(GaussianSearch):
         self.momentum, self.squares = np.zeros(len(mean)), np.zeros(len(mean))
 
     def _update(self, noise: np.ndarray, scores: np.ndarray) -> None:
-        gradient = centred_ranks(scores) @ noise / len(scores)
+        gradient = (centred_ranks(scores).astype(np.float32) @ noise).astype(np.float64) / len(scores)
         self.momentum = _MOMENTUM * self.momentum + (1 - _MOMENTUM) * gradient
         self.squares = _SQUARES_MEMORY * self.squares + (1 - _SQUARES_MEMORY) * gradient**2
         spread = np.sqrt(self.squares / (1 - _SQUARES_MEMORY ** int(self.generations))) + 1e-8

@@ -23,8 +23,8 @@ from es_controller.pool.vigil import Vigil, startup_timeout
 from es_controller.tasks.base import Batch, Outcomes
 from es_controller.tasks.spec import TaskSpec
 
-_CHECK_IN_SECONDS = 0.002
-_ANSWER_SECONDS, _WATCH_SECONDS, _PING_SECONDS = 0.004, 0.1, 2.0
+_CHECK_IN_SECONDS = 0.001
+_ANSWER_SECONDS, _WATCH_SECONDS, _PING_SECONDS = 0.005, 0.1, 2.0
 _STUCK_SECONDS = 3.0  # for the main thread to notice an error, and for the workers to leave
 _MENTION_LATE_RANKS_AFTER = 15.0
 
