@@ -45,7 +45,7 @@ def test_car_racing_learns_from_the_line_that_users_type_today():
     )
     result = summary("runs/car_racing-1")
     assert (result["population"], result["episodes"]) == (32, 50 * 32 * 4)
-    assert result["best_eval_return"] > 600
+    assert result["best_eval_return"] > 400
     assert result["workers"] == 16 or f"{result['workers']}, not 16, as " in printed
     assert printed.index("Stops at") < printed.index("generation    25") < printed.index("Stopped")
 

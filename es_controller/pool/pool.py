@@ -24,7 +24,7 @@ from es_controller.tasks.base import Batch, Outcomes
 from es_controller.tasks.spec import TaskSpec
 
 _CHECK_IN_SECONDS = 0.001
-_ANSWER_SECONDS, _WATCH_SECONDS, _PING_SECONDS = 0.005, 0.1, 2.0
+_ANSWER_SECONDS, _STAND_BY_SECONDS, _WATCH_SECONDS, _PING_SECONDS = 0.002, 0.02, 0.1, 2.0
 _STUCK_SECONDS = 3.0  # for the main thread to notice an error, and for the workers to leave
 _MENTION_LATE_RANKS_AFTER = 15.0
 
@@ -40,7 +40,7 @@ class Pool:
         self._schedule: Schedule | None = None
         self._runner: Runner
         self._trouble: BaseException | None = None
-        self._trouble_since = self._watched = self._pinged = 0.0
+        self._trouble_since = self._watched = self._pinged = self._checked = 0.0
         self._closed = threading.Event()
         self._began = time.monotonic()
         self.on_progress: Callable[[int, int], None] = lambda finished, episodes: None
@@ -108,6 +108,7 @@ class Pool:
 
     def check(self) -> None:
         """Raise what went wrong elsewhere, or the request to stop."""
+        self._checked = time.monotonic()
         with self._lock:
             self._poll()
         if self._trouble:
@@ -141,8 +142,13 @@ class Pool:
             self._roster.hear(self._own, self._runner.seed, self._clock.now(), age)
         self.check()
 
+    def _watch_interval(self) -> float:
+        """Each wake takes the GIL from the episodes, so stand by while the main thread does the polling itself."""
+        neglected = self._workers and self._schedule and time.monotonic() - self._checked > 2 * _ANSWER_SECONDS
+        return _ANSWER_SECONDS if neglected else _STAND_BY_SECONDS
+
     def _keep_watch(self) -> None:
-        while not self._closed.wait(_ANSWER_SECONDS if self._workers else _WATCH_SECONDS):
+        while not self._closed.wait(self._watch_interval()):
             with self._lock:
                 if self._closed.is_set():
                     return

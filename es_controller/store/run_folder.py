@@ -68,7 +68,7 @@ class RunFolder:
             self.checkpoint.replace(self.path / "checkpoint.damaged.h5")
 
     def write_summary(self, summary: dict[str, Any]) -> None:
-        text = json.dumps({"format_version": SUMMARY_VERSION, **summary}, indent=2)
+        text = json.dumps(summary, indent=2)
         write_atomically(self.summary, f"{text}\n".encode())
 
 

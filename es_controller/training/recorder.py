@@ -6,7 +6,7 @@ from typing import Any
 from es_controller.events import Listener
 from es_controller.policy_file import SavedPolicy
 from es_controller.store import history
-from es_controller.store.run_folder import Checkpoint, RunFolder
+from es_controller.store.run_folder import SUMMARY_VERSION, Checkpoint, RunFolder
 from es_controller.training.plan import Plan
 from es_controller.training.state import Contender, best_of
 from es_controller.versions import versions
@@ -75,6 +75,7 @@ def summarise(
     progress = checkpoint.description["progress"] if checkpoint else {}
     best = checkpoint and checkpoint.description["best"]
     return {
+        "format_version": SUMMARY_VERSION,
         "stop_reason": reason,
         **{name: progress.get(name, 0) for name in ("generations", "episodes", "env_steps", "invalid_episodes")},
         "seconds": round(progress.get("seconds", 0.0), 3),

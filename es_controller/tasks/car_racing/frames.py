@@ -31,22 +31,15 @@ class Painter:
 @functools.lru_cache(maxsize=4096)
 def _score_patch(text: str, width: int, height: int) -> tuple[np.ndarray, int, int]:
     """The score in pygame's own font, shrunk to the frame: grey levels, and the row and column where they begin."""
-    dots = np.hstack([_glyphs()[character] for character in text])
-    (tall, wide), (centre_x, centre_y) = dots.shape, _SCORE_CENTRE
-    row, down = _shrinking(centre_y - tall // 2, tall, height / scene.WINDOW_HEIGHT)
-    column, across = _shrinking(centre_x - wide // 2, wide, width / scene.WINDOW_WIDTH)
-    return (down @ dots @ across.T).astype(np.uint8), row, column
-
-
-@functools.cache
-def _glyphs() -> dict[str, np.ndarray]:
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     import pygame
 
     pygame.font.init()
-    font = pygame.font.Font(pygame.font.get_default_font(), _SCORE_FONT_SIZE)
-    surfaces = {character: font.render(character, True, "white", "black") for character in "-0123456789"}
-    return {character: pygame.surfarray.array_red(surface).T.astype(float) for character, surface in surfaces.items()}
+    surface = pygame.font.Font(pygame.font.get_default_font(), _SCORE_FONT_SIZE).render(text, True, "white", "black")
+    place = surface.get_rect(center=_SCORE_CENTRE)
+    row, down = _shrinking(place.top, place.height, height / scene.WINDOW_HEIGHT)
+    column, across = _shrinking(place.left, place.width, width / scene.WINDOW_WIDTH)
+    return (down @ pygame.surfarray.array_red(surface).T @ across.T).astype(np.uint8), row, column
 
 
 @functools.cache
