@@ -1,5 +1,6 @@
 """The cost of a step."""
 
+import tempfile
 import time
 
 import gymnasium
@@ -7,6 +8,7 @@ import numpy as np
 
 from benchmarks.common import ask_peer, verdict
 from benchmarks.peers import Timed, added_by
+from es_controller.formats.plain_json import export_json
 from es_controller.policies.actions import describe_actions
 from es_controller.policies.architecture import Architecture
 from es_controller.policies.observations import describe_observations
@@ -71,7 +73,9 @@ def pixel_error(policy):
 
 def car_racing_steps(options):
     saved = read_policy("car_racing")
-    peers = ask_peer(options, "car_racing")
+    with tempfile.NamedTemporaryFile(buffering=0) as file:
+        file.write(export_json(saved))
+        peers = ask_peer(options, "car_racing", file.name)
     for name, micros in peers.items():
         print(f"{name}: {micros:,.0f} us a step")
     for name, micros, targets in (

@@ -8,6 +8,18 @@ FAST_CAR_RACING = "es_controller/FastCarRacing-v0"
 
 
 @dataclass(frozen=True)
+class Aids:
+    """What training on Gymnasium changes about an episode. Validation and test never do."""
+
+    fall_refund: float = 0.0  # given back when the last reward is minus this much: else the search learns to stand
+    step_cost: float = 0.0  # cancels a bonus for staying alive, for the same reason
+    stall_steps: int | None = None  # the episode ends after this many without a new high in its return
+
+
+NO_AIDS = Aids()
+
+
+@dataclass(frozen=True)
 class Preset:
     env_id: str
     settings: dict[str, Any]
@@ -15,11 +27,11 @@ class Preset:
     one_sided_actions: tuple[int, ...] = ()
     ignored_features: tuple[int, ...] = ()
     feature_gains: dict[int, float] = field(default_factory=dict)  # their weights take steps this many times as large
-    fall_refund: float = 0.0
+    aids: Aids = NO_AIDS
 
 
-def _preset(env_id: str, fall_refund: float = 0.0, **settings: Any) -> Preset:
-    return Preset(env_id, settings, fall_refund=fall_refund)
+def _preset(env_id: str, aids: Aids = NO_AIDS, **settings: Any) -> Preset:
+    return Preset(env_id, settings, aids=aids)
 
 
 DEFAULT_BUDGET = {"max_generations": 300}
@@ -66,7 +78,7 @@ PRESETS = {
     ),
     "bipedal_walker": _preset(
         "BipedalWalker-v3",
-        fall_refund=100.0,
+        Aids(fall_refund=100.0, stall_steps=80),
         optimizer="sep-cma",
         population=24,
         episodes=1,
@@ -80,7 +92,7 @@ PRESETS = {
     ),
     "swimmer": _preset("Swimmer-v5", population=16, episodes=1, sigma=1.0, eval_episodes=8, max_generations=40),
     "hopper": _preset(
-        "Hopper-v5", population=24, episodes=1, sigma=0.1, averaging=5, eval_episodes=16, max_generations=150
+        "Hopper-v5", Aids(step_cost=1.0), population=24, episodes=1, sigma=0.1, averaging=5, eval_episodes=16, max_generations=150
     ),
     "half_cheetah": _preset(
         "HalfCheetah-v5",

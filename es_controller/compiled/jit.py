@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numpy.typing import DTypeLike
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one element of a structured array; kernels receive it as a pointer and read its fields by name
@@ -66,11 +67,17 @@ def cache_folder() -> Path:
     return folder
 
 
-def new_record(dtype: np.dtype) -> np.ndarray:
-    """A zeroed array of one record, aligned so that no vector load straddles two cache lines."""
-    memory = np.zeros(dtype.itemsize + 64, np.uint8)
+def aligned_zeros(count: int, dtype: DTypeLike = np.float32) -> np.ndarray:
+    """Placed so that no vector load straddles two cache lines."""
+    size = count * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
     start = -memory.ctypes.data % 64
-    return memory[start : start + dtype.itemsize].view(dtype)
+    return memory[start : start + size].view(dtype)
+
+
+def new_record(dtype: np.dtype) -> np.ndarray:
+    """A zeroed array of one record."""
+    return aligned_zeros(1, dtype)
 
 
 @contextlib.contextmanager

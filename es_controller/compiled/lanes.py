@@ -150,11 +150,12 @@ def store_pixels(typing: Any, array: Any, start: Any, red: Any, green: Any, blue
     """Write 16 RGB pixels, rounded down, to 48 bytes of a uint8 array. The values must lie in [0, 256)."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        whole, small = ir.VectorType(_INT, WIDTH), ir.VectorType(ir.IntType(8), WIDTH)
-        r, g, b = (builder.trunc(builder.fptosi(channel, whole), small) for channel in values[2:])
-        both = list(range(2 * WIDTH))
-        order = [channel * WIDTH + pixel for pixel in range(WIDTH) for channel in range(3)]
-        pixels = _shuffle(builder, _shuffle(builder, r, g, both), _shuffle(builder, b, b, both), order)
+        whole = ir.VectorType(_INT, WIDTH)
+        packed = ir.Constant(whole, None)
+        for channel in reversed(values[2:]):
+            packed = builder.or_(builder.shl(packed, ir.Constant(whole, [8] * WIDTH)), builder.fptosi(channel, whole))
+        padded = builder.bitcast(packed, ir.VectorType(ir.IntType(8), 4 * WIDTH))  # little-endian: R, G, B, 0
+        pixels = _shuffle(builder, padded, padded, [byte for byte in range(4 * WIDTH) if byte % 4 != 3])
         builder.store(pixels, _address(context, builder, signature, values, pixels.type), align=1)
 
     return (types.void(array, types.int64, _LANES, _LANES, _LANES), generate) if array.dtype == types.uint8 else None

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from es_controller.compiled.jit import inlined, kernel
+from es_controller.compiled.jit import aligned_zeros, inlined, kernel
 from es_controller.compiled.lanes import WIDTH, Lanes, fused, higher, load, lower, spread, store, total
 
 # Rows of the normaliser's table, of the output table and of the observation sums.
@@ -37,7 +37,7 @@ def split_layers(params: np.ndarray, sizes: Sequence[int], recurrent: bool) -> l
 
 def new_activity(sizes: Sequence[int]) -> np.ndarray:
     """Room for the values of every layer, one after another, then for the sums of the layer at work."""
-    return np.zeros(sum(sizes) + max(sizes[1:]) + 2 * WIDTH, np.float32)
+    return aligned_zeros(sum(sizes) + max(sizes[1:]) + 2 * WIDTH)
 
 
 @inlined

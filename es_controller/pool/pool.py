@@ -23,7 +23,7 @@ from es_controller.pool.vigil import Vigil, startup_timeout
 from es_controller.tasks.base import Batch, Outcomes
 from es_controller.tasks.spec import TaskSpec
 
-_CHECK_IN_SECONDS = 0.001
+_CHECK_IN_SECONDS, _CHECK_IN_ALONE_SECONDS = 0.002, 0.02
 _ANSWER_SECONDS, _STAND_BY_SECONDS, _WATCH_SECONDS, _PING_SECONDS = 0.002, 0.02, 0.1, 2.0
 _STUCK_SECONDS = 3.0  # for the main thread to notice an error, and for the workers to leave
 _MENTION_LATE_RANKS_AFTER = 15.0
@@ -60,7 +60,8 @@ class Pool:
         with self._lock:
             for worker in self._workers:
                 self._link.send(worker.rank, messages.Setup(packed))
-        self._runner = Runner(0, packed, self._board, self._check_in, _CHECK_IN_SECONDS)
+        interval = _CHECK_IN_SECONDS if self._workers else _CHECK_IN_ALONE_SECONDS
+        self._runner = Runner(0, packed, self._board, self._check_in, interval)
         began, mentioned = self._clock.now(), False
         while late := [str(worker) for worker in self._workers if not worker.ready]:
             waited = self._clock.now() - began
@@ -144,7 +145,7 @@ class Pool:
 
     def _watch_interval(self) -> float:
         """Each wake takes the GIL from the episodes, so stand by while the main thread does the polling itself."""
-        neglected = self._workers and self._schedule and time.monotonic() - self._checked > 2 * _ANSWER_SECONDS
+        neglected = self._workers and self._schedule and time.monotonic() - self._checked > 2 * _CHECK_IN_SECONDS
         return _ANSWER_SECONDS if neglected else _STAND_BY_SECONDS
 
     def _keep_watch(self) -> None:

@@ -11,20 +11,23 @@ import numpy as np
 from es_controller.policies.architecture import Architecture
 from es_controller.policies.network import add_to_sums
 from es_controller.policies.policy import Network
+from es_controller.presets import NO_AIDS, Aids
 from es_controller.tasks.base import Batch, Task, Watcher
 from es_controller.tasks.environments import Environment
 
-# A reset clears all of their state. Others get a new environment for each episode: Box2D's world, for one, does not.
-_REUSABLE = ("gymnasium.envs.classic_control.", "gymnasium.envs.mujoco.", "gymnasium.envs.toy_text.", "es_controller.")
+# A reset clears all of their state. Others get a new environment for each episode: BipedalWalker's, for one, does not.
+_REUSABLE = (
+    *(f"gymnasium.envs.{part}" for part in ("classic_control.", "mujoco.", "toy_text.", "box2d.lunar_lander")),
+    "es_controller.",
+)
 
 
 class GymnasiumTask(Task):
-    def __init__(self, environment: Environment, architecture: Architecture, fall_refund: float = 0.0) -> None:
-        """`fall_refund` is added to the fitness of a training episode that ends on a reward of minus that much."""
+    def __init__(self, environment: Environment, architecture: Architecture, aids: Aids = NO_AIDS) -> None:
         self._make = environment.maker()
         self._step_limit = environment.step_limit or sys.maxsize
         self._network = Network(architecture)
-        self._fall_refund = fall_refund
+        self._aids = aids
         self.features = architecture.sizes[0]
         env = self._make()
         plain = not environment.factory and ":" not in environment.id
@@ -35,12 +38,14 @@ class GymnasiumTask(Task):
     def _play(
         self, batch: Batch, params: np.ndarray, seed: int, sums: np.ndarray | None, watcher: Watcher
     ) -> tuple[float, float, int, bool]:
+        aids = self._aids if batch.training else NO_AIDS
         with self._fresh(seed) as env:
             act, tick, normaliser = self._network.act, watcher.tick, batch.normaliser
             limit = min(batch.max_steps or sys.maxsize, self._step_limit)
             self._network.reset()
             observation, _ = env.reset(seed=seed)
             earned, steps, ended, reward = 0.0, 0, False, 0.0
+            high, high_at, stall = -math.inf, 0, aids.stall_steps
             while not ended and steps < limit:
                 tick()
                 action = act(params, normaliser, observation)
@@ -53,10 +58,14 @@ class GymnasiumTask(Task):
                 earned += reward
                 steps += 1
                 ended = terminated or truncated
+                if stall:
+                    if earned > high:
+                        high, high_at = earned, steps
+                    ended = ended or steps - high_at >= stall
         if not math.isfinite(earned):
             return math.nan, math.nan, steps, True
-        refund = self._fall_refund if batch.training and reward == -self._fall_refund else 0.0
-        return earned, earned + refund, steps, False
+        refund = aids.fall_refund if reward == -aids.fall_refund else 0.0
+        return earned, earned + refund - aids.step_cost * steps, steps, False
 
     def _fresh(self, seed: int) -> contextlib.AbstractContextManager[gymnasium.Env]:
         if self._kept is not None:

@@ -8,6 +8,7 @@ from es_controller.compiled.jit import compiling
 from es_controller.policies.architecture import Architecture
 from es_controller.policies.network import add_to_sums, forward
 from es_controller.policies.policy import Network
+from es_controller.presets import NO_AIDS, Aids
 from es_controller.tasks.base import Batch, Task
 from es_controller.tasks.environments import Environment
 from es_controller.tasks.gymnasium_task import GymnasiumTask
@@ -27,7 +28,7 @@ class TaskSpec:
     environment: Environment
     architecture: Architecture
     fast: bool = False
-    fall_refund: float = 0.0
+    aids: Aids = NO_AIDS
 
     def build(self, original: bool = False) -> Task:
         """With its kernels compiled, so that no episode waits for the compiler."""
@@ -45,4 +46,4 @@ class TaskSpec:
             features = net.encoder.features
             forward(params, net.sizes, net.recurrent, normaliser, net.output_table, features, net.activity, net.outputs)
             add_to_sums(np.zeros(normaliser.shape), features)
-        return GymnasiumTask(self.environment, self.architecture, self.fall_refund)
+        return GymnasiumTask(self.environment, self.architecture, self.aids)

@@ -103,7 +103,7 @@ def make_plan(request: Request, earlier: RunFolder | None, free_memory: Callable
 
     settings = resolve.with_optimizer(settings, architecture.parameter_count)
     notes += resolve.idle_settings(settings, request.flags)
-    spec = TaskSpec(environment, architecture, settings.simulator == "fast", preset.fall_refund)
+    spec = TaskSpec(environment, architecture, settings.simulator == "fast", preset.aids)
     stored = checkpoint.description if checkpoint else {}
     generation = stored["progress"]["generations"] if stored else None
     plan = Plan(settings, spec, initial, generation, stored.get("restarts", 0), environment_memory, ())

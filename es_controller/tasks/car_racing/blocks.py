@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from es_controller.compiled.jit import Record, inner, kernel, new_record
+from es_controller.compiled.jit import Record, aligned_zeros, inner, kernel, new_record
 from es_controller.compiled.lanes import WIDTH, fused, load, lower, spread, store
 from es_controller.policies.observations import GRID, LUMA
 from es_controller.presets import PRESETS
@@ -33,7 +33,7 @@ _PLANE = GRID * GRID
 @functools.cache
 def car_overlays() -> np.ndarray:
     """The car at each step of the zoom, averaged over the roll of its wheels. It stands still in the picture."""
-    overlays = np.zeros((ZOOM_STEPS + 1, 2, GRID, GRID), np.float32)
+    overlays = aligned_zeros((ZOOM_STEPS + 1) * 2 * _PLANE).reshape(-1, 2, GRID, GRID)
     cars, canvas = new_record(CAR), new_record(CANVAS)
     rolls = np.linspace(0, 2 * np.pi, 8, endpoint=False)
     for steps, overlay in enumerate(overlays):

@@ -6,13 +6,16 @@ import os
 import numpy as np
 
 from es_controller.compiled.jit import Record, inlined, inner, kernel, new_record
-from es_controller.compiled.lanes import WIDTH, Lanes, fused, lower, spread, store_pixels
+from es_controller.compiled.lanes import WIDTH, Lanes, fused, lower, lowest_bit, spread, store_pixels
 from es_controller.tasks.car_racing import raster, scene
 from es_controller.tasks.car_racing.dashboard import BAR_COLOURS, BARS, bar_boxes, box_cover
-from es_controller.tasks.car_racing.raster import canvas_type, clamp, take
+from es_controller.tasks.car_racing.raster import canvas_type, clamp, take, take_rows
 from es_controller.tasks.car_racing.scene import aim_camera, draw_car, draw_road, ground_axis, ground_cover
 
 _SCORE_CENTRE, _SCORE_FONT_SIZE = (60, 750), 42  # dots
+_BLACK = (0.0, 0.0, 0.0)
+
+Colours = tuple[Lanes, Lanes, Lanes]  # red, green and blue of 16 pixels
 
 
 class Painter:
@@ -51,14 +54,25 @@ def _shrinking(first_dot: int, dots: int, scale: float) -> tuple[int, np.ndarray
 
 
 @inlined
-def _channel(channel: int, ground: tuple, road: tuple, vehicle: tuple) -> Lanes:
-    (field, patches), (asphalt, shade, white, red), (tyre, tread, hull) = ground, road, vehicle
-    grass = scene.FIELD_COLOUR[channel]
-    below = fused(patches, scene.PATCH_COLOUR[channel] - grass, field * grass)
-    level = fused(lower(asphalt, 1.0), scene.ROAD_COLOUR[channel] - below, below) + shade
-    level = fused(white, scene.WHITE[channel] - below, fused(red, scene.RED[channel] - below, level))
-    level = level * (1.0 - lower(tyre + hull, 1.0))
-    level = fused(tread, scene.TREAD_COLOUR[channel], fused(hull, scene.HULL_COLOUR[channel], level))
+def _with_layer(picture: Colours, cover: Lanes, colour: tuple, hidden: Colours) -> Colours:
+    """Where `cover` says, `colour` takes the place of `hidden`."""
+    return (
+        fused(cover, colour[0] - hidden[0], picture[0]),
+        fused(cover, colour[1] - hidden[1], picture[1]),
+        fused(cover, colour[2] - hidden[2], picture[2]),
+    )
+
+
+@inlined
+def _grass(along_x: scene.Ground, along_y: scene.Ground, row: int, column: int) -> Colours:
+    (field_x, stripes_x), (field_y, stripes_y) = ground_cover(along_x, row, column), ground_cover(along_y, row, column)
+    field, colour = field_x * field_y, scene.FIELD_COLOUR
+    plain = field * colour[0], field * colour[1], field * colour[2]
+    return _with_layer(plain, stripes_x * stripes_y, scene.PATCH_COLOUR, colour)
+
+
+@inlined
+def _byte(level: Lanes) -> Lanes:
     return clamp(level + 0.5, 0.0, 255.0)
 
 
@@ -69,19 +83,29 @@ def _paint_scene(canvas: Record, car: Record, frame: np.ndarray) -> None:
     columns = frame.shape[1]
     for column in range(0, columns, WIDTH):
         asphalt = shade = white = red = tyre = tread = hull = spread(0.0)
+        # Most of a picture is grass, and reading blank layers there would take most of the time.
+        road_top, road_bottom = take_rows(canvas, raster.ROAD, raster.ROAD_SHADE, column)
+        kerb_top, kerb_bottom = take_rows(canvas, raster.WHITE_KERB, raster.RED_KERB, column)
+        car_top, car_bottom = take_rows(canvas, raster.TYRE, raster.HULL, column)
         for row in range(camera.rows):
-            field_x, stripes_x = ground_cover(along_x, row, column)
-            field_y, stripes_y = ground_cover(along_y, row, column)
-            asphalt = asphalt + take(canvas, raster.ROAD, row, column)
-            shade = shade + take(canvas, raster.ROAD_SHADE, row, column)
-            white = white + take(canvas, raster.WHITE_KERB, row, column)
-            red = red + take(canvas, raster.RED_KERB, row, column)
-            tyre = tyre + take(canvas, raster.TYRE, row, column)
-            tread = tread + take(canvas, raster.TREAD, row, column)
-            hull = hull + take(canvas, raster.HULL, row, column)
-            layers = (field_x * field_y, stripes_x * stripes_y), (asphalt, shade, white, red), (tyre, tread, hull)
-            at = (row * columns + column) * 3
-            store_pixels(frame, at, _channel(0, *layers), _channel(1, *layers), _channel(2, *layers))
+            picture = grass = _grass(along_x, along_y, row, column)
+            if road_top <= row < road_bottom:
+                asphalt = asphalt + take(canvas, raster.ROAD, row, column)
+                shade = shade + take(canvas, raster.ROAD_SHADE, row, column)
+                shaded = grass[0] + shade, grass[1] + shade, grass[2] + shade
+                picture = _with_layer(shaded, lower(asphalt, 1.0), scene.ROAD_COLOUR, grass)
+            if kerb_top <= row < kerb_bottom:
+                white = white + take(canvas, raster.WHITE_KERB, row, column)
+                red = red + take(canvas, raster.RED_KERB, row, column)
+                picture = _with_layer(_with_layer(picture, red, scene.RED, grass), white, scene.WHITE, grass)
+            if car_top <= row < car_bottom:
+                tyre = tyre + take(canvas, raster.TYRE, row, column)
+                tread = tread + take(canvas, raster.TREAD, row, column)
+                hull = hull + take(canvas, raster.HULL, row, column)
+                picture = _with_layer(picture, lower(tyre + hull, 1.0), _BLACK, picture)
+                picture = _with_layer(picture, hull, scene.HULL_COLOUR, _BLACK)
+                picture = _with_layer(picture, tread, scene.TREAD_COLOUR, _BLACK)
+            store_pixels(frame, (row * columns + column) * 3, _byte(picture[0]), _byte(picture[1]), _byte(picture[2]))
 
 
 @inner
@@ -89,19 +113,17 @@ def _paint_dashboard(canvas: Record, car: Record, frame: np.ndarray) -> None:
     camera = aim_camera(canvas, car.steps)
     boxes = bar_boxes(car)
     rows, columns, _ = frame.shape
-    for row in range(camera.rows, rows):
-        for column in range(0, columns, WIDTH):
-            red = green = blue = spread(0.5)
-            for bar in range(BARS):
-                cover, colour = box_cover(camera, boxes[bar], row, column), BAR_COLOURS[bar]
-                red, green, blue = (
-                    fused(cover, colour[0], red),
-                    fused(cover, colour[1], green),
-                    fused(cover, colour[2], blue),
-                )
-            store_pixels(
-                frame, (row * columns + column) * 3, lower(red, 255.0), lower(green, 255.0), lower(blue, 255.0)
-            )
+    for column in range(0, columns, WIDTH):
+        here = 0
+        for bar in range(BARS):
+            left, right = boxes[bar][0] * camera.scale_x, boxes[bar][1] * camera.scale_x
+            here |= int(left < column + WIDTH and right > column) << bar
+        for row in range(camera.rows, rows):
+            picture, bars = (spread(0.0), spread(0.0), spread(0.0)), here
+            while bars:
+                bar, bars = lowest_bit(bars), bars & (bars - 1)
+                picture = _with_layer(picture, box_cover(camera, boxes[bar], row, column), BAR_COLOURS[bar], _BLACK)
+            store_pixels(frame, (row * columns + column) * 3, _byte(picture[0]), _byte(picture[1]), _byte(picture[2]))
 
 
 @kernel

@@ -12,7 +12,7 @@ from es_controller.compiled.jit import Record, inlined
 from es_controller.compiled.lanes import WIDTH, Lanes, fused, higher, lane_numbers, load, lower, spread, store
 from es_controller.tasks.car_racing.track import MAX_TILES
 
-ROAD, WHITE_KERB, RED_KERB, ROAD_SHADE, TYRE, TREAD, HULL = range(7)  # layers
+ROAD, ROAD_SHADE, WHITE_KERB, RED_KERB, TYRE, TREAD, HULL = range(7)  # layers
 _LAYERS = 7
 _ROWS_AT_ONCE = 3  # covers most edges of a small picture, so the branch at the end of the loop is predicted
 _SPARE_ROWS = _ROWS_AT_ONCE  # take what an edge writes below the picture; never read
@@ -30,6 +30,8 @@ def canvas_type(width: int, height: int) -> np.dtype:
             ("change", np.float32, (_LAYERS, height + _SPARE_ROWS, columns)),
             *((name, *per_tile) for name in ("x", "y", "across_x", "across_y")),  # the track, in pixels
             ("in_view", np.int16, (MAX_TILES,)),
+            # For each layer and 16 columns of a wide picture, the rows drawn on: from `top` up to `bottom`.
+            *((name, np.int16, (_LAYERS, columns // WIDTH)) for name in ("top", "bottom")),
             ("size", np.uint8, (height, width)),  # only its shape is used
         ]
     )
@@ -80,6 +82,11 @@ def add_edge(canvas: Record, layer: int, rows: int, start: tuple, end: tuple, we
                 break
         if row < rows:
             store(canvas.change, at, load(canvas.change, at) + (width - coverage))
+        if columns > WIDTH:
+            strip = column // WIDTH
+            blank = canvas.bottom[layer, strip] == 0
+            canvas.top[layer, strip] = first_row if blank else min(canvas.top[layer, strip], first_row)
+            canvas.bottom[layer, strip] = max(canvas.bottom[layer, strip], row + 1)
 
 
 @inlined
@@ -88,6 +95,17 @@ def _area_above(line: Lanes, top: Lanes, bottom: Lanes, width: Lanes, half_run_p
     triangle_ends = lower(line, bottom)
     depth = higher(triangle_ends - top, 0.0)
     return fused(depth * half_run_per_rise, depth, (line - triangle_ends) * width)
+
+
+@inlined
+def take_rows(canvas: Record, first_layer: int, last_layer: int, column: int) -> tuple[int, int]:
+    """The range of rows outside which these layers are blank, at 16 columns of a wide picture."""
+    strip, top, bottom = column // WIDTH, canvas.change.shape[1], 0
+    for layer in range(first_layer, last_layer + 1):
+        if canvas.bottom[layer, strip]:
+            top, bottom = min(top, canvas.top[layer, strip]), max(bottom, canvas.bottom[layer, strip])
+        canvas.bottom[layer, strip] = 0
+    return top, bottom
 
 
 @inlined

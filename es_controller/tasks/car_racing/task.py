@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from es_controller.compiled.jit import new_record
+from es_controller.compiled.jit import aligned_zeros, new_record
 from es_controller.policies.architecture import Architecture
 from es_controller.policies.policy import Network
 from es_controller.tasks.base import Batch, Task, Watcher
@@ -38,6 +38,7 @@ class FastCarTask(Task):
         self._network = Network(architecture)
         self.features = architecture.sizes[0]
         self._car, self._canvas, self._overlays = new_record(CAR), new_record(CANVAS), car_overlays()
+        self._blocks, self._params = aligned_zeros(self.features), aligned_zeros(architecture.parameter_count)
         self._single_use_track = lay_out(self.scene(0))
         self._courses: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
@@ -64,6 +65,7 @@ class FastCarTask(Task):
         track, gusts = self._course(batch, seed)
         network = self._network
         network.reset()
+        self._params[:] = params
         limit = min(batch.max_steps or race.TIME_LIMIT, race.TIME_LIMIT)
         strictness = min(batch.generation / _STRICT_FROM, 1.0) * batch.training
         self._car["margin"] = _MARGIN * strictness
@@ -72,8 +74,8 @@ class FastCarTask(Task):
             track,
             self._canvas,
             self._overlays,
-            network.encoder.features,
-            params,
+            self._blocks,
+            self._params,
             network.sizes,
             network.recurrent,
             batch.normaliser,
