@@ -1,5 +1,7 @@
 """The Python interface. Heavy imports wait until they are needed, as `import es_controller` comes through here."""
 
+import base64
+import html
 import os
 import signal
 from collections.abc import Callable
@@ -36,6 +38,20 @@ class Run:
             f"Run(path={str(self.path)!r}, stop_reason={self.summary['stop_reason']!r}, test_mean={test.get('mean')})"
         )
 
+    def _repr_html_(self) -> str:
+        """What a notebook shows: the score and the curve."""
+        from es_controller.evaluation import describe_score
+        from es_controller.store.run_folder import RunFolder
+
+        test, curve = self.summary["test"], RunFolder(self.path).curve
+        score = f"Test: {describe_score(test)}" if test else "No test"
+        shown = f"<p><b>{score}</b><br>{html.escape(str(self.path))}, stopped by {self.summary['stop_reason']}</p>"
+        if curve.exists():
+            shown += (
+                f'<img alt="The curve" src="data:image/png;base64,{base64.b64encode(curve.read_bytes()).decode()}">'
+            )
+        return shown
+
 
 @dataclass(frozen=True)
 class Score:
@@ -46,6 +62,8 @@ class Score:
     std: float | None
     episodes: int
     returns: list[float | None] = field(repr=False)
+    interval: list[float] | None
+    worst_seeds: list[int]
 
 
 def load_policy(path: str | os.PathLike) -> "Policy":

@@ -83,6 +83,8 @@ class Settings:
     mpi_arg: tuple[str, ...] = _setting((), LAUNCH, values.texts, "ARGS", "passed to mpirun; may be repeated")
     episode_timeout: float | None = _setting(None, LAUNCH, duration, "TIME", "an episode this long counts as hung")
 
+    tensorboard: bool = _setting(False, RUN, switch, "", "also write the history as TensorBoard events")
+
     sigma_decay: float = _setting(0.999, OLD_SCRIPTS, number(0, 1, above=True), "X", "factor on sigma per generation")
     antithetic: bool = _setting(True, OLD_SCRIPTS, switch, "0|1", "sample in mirrored pairs")
     cap_time: bool = _setting(False, OLD_SCRIPTS, switch, "0|1", "cut episodes at twice the last mean length")
@@ -120,6 +122,7 @@ _TRANSLATED = {
 OLD_NAMES = {"num_episode": "episodes", "eval_steps": "eval_every", "seed_start": "seed", "sigma_init": "sigma"}
 OPTIONS: dict[str, Option] = {field.name: field.metadata["option"] for field in dataclasses.fields(Settings)}
 OPTIONS |= RUN_OPTIONS | _TRANSLATED
+LAUNCH_SETTINGS = tuple(name for name, option in OPTIONS.items() if option.group == LAUNCH)
 
 
 def flag(name: str) -> str:

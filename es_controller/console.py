@@ -56,6 +56,9 @@ class Console:
         elif time.monotonic() - self._last_line > _PLAIN_STATUS_SECONDS:
             self.say(line)
 
+    def measured(self, figures: dict[str, float | None]) -> None:
+        """People get these in other lines."""
+
     def saved(self, mark: int) -> None:
         """Only a supervisor acts on this."""
 

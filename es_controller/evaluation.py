@@ -19,7 +19,10 @@ from es_controller.pool.pool import Pool
 from es_controller.tasks.base import RETURN, Batch
 from es_controller.tasks.environments import DEFAULT_STEP_LIMIT, Environment, has_time_limit, open_for_inspection
 from es_controller.tasks.spec import TaskSpec
+from es_controller.units import counted, format_return
 
+_FEW_EPISODES_T = {1: 12.7062, 2: 4.3027, 3: 3.1824}  # by degrees of freedom
+_WORST_SHOWN = 5
 _POLICYS_OWN = dict.fromkeys(("one_sided", "plain_tanh"))  # parts of a description that the space does not decide
 
 
@@ -38,8 +41,25 @@ def describe_score(score: dict[str, Any]) -> str:
     if score["mean"] is None:
         return f"no mean, as {score['returns'].count(None)} of {score['episodes']} episodes met NaN or infinity"
     return (
-        f"{score['mean']:.1f} +/- {score['std']:.1f} over {score['episodes']:,} episode{'s' * (score['episodes'] > 1)}"
+        f"{format_return(score['mean'])} +/- {format_return(score['std'])} over {counted(score['episodes'], 'episode')}"
     )
+
+
+def interval_of(returns: np.ndarray) -> list[float] | None:
+    """Student's 95% interval of the mean."""
+    freedom = len(returns) - 1
+    if not freedom or not np.isfinite(returns).all():
+        return None
+    # The series is Abramowitz and Stegun's 26.7.5.
+    series = 1.959964 + 2.372271 / freedom + 2.822499 / freedom**2 + 2.555850 / freedom**3 + 1.589534 / freedom**4
+    reach = _FEW_EPISODES_T.get(freedom, series) * returns.std(ddof=1) / math.sqrt(len(returns))
+    return [float(returns.mean() - reach), float(returns.mean() + reach)]
+
+
+def worst_seeds(returns: np.ndarray, first_seed: int) -> list[int]:
+    """The worst first; before all others, those that met NaN or infinity."""
+    order = np.argsort(np.where(np.isfinite(returns), returns, -np.inf), kind="stable")
+    return [first_seed + place for place in order[:_WORST_SHOWN].tolist()]
 
 
 def check_fit(saved: Architecture, wanted: Architecture, owner: str) -> None:
@@ -71,7 +91,9 @@ class Evaluation:
     def carry_out(self, pool: Pool, listener: Listener, restarts: int) -> dict[str, Any]:
         pool.on_progress = EpisodeMeter(listener, "evaluating")
         table, _ = pool.run(Batch.of_one(self.policy.params, self.policy.normaliser, self.seeds, original=True))
-        return {"env_id": self.spec.environment.id, **score_of(table[:, RETURN])}
+        returns = table[:, RETURN]
+        more = {"interval": interval_of(returns), "worst_seeds": worst_seeds(returns, self.seeds[0])}
+        return {"env_id": self.spec.environment.id, **score_of(returns), **more}
 
     def save_after(self, trouble: BaseException) -> None:
         return None

@@ -13,6 +13,9 @@ class Listener(Protocol):
     def status(self, text: str, done: float, seconds_left: float | None) -> None:
         """How far the current stage is, from 0 to 1. The next status replaces it."""
 
+    def measured(self, figures: dict[str, float | None]) -> None:
+        """Figures for a program to read."""
+
     def saved(self, mark: int) -> None:
         """Work up to this mark would survive a relaunch."""
 

@@ -5,7 +5,7 @@ import time
 from es_controller.config import Settings
 from es_controller.events import Listener
 from es_controller.stopping import Progress, budget_used
-from es_controller.units import format_duration
+from es_controller.units import format_duration, format_return
 
 _STATUS_SECONDS = 0.25
 
@@ -41,7 +41,7 @@ class TrainingMeter(EpisodeMeter):
         progress = self._progress
         text = f"generation {progress.generations + (not self.validating):,}"
         text += ", validating" if self.validating else f", episode {finished:,} of {episodes:,}"
-        text += "" if self.last_return is None else f", return {self.last_return:.1f}"
+        text += "" if self.last_return is None else f", return {format_return(self.last_return)}"
         used = budget_used(self._settings, progress, 0.0 if self.validating else finished / episodes)
         return text, used, self._seconds_left(used)
 
@@ -53,8 +53,12 @@ class TrainingMeter(EpisodeMeter):
     def validated(self, eval_return: float | None, is_best: bool) -> None:
         progress = self._progress
         left = self._seconds_left(budget_used(self._settings, progress))
-        score = "not finite " if eval_return is None else f"{eval_return:7.1f}{'*' if is_best else ' '}"
+        score = "not finite " if eval_return is None else f"{format_return(eval_return):>7}{'*' if is_best else ' '}"
         self._listener.say(
-            f"generation {progress.generations:>5}  return {self.last_return:7.1f}  validation {score} "
-            f"{format_duration(progress.seconds):>6}{f', {format_duration(left)} left' if left else ''}"
+            f"generation {progress.generations:>5}  return {format_return(self.last_return or 0):>7}  "
+            f"validation {score} {format_duration(progress.seconds):>6}"
+            + (f", {format_duration(left)} left" if left else "")
+        )
+        self._listener.measured(
+            {"generation": progress.generations, "return_mean": self.last_return, "eval_mean": eval_return}
         )

@@ -92,7 +92,14 @@ PRESETS = {
     ),
     "swimmer": _preset("Swimmer-v5", population=16, episodes=1, sigma=1.0, eval_episodes=8, max_generations=40),
     "hopper": _preset(
-        "Hopper-v5", Aids(step_cost=1.0), population=24, episodes=1, sigma=0.1, averaging=5, eval_episodes=16, max_generations=150
+        "Hopper-v5",
+        Aids(step_cost=1.0),
+        population=24,
+        episodes=1,
+        sigma=0.1,
+        averaging=5,
+        eval_episodes=16,
+        max_generations=150,
     ),
     "half_cheetah": _preset(
         "HalfCheetah-v5",

@@ -17,6 +17,8 @@ from es_controller.launcher.joined import Joined
 from es_controller.launcher.signals import StopRequest
 from es_controller.launcher.supervisor import Launch, Supervisor, plan_launch
 from es_controller.policy_file import read_policy
+from es_controller.reports.advice import advise
+from es_controller.reports.record import Record
 from es_controller.seeds import TEST_SEEDS
 from es_controller.store.atomic import write_atomically
 from es_controller.store.lock import hold_lock
@@ -41,7 +43,9 @@ def _joining(stop: StopRequest) -> Iterator[Joined | None]:
             joined.dismiss()
 
 
-def run_training(raw: dict[str, Any], stop: StopRequest, factory: bytes | None = None) -> tuple[Path | None, Ending]:
+def run_training(
+    raw: dict[str, Any], stop: StopRequest, factory: bytes | None = None, console_type: type[Console] = Console
+) -> tuple[Path | None, Ending]:
     """Returns the run folder, which is None after a dry run and on a launcher's other ranks."""
     with _joining(stop) as joined, contextlib.ExitStack() as held:
         if joined and not joined.leads:
@@ -58,7 +62,7 @@ def run_training(raw: dict[str, Any], stop: StopRequest, factory: bytes | None =
         plan = make_plan(request, folder if exists else source, resources.free_memory)
         launch = _launch_for(plan, joined)
 
-        console = Console(quiet=given.get("quiet", False) and not given.get("dry_run"))
+        console = console_type(quiet=given.get("quiet", False) and not given.get("dry_run"))
         if not given.get("dry_run"):
             if lock is None:
                 folder = _choose_folder(request, claim=True)
@@ -82,7 +86,8 @@ def run_training(raw: dict[str, Any], stop: StopRequest, factory: bytes | None =
         def conclude(ending: Ending) -> None:
             console.end_status()
             ending.result = ending.result or _summary_from_disk(plan, folder, ending, team)
-            for line in narration.closing(plan, folder, ending, ending.result):
+            advice = [] if ending.error or ending.signal_number else _review(folder, console)
+            for line in narration.closing(plan, folder, ending, ending.result, advice):
                 console.say(line)
             console.log("\n".join(filter(None, [ending.details, ending.error and f"error: {ending.error}"])))
 
@@ -140,6 +145,20 @@ def _prepare(folder: RunFolder, plan: Plan, source: RunFolder | None) -> None:
         folder.write_checkpoint(checkpoint)
     write_atomically(folder.config, as_toml(plan.settings).encode())
     folder.summary.unlink(missing_ok=True)
+    folder.curve.unlink(missing_ok=True)
+
+
+def _review(folder: RunFolder, console: Console) -> list[str]:
+    """Draw a finished run's curve, and return the advice. The run is a success even where this fails."""
+    from es_controller.reports.charts import curve_png
+
+    try:
+        record = Record.read(folder)
+        write_atomically(folder.curve, curve_png(record))
+    except (UsageError, RunError) as error:
+        console.say(f"No curve: {error}")
+        return []
+    return advise(record)
 
 
 def _summary_from_disk(plan: Plan, folder: RunFolder, ending: Ending, team: Joined | Supervisor) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Durations and sizes as people read them."""
+"""Durations, sizes and returns as people read them."""
 
 
 def format_duration(seconds: float) -> str:
@@ -10,6 +10,10 @@ def format_duration(seconds: float) -> str:
 
 def format_size(size: float) -> str:
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"
+
+
+def format_return(value: float) -> str:
+    return f"{value:.1f}" if abs(value) >= 10 else f"{value:.3g}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -59,7 +59,7 @@ def test_an_episode_that_always_kills_is_named(kind, workers, es_train):
 @pytest.mark.parametrize(("ranks", "rank"), [(0, 1), (0, -1), (2, 1)])
 def test_an_exception_is_shown_once_with_its_place(ranks, rank):
     printed = run(f"es-train {RUN} {TWO} {fault('raise', rank=rank, after=40)}", 1, ranks=ranks)
-    assert printed.count("the toy broke") == 1 + printed.count('raise ZeroDivisionError("the toy broke")')
+    assert printed.count("the toy broke") == 1
     assert printed.count("Traceback") == 1
     assert re.search(r"failed for rank \d on \S+, seed \d+: ZeroDivisionError: the toy broke", printed)
     assert summary("run")["stop_reason"] == "failed"

@@ -21,6 +21,7 @@ from es_controller.errors import UsageError
 from es_controller.policy_file import POLICY
 from es_controller.store.lock import hold_lock
 from es_controller.store.run_folder import RunFolder
+from es_controller.units import format_return
 
 RESUME = "--out run --resume --workers 1"
 
@@ -160,7 +161,9 @@ def test_a_run_folder_of_each_released_format_opens_and_resumes(stored, es_train
     shutil.copytree(stored, "run")
     before = history("run")
     assert (
-        es_train("run --episodes 2 --workers 1", main=evaluate.main).count(f"{summary('run')['test']['mean']:.1f} +/-")
+        es_train("run --episodes 2 --workers 1", main=evaluate.main).count(
+            f"{format_return(summary('run')['test']['mean'])} +/-"
+        )
         == 1
     )
     es_train(f"{RESUME} --max-generations {len(before) + 2}")

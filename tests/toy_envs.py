@@ -15,9 +15,9 @@ def own_rank():
     return int(os.environ.get("OMPI_COMM_WORLD_RANK") or os.environ.get("PMI_RANK") or 0)
 
 
-def misbehave(fault):
+def misbehave(fault, message):
     if fault == "raise":
-        raise ZeroDivisionError("the toy broke")
+        raise ZeroDivisionError(message)
     if fault == "segfault":
         ctypes.string_at(0)
     if fault == "hang":
@@ -36,7 +36,7 @@ class Echo(gymnasium.Env):
     """Pays for repeating half of the observation as the action.
 
     `fault` strikes on `rank` (-1: any) in that process' episode number `after`, or in every episode with `on_seed`.
-    With `once`, the name of a file, it strikes one time in all.
+    With `once`, the name of a file, it strikes one time in all. `luck` adds a reward that no policy can steer.
     """
 
     episodes_here = 0
@@ -56,7 +56,7 @@ class Echo(gymnasium.Env):
                     Path(self.trouble["once"]).touch(exist_ok=False)
                 except FileExistsError:
                     return
-            misbehave(self.trouble["fault"])
+            misbehave(self.trouble["fault"], self.trouble.get("message", "the toy broke"))
 
     def observe(self):
         self.seen = self.np_random.uniform(-1, 1, self.observation_space.shape).astype(np.float32)
@@ -76,6 +76,7 @@ class Echo(gymnasium.Env):
             time.sleep(self.pause)
         self.left -= 1
         reward = -float(np.sum((action - self.seen[:2] / 2) ** 2)) if self.reward is None else float(self.reward)
+        reward += self.trouble.get("luck", 0) * np.sin(1e6 * float(action[0]))
         observation = self.observe()
         if self.left == self.steps - 1 and abs(float(action[0])) * 1e4 % 1 < self.nan_share:
             reward, observation = (np.inf, observation) if self.nan_in == "reward" else (reward, observation * np.nan)

@@ -1,18 +1,29 @@
 """es-eval"""
 
+import argparse
 import json
+import math
+import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
 
+from es_controller import values
 from es_controller.cli.common import Parser, exit_code_of, run_command
-from es_controller.config import read_evaluation
+from es_controller.config import read_evaluation, read_value
 from es_controller.console import Console
+from es_controller.launcher.scheduler import placement
 from es_controller.launcher.signals import catching_stop_signals
+from es_controller.units import format_return
 
 _EXAMPLES = """\
 examples:
   es-eval runs/car_racing-1
-  es-eval runs/car_racing-1/best.h5 --episodes 20 --seed 500 --json"""
+  es-eval runs/car_racing-1/best.h5 --episodes 20 --seed 500 --json
+  es-eval car_racing --seed 7 --video lap.mp4"""
+
+Score = dict[str, Any]
 
 
 def build_parser() -> Parser:
@@ -20,25 +31,77 @@ def build_parser() -> Parser:
     parser.add_argument(
         "policy", metavar="POLICY", help="a policy file, a run folder, or car_racing for the shipped one"
     )
-    parser.add_argument("--episodes", default=100, metavar="N", help="default: 100")
-    parser.add_argument("--seed", default=0, metavar="N", help="episode i uses this seed plus i (default: 0)")
-    parser.add_argument("--workers", default="auto", metavar="N|auto", help="auto is one per physical core")
-    parser.add_argument("--json", action="store_true", help="print mean, std, episodes, returns and env_id as JSON")
+    scoring, watching = parser.add_argument_group("Scoring"), parser.add_argument_group("Watching the first episode")
+    scoring.add_argument("--episodes", metavar="N", help="default: 100, or 1 with --video or --render")
+    scoring.add_argument("--seed", default=0, metavar="N", help="episode i uses this seed plus i (default: 0)")
+    scoring.add_argument("--workers", default="auto", metavar="N|auto", help="auto is one per physical core")
+    scoring.add_argument("--json", action="store_true", help="print the score as JSON")
+    watching.add_argument("--video", metavar="FILE", help="record it as .gif or .mp4; needs no display")
+    watching.add_argument("--render", action="store_true", help="show it in a window")
     return parser
 
 
+def _prepare_watching(flags: argparse.Namespace, seed: int) -> Callable[[], Score]:
+    """Refuses what cannot work before any episode runs. The function returned gives what the score gains."""
+    from es_controller.policy_file import read_policy
+    from es_controller.reports import video
+    from es_controller.reports.filming import Film
+
+    path = None if flags.video is None else Path(read_value("--video", values.path, flags.video))
+    if path:
+        video.check_video_path(path)
+    film = Film(read_policy(flags.policy))
+    window = video.Window() if flags.render else None
+
+    def watch() -> Score:
+        if window:
+            window.show(film, seed)
+        if not path:
+            return {}
+        earned = video.write_video(film, seed, path)
+        return {"video": {"path": str(path), "seed": seed, "return": earned if math.isfinite(earned) else None}}
+
+    return watch
+
+
+def _describe(score: Score, seeds: range, policy: str) -> str:
+    from es_controller.evaluation import describe_score
+
+    def earned(value: float | None) -> str:
+        return "not finite" if value is None else format_return(value)
+
+    span = f"seeds {seeds[0]} to {seeds[-1]}" if len(seeds) > 1 else f"seed {seeds[0]}"
+    lines = [f"{score['env_id']}: {describe_score(score)} ({span})"]
+    if score["interval"]:
+        lines.append(f"95% interval of the mean: {' to '.join(map(format_return, score['interval']))}")
+    if len(seeds) > 1:
+        worst = score["worst_seeds"]
+        lines.append("Worst seeds: " + ", ".join(f"{s} ({earned(score['returns'][s - seeds[0]])})" for s in worst))
+        lines.append("Replay: " + shlex.join(["es-eval", policy, "--seed", str(worst[0]), "--video", "worst.mp4"]))
+    if video := score.get("video"):
+        lines.append(f"Wrote {video['path']}: seed {video['seed']}, return {earned(video['return'])}")
+    return "\n".join(lines)
+
+
+def _evaluate(arguments: Sequence[str] | None) -> int:
+    flags = build_parser().parse_args(arguments)
+    watched = flags.video is not None or flags.render
+    usual_episodes = 1 if watched else 100
+    episodes = usual_episodes if flags.episodes is None else flags.episodes
+    seeds, workers = read_evaluation(episodes, flags.seed, flags.workers)
+    leads = not (place := placement()) or place.rank == 0
+    watch = _prepare_watching(flags, seeds[0]) if watched and leads else dict
+    with catching_stop_signals() as stop:
+        from es_controller.session import run_evaluation
+
+        ending = run_evaluation(flags.policy, seeds, workers, Console(stream=sys.stderr), stop)
+    if score := ending.result:
+        try:
+            score |= watch()
+        finally:  # a failed video does not cost the score
+            print(json.dumps(score) if flags.json else _describe(score, seeds, flags.policy), flush=True)
+    return exit_code_of(ending)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    def command() -> int:
-        flags = build_parser().parse_args(arguments)
-        seeds, workers = read_evaluation(flags.episodes, flags.seed, flags.workers)
-        with catching_stop_signals() as stop:
-            from es_controller.evaluation import describe_score
-            from es_controller.session import run_evaluation
-
-            ending = run_evaluation(flags.policy, seeds, workers, Console(stream=sys.stderr), stop)
-        if score := ending.result:
-            line = f"{score['env_id']}: {describe_score(score)} (seeds {seeds[0]} to {seeds[-1]})"
-            print(json.dumps(score) if flags.json else line, flush=True)
-        return exit_code_of(ending)
-
-    return run_command(command)
+    return run_command(lambda: _evaluate(arguments))

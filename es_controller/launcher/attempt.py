@@ -17,7 +17,7 @@ from es_controller.launcher import janitor
 from es_controller.launcher.scratch import Scratch
 from es_controller.launcher.signals import StopRequest
 from es_controller.pool.board import BEATS, PATIENCE, PROCESS, SEED, STOP, Board
-from es_controller.pool.vigil import Vigil, startup_timeout
+from es_controller.pool.vigil import Vigil
 
 _POLL_SECONDS = 0.05
 _FROZEN_SECONDS = 5.0  # for a rank to stay stopped by SIGSTOP
@@ -52,7 +52,7 @@ class _Lines:
 
 
 class Attempt:
-    def __init__(self, scratch: Scratch, ranks: int, console: Console, stop: StopRequest) -> None:
+    def __init__(self, scratch: Scratch, ranks: int, console: Console, stop: StopRequest, start_limit: float) -> None:
         self._scratch, self._console, self._stop = scratch, console, stop
         self._board = Board.create(scratch.board, ranks)
         self._clock = Vigil()
@@ -61,6 +61,8 @@ class Attempt:
         self._launcher_output: list[str] = []
         self._first_dead: dict[int, int] = {}  # the seed that each was on, by rank
         self._since: dict[object, float] = {}
+        self._start_limit = start_limit
+        self.launch_seconds = 0.0  # until all ranks were connected
         self.saved_marks: list[int] = []
 
     def run(self, command: list[str], environment: dict[str, str]) -> Ending | Loss:
@@ -149,11 +151,12 @@ class Attempt:
         beats, patience = (int(self._board.shared[cell]) for cell in (BEATS, PATIENCE))
         if self._since.setdefault("beats", beats) != beats:
             self._since["beats"] = beats
+            self.launch_seconds = self.launch_seconds or self._clock.now()
             self._since.pop("silence", None)
-        if not self._lasted("silence", True, patience if beats else startup_timeout() + 20):
+        if not self._lasted("silence", True, patience if beats else self._start_limit):
             return None
         if not beats:
-            return self._failed_start("did not start in time")
+            return self._failed_start(f"did not start within {self._start_limit:.0f} s")
         seed = int(self._board.ranks[0][SEED])
         return Loss(f"{_name(0)} has not answered for {patience} s.", seeds={seed} - {-1})
 
@@ -175,7 +178,7 @@ class Attempt:
     def _failed_start(self, what: str) -> Loss:
         missing = [str(rank) for rank, slot in enumerate(self._board.ranks) if not slot[PROCESS]]
         who = f"Rank {', '.join(missing[:8])}" if missing else "MPI"
-        return Loss(f"{who} {what}. es-doctor checks the set-up.", "\n".join(self._launcher_output), started=False)
+        return Loss(f"{who} {what}.", "\n".join(self._launcher_output), started=False)
 
     def _death(self, exit_code: int | None) -> Loss:
         for rank, slot in enumerate(self._board.ranks):

@@ -31,6 +31,9 @@ class EventPipe:
     def status(self, text: str, done: float, seconds_left: float | None) -> None:
         self.send("status", text, done, seconds_left)
 
+    def measured(self, figures: dict[str, float | None]) -> None:
+        self.send("measured", figures)
+
     def saved(self, mark: int) -> None:
         self.send("saved", mark)
 

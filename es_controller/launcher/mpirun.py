@@ -39,7 +39,8 @@ class Mpirun:
         )
         return next(found, None)
 
-    def command(self, ranks: int, hosts: Hosts | None, extra: Sequence[str]) -> list[str]:
+    def command(self, ranks: int, hosts: Hosts | None, extra: Sequence[str], exported: Sequence[str] = ()) -> list[str]:
+        """`exported` names the variables that other hosts need. MPICH passes on all of them by itself."""
         theirs = _split(extra)
         command = [str(self.path)] + ["--allow-run-as-root"] * self.lifts_root_refusal
         if self.is_open_mpi and "--map-by" not in theirs and "--oversubscribe" not in theirs:
@@ -51,6 +52,8 @@ class Mpirun:
                 "--host" if self.is_open_mpi else "-hosts",
                 ",".join(f"{name}:{n}" for name, n in hosts.items()),
             ]
+        if self.is_open_mpi:
+            command += [word for name in exported for word in ("-x", name)]
         return [*command, *theirs, "-np", str(ranks)]
 
     def environment(self, scratch: Path, local: bool) -> dict[str, str]:

@@ -17,10 +17,13 @@ from es_controller.launcher.mpirun import HOW_TO_INSTALL, Mpirun, find_mpirun
 from es_controller.launcher.scratch import Scratch, scratch_folder
 from es_controller.launcher.signals import StopRequest
 from es_controller.mission import Mission
+from es_controller.pool.vigil import startup_timeout
 from es_controller.store.atomic import writing
 from es_controller.units import counted
 
 _TRIES_WITHOUT_PROGRESS = 3
+_LEAST_RELAUNCH_SECONDS, _TIMES_THE_FIRST_LAUNCH = 30.0, 5
+_EXPORTED = ("MPI4PY_", "ES_CONTROLLER_STARTUP_TIMEOUT", "NUMBA_CACHE_DIR")  # to other hosts
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
 
 
@@ -71,11 +74,12 @@ class Supervisor:
 
     def run(self, mission: Mission, locks: Sequence[int] = ()) -> Ending:
         fruitless: list[Loss] = []
+        start_limit = startup_timeout() + 20  # rank 0 explains a late start better, so it gets to speak first
         with scratch_folder(self.workers, locks) as scratch:
             while True:
                 with writing(scratch.path):
                     scratch.mission.write_bytes(pickle.dumps((mission, self.restarts)))
-                    attempt = Attempt(scratch, self.workers, self._console, self._stop)
+                    attempt = Attempt(scratch, self.workers, self._console, self._stop, start_limit)
                 kills_before = resources.out_of_memory_kills()
                 outcome = attempt.run(*self._command(scratch))
                 if isinstance(outcome, Ending):
@@ -89,8 +93,11 @@ class Supervisor:
                         self.workers, fruitless = self.workers // 2, []
                 fruitless.append(outcome)
                 if not outcome.started or len(fruitless) == _TRIES_WITHOUT_PROGRESS:
-                    return _give_up(fruitless)
+                    return _give_up(fruitless, self._launch.hosts)
                 self.restarts += 1
+                if attempt.launch_seconds:  # a host that has gone should not cost the whole start-up timeout
+                    relaunch = max(_LEAST_RELAUNCH_SECONDS, _TIMES_THE_FIRST_LAUNCH * attempt.launch_seconds)
+                    start_limit = min(start_limit, relaunch)
                 self._console.log(outcome.details)
                 self._console.say(
                     f"{outcome.message} Restart {self.restarts}: going on from the last checkpoint "
@@ -105,8 +112,9 @@ class Supervisor:
         ours = _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(_added_to_path())}
         if self.workers == 1 or not launch.mpirun:
             return [*rank, "--alone"], os.environ | ours
-        command = launch.mpirun.command(self.workers, launch.hosts, launch.mpi_arguments)
-        return [*command, *rank], launch.mpirun.environment(scratch.path, local=not launch.hosts) | ours
+        environment = launch.mpirun.environment(scratch.path, local=not launch.hosts) | ours
+        exported = [name for name in environment if name in ours or name.startswith(_EXPORTED)] if launch.hosts else []
+        return [*launch.mpirun.command(self.workers, launch.hosts, launch.mpi_arguments, exported), *rank], environment
 
 
 def _added_to_path() -> list[str]:
@@ -114,10 +122,14 @@ def _added_to_path() -> list[str]:
     return [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)]
 
 
-def _give_up(losses: list[Loss]) -> Ending:
+def _give_up(losses: list[Loss], hosts: Hosts | None) -> Ending:
     last = losses[-1]
     if not last.started:
-        return Ending(error=last.message, details=last.details)
+        hint = "es-doctor checks the set-up."
+        if hosts:
+            hint = f"Check that {', '.join(list(hosts)[:8])} reach each other, and that each has {sys.executable}."
+        before = f"{losses[-2].message} Then, at the relaunch: " if len(losses) > 1 else ""
+        return Ending(error=f"{before}{last.message} {hint}", details=last.details)
     message = f"{last.message} That makes {len(losses)} failures in a row with no progress."
     if suspects := sorted(set.intersection(*(loss.seeds for loss in losses))):
         message += f" Each came in the episode with seed {' or '.join(map(str, suspects[:4]))}."

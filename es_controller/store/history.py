@@ -2,9 +2,13 @@
 
 import csv
 import io
+import math
 import os
 from pathlib import Path
 
+import numpy as np
+
+from es_controller.errors import UsageError
 from es_controller.store.atomic import write_atomically, writing
 
 COLUMNS = (
@@ -16,11 +20,14 @@ COLUMNS = (
     "return_std",
     "return_min",
     "return_max",
+    "return_noise",
     "sigma",
     "invalid_episodes",
     "eval_return",
 )
 Row = dict[str, float | None]
+_OPTIONAL = ("return_noise", "eval_return")
+_MAX_BYTES = 500_000_000
 
 
 def _as_csv(rows: list) -> bytes:
@@ -34,6 +41,25 @@ def append_rows(path: Path, rows: list[Row]) -> None:
         file.write(_as_csv([[row[column] for column in COLUMNS] for row in rows]))
         file.flush()
         os.fsync(file.fileno())
+
+
+def read_columns(path: Path) -> dict[str, np.ndarray]:
+    """NaN where a row has no value. Half a line at the end, from a run under way, is left out."""
+    if path.exists() and path.stat().st_size > _MAX_BYTES:
+        raise UsageError(f"{path} is larger than 500 MB, the limit for a history.")
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines() if path.exists() else []
+        header, *rows = [row for row in csv.reader(lines) if any(row)] or [list(COLUMNS)]
+        if tuple(header) != COLUMNS:
+            raise ValueError(f"its first line is not {','.join(COLUMNS)}")
+        if rows and len(rows[-1]) < len(COLUMNS):
+            rows.pop()
+        table = np.array([[float(cell or math.nan) for cell in row] for row in rows]).reshape(len(rows), len(COLUMNS))
+        if not np.isfinite(table[:, [column not in _OPTIONAL for column in COLUMNS]]).all():
+            raise ValueError("a number is missing")
+    except (OSError, ValueError, csv.Error) as error:
+        raise UsageError(f"Cannot read {path} as es-train wrote it: {error}.") from None
+    return dict(zip(COLUMNS, table.T, strict=True))
 
 
 def cut_back(path: Path, generations: int) -> Path | None:

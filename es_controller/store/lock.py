@@ -43,6 +43,11 @@ def hold_lock(path: Path) -> Iterator[int]:
                 file.truncate(0)
 
 
+def is_held(path: Path) -> bool:
+    """Without touching the lock, which could turn a starting trainer away."""
+    return path.exists() and _owner_lives(path)
+
+
 def _take(descriptor: int, path: Path) -> bool:
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

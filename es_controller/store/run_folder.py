@@ -32,6 +32,8 @@ class RunFolder:
         self.best = path / "best.h5"
         self.summary = path / "summary.json"
         self.log = path / "train.log"
+        self.curve = path / "curve.png"
+        self.tensorboard = path / "tensorboard"
         self.lock = path / ".lock"
 
     def holds_a_run(self) -> bool:
@@ -66,6 +68,20 @@ class RunFolder:
         """Or the next write would put it in the place of the good one."""
         if self.checkpoint.exists():
             self.checkpoint.replace(self.path / "checkpoint.damaged.h5")
+
+    def read_summary(self) -> dict[str, Any]:
+        """Empty while the run goes on."""
+        try:
+            summary = json.loads(self.summary.read_bytes())
+            if summary["format_version"] > SUMMARY_VERSION:
+                raise NewerFormatError(f"{self.summary} is from a newer es-controller. Upgrade to read it.")
+            return {key: summary[key] for key in ("stop_reason", "restarts", "seconds")} | summary
+        except FileNotFoundError:
+            return {}
+        except NewerFormatError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+            raise UsageError(f"{self.summary} is damaged: {type(error).__name__}: {error}.") from None
 
     def write_summary(self, summary: dict[str, Any]) -> None:
         text = json.dumps(summary, indent=2)

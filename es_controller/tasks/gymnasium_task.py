@@ -4,6 +4,7 @@ import contextlib
 import math
 import random
 import sys
+from collections.abc import Callable
 
 import gymnasium
 import numpy as np
@@ -23,14 +24,21 @@ _REUSABLE = (
 
 
 class GymnasiumTask(Task):
-    def __init__(self, environment: Environment, architecture: Architecture, aids: Aids = NO_AIDS) -> None:
-        self._make = environment.maker()
+    def __init__(
+        self,
+        environment: Environment,
+        architecture: Architecture,
+        aids: Aids = NO_AIDS,
+        wrap: Callable[[gymnasium.Env], gymnasium.Env] | None = None,
+    ) -> None:
+        make = environment.maker()
+        self._make = (lambda: wrap(make())) if wrap else make
         self._step_limit = environment.step_limit or sys.maxsize
         self._network = Network(architecture)
         self._aids = aids
         self.features = architecture.sizes[0]
         env = self._make()
-        plain = not environment.factory and ":" not in environment.id
+        plain = not wrap and not environment.factory and ":" not in environment.id
         self._kept = env if plain and type(env.unwrapped).__module__.startswith(_REUSABLE) else None
         if self._kept is None:
             env.close()

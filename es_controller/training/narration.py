@@ -11,7 +11,7 @@ from es_controller.stopping import describe_rules
 from es_controller.store.run_folder import RunFolder
 from es_controller.tasks.environments import FACTORY_PREFIX
 from es_controller.training.plan import Plan
-from es_controller.units import counted, format_duration
+from es_controller.units import counted, format_duration, format_return
 
 
 def _table(rows: dict[str, str]) -> list[str]:
@@ -29,7 +29,8 @@ def opening(plan: Plan, folder: RunFolder, workers: str) -> list[str]:
             "Task": task + arguments + ", on the fast simulator" * plan.spec.fast,
             "Policy": str(plan.spec.architecture) + f", starting from {settings.init}" * bool(settings.init),
             "Search": f"{settings.optimizer}, population {settings.population}, "
-            f"{'1 to ' * bool(settings.episode_ramp)}{counted(settings.episodes, 'episode')} each, sigma {settings.sigma:g}, seed {settings.seed}",
+            f"{'1 to ' * bool(settings.episode_ramp)}{counted(settings.episodes, 'episode')} each, "
+            f"sigma {settings.sigma:g}, seed {settings.seed}",
             "Validation": f"{counted(settings.eval_episodes, 'episode')} "
             f"every {counted(settings.eval_every, 'generation')}",
             "Test": test,
@@ -41,7 +42,7 @@ def opening(plan: Plan, folder: RunFolder, workers: str) -> list[str]:
     )
 
 
-def closing(plan: Plan, folder: RunFolder, ending: Ending, summary: dict[str, Any]) -> list[str]:
+def closing(plan: Plan, folder: RunFolder, ending: Ending, summary: dict[str, Any], advice: list[str]) -> list[str]:
     spent = f"{counted(summary['generations'], 'generation')}, {counted(summary['episodes'], 'episode')}"
     rows = {
         "Stopped": _why(plan, ending, summary["stop_reason"]),
@@ -58,12 +59,15 @@ def closing(plan: Plan, folder: RunFolder, ending: Ending, summary: dict[str, An
         )
         rows["Ranks busy"] = shares
     if summary["best_eval_return"] is not None:
-        rows["Validation"] = f"{summary['best_eval_return']:.1f} at best" + ", on the fast simulator" * plan.spec.fast
+        rows["Validation"] = (
+            f"{format_return(summary['best_eval_return'])} at best" + ", on the fast simulator" * plan.spec.fast
+        )
     if summary["test"]:
         rows["Test"] = f"{describe_score(summary['test'])} of {plan.spec.environment.id}"
     if folder.best.exists():
         rows["Policy"] = str(folder.best)
-    return _table(rows | _next_steps(plan, folder, summary))
+    advised = [line for sentence in advice for line in _table({"Advice": sentence})]
+    return [*_table(rows), *advised, *_table(_next_steps(plan, folder, summary))]
 
 
 def _why(plan: Plan, ending: Ending, reason: str) -> str:
@@ -89,6 +93,7 @@ def _next_steps(plan: Plan, folder: RunFolder, summary: dict[str, Any]) -> dict[
         ]
         return {"Resume": shlex.join(resume)}
     steps = {"Score it": shlex.join(["es-eval", str(folder.path)])}
+    steps["See it"] = shlex.join(["es-report", str(folder.path)])
     if summary["stop_reason"] != "converged":
         steps["Train on"] = shlex.join([*resume, "--max-generations", str(2 * summary["generations"])])
     return steps

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import importlib.util
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 import psutil
 
 from es_controller.config import BUDGETS, STOP_RULES, Settings, as_table, read_config, read_options
-from es_controller.errors import UsageError
+from es_controller.errors import UsageError, install_hint
 from es_controller.evaluation import check_fit
 from es_controller.optimizers import OPTIMIZERS
 from es_controller.policies.actions import describe_actions
@@ -81,6 +82,8 @@ def make_plan(request: Request, earlier: RunFolder | None, free_memory: Callable
         settings = resolve.for_new_run(request.settings, notes)
     else:
         raise UsageError("Name a task, such as: es-train car_racing")
+    if settings.tensorboard and importlib.util.find_spec("tensorboard") is None:
+        raise UsageError(f"--tensorboard needs the tensorboard package. {install_hint('tensorboard')}")
     _, preset = resolve.preset_for(settings.task)
 
     initial = read_policy(settings.init) if settings.init and not checkpoint else None

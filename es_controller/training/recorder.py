@@ -1,7 +1,7 @@
 """Keeping the run folder up to date, at a cost that does not depend on how short the generations are."""
 
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from es_controller.events import Listener
 from es_controller.policy_file import SavedPolicy
@@ -10,6 +10,9 @@ from es_controller.store.run_folder import SUMMARY_VERSION, Checkpoint, RunFolde
 from es_controller.training.plan import Plan
 from es_controller.training.state import Contender, best_of
 from es_controller.versions import versions
+
+if TYPE_CHECKING:
+    from es_controller.store.tensorboard_log import TensorBoardLog
 
 _AT_STAKE_SECONDS = 1.5  # of finished work that a kill may take
 
@@ -21,12 +24,19 @@ class Recorder:
         self._unsaved: Checkpoint | None = None
         self._saved_at = self._noted_at = time.monotonic()
         self._policy_on_disk: tuple[int, float | None] | None = None
+        self._tensorboard: TensorBoardLog | None = None
         self.latest: Checkpoint
 
     def begin(self, checkpoint: Checkpoint) -> None:
         self.latest = self._unsaved = checkpoint
         if aside := history.cut_back(self._folder.history, checkpoint.description["progress"]["generations"]):
             self._listener.say(f"history.csv had other columns than ours, and is kept as {aside.name}.")
+        if self._plan.settings.tensorboard:
+            from es_controller.store import tensorboard_log
+
+            columns = history.read_columns(self._folder.history)
+            self._tensorboard = tensorboard_log.TensorBoardLog(self._folder.tensorboard)
+            self._tensorboard.add(dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
         self.flush()
 
     def note(self, checkpoint: Checkpoint, row: history.Row) -> None:
@@ -50,7 +60,14 @@ class Recorder:
                 arrays = checkpoint.arrays
                 self.write_policy(best_of(checkpoint) or Contender(arrays["average"], arrays["normaliser"], generation))
             self._listener.saved(generation)
+            if self._tensorboard:
+                self._tensorboard.add(rows)
         self._saved_at = time.monotonic()
+
+    def note_test(self, generation: int, mean: float | None) -> None:
+        self._listener.measured({"test_mean": mean})
+        if self._tensorboard:
+            self._tensorboard.add([{"generation": generation, "test_return": mean}])
 
     def write_policy(self, policy: Contender) -> None:
         if self._policy_on_disk != (policy.generation, policy.eval_return):

@@ -3,14 +3,13 @@
 import dataclasses
 from typing import Any
 
-from es_controller.config import BUDGETS, LAUNCH, OPTIONS, STOP_RULES, Settings, flag
+from es_controller.config import BUDGETS, LAUNCH_SETTINGS, STOP_RULES, Settings, flag
 from es_controller.errors import UsageError
 from es_controller.optimizers import OPTIMIZERS
 from es_controller.presets import CAR_RACING, DEFAULT_BUDGET, Preset, find_preset
 from es_controller.tasks.environments import full_id
 
-LAUNCH_SETTINGS = tuple(name for name, option in OPTIONS.items() if option.group == LAUNCH)
-_MAY_CHANGE = (*STOP_RULES, *LAUNCH_SETTINGS, "test_episodes", "eval_every")
+_MAY_CHANGE = (*STOP_RULES, *LAUNCH_SETTINGS, "test_episodes", "eval_every", "tensorboard")
 _FULL_CMA_UP_TO = 300  # parameters; above that the matrix costs more time than it learns from
 
 

@@ -26,6 +26,15 @@ from es_controller.training.state import Contender, State
 _OBSERVED_EPISODES = 8  # a generation, for the normaliser
 
 
+def _noise_among(returns: np.ndarray) -> float | None:
+    """The spread that luck alone would give the candidates' means: a two-way analysis of (candidates, seeds)."""
+    seed_count = returns.shape[1]
+    if seed_count < 2:
+        return None
+    unexplained = returns - returns.mean(axis=0) - returns.mean(axis=1, keepdims=True) + returns.mean()
+    return round(math.sqrt(np.mean(unexplained**2) / (seed_count - 1)), 6)
+
+
 class Trainer:
     def __init__(self, plan: Plan, folder: RunFolder, pool: Pool, listener: Listener, restarts: int) -> None:
         self._plan, self._settings, self._folder = plan, plan.settings, folder
@@ -97,13 +106,15 @@ class Trainer:
         state.mean_steps = float(table[:, STEPS].mean())
         state.follow_the_search()
 
-        returns = table[:, RETURN].reshape(batch.size, -1).mean(axis=1)[np.isfinite(fitness)]
+        by_seed = table[:, RETURN].reshape(batch.size, -1)[np.isfinite(fitness)]
+        returns = by_seed.mean(axis=1)
         self._meter.last_return = float(returns.mean())
         return {
             "generation": progress.generations,
             "episodes": progress.episodes,
             "env_steps": progress.env_steps,
             **{f"return_{name}": round(float(getattr(returns, name)()), 6) for name in ("mean", "std", "min", "max")},
+            "return_noise": _noise_among(by_seed),
             "sigma": float(f"{state.optimizer.step_size:.6g}"),
             "invalid_episodes": invalid,
             "eval_return": None,
@@ -180,7 +191,12 @@ class Trainer:
         self._listener.say(f"Testing on {episodes:,} unseen episodes of {self._plan.spec.environment.id}.")
         self._pool.on_progress = EpisodeMeter(self._listener, "testing")
         table, _ = self._pool.run(Batch.of_one(policy.params, policy.normaliser, range(episodes), original=True))
-        self._results["test"] = score_of(table[:, RETURN])
+        test = score_of(table[:, RETURN])
+        if self._plan.spec.fast:
+            table, _ = self._pool.run(Batch.of_one(policy.params, policy.normaliser, range(episodes)))
+            test["simulator_returns"] = score_of(table[:, RETURN])["returns"]
+        self._results["test"] = test
+        self._recorder.note_test(self._state.progress.generations, test["mean"])
 
     def _clock(self) -> float:
         self._state.progress.seconds = round(time.monotonic() - self._clock_zero, 3)

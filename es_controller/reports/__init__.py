@@ -1,0 +1,1 @@
+"""Readers of runs: curves, advice, videos and the HTML report."""

@@ -1,0 +1,96 @@
+"""What a run's own numbers suggest. Each rule gives a sentence, or None where it does not apply."""
+
+import numpy as np
+
+from es_controller.config import BUDGETS
+from es_controller.reports.record import Record
+from es_controller.units import format_return
+
+_LEAST_GENERATIONS = 12  # to tell a trend from chance
+_LATE_GAIN = 0.05  # of all gain in validation, made in the last quarter
+_COLLAPSED = 0.01  # of the first step size
+_NOISE_SHARE = 0.85  # of the variance among candidates
+_IDLE, _IDLE_AFTER_SECONDS = 0.5, 2.0
+_SIMULATOR_GAP = 25.0
+
+
+def advise(run: Record) -> list[str]:
+    rules = [_idle_ranks, _simulator_gap]
+    if run.generations >= _LEAST_GENERATIONS and run.summary.get("stop_reason") != "target_return":
+        rules = [_still_improving, _flat, _collapsed, _noisy, *rules]
+    return [sentence for rule in rules if (sentence := rule(run))]
+
+
+def _last_quarter(values: np.ndarray) -> np.ndarray:
+    return values[-max(len(values) // 4, 1) :]
+
+
+def _is_flat(run: Record) -> bool:
+    """The population ends no further above its start than it moves from one generation to the next."""
+    means = run.history["return_mean"]
+    rise = _last_quarter(means).mean() - means[:3].mean()
+    return bool(rise <= np.abs(np.diff(means)).mean() + 1e-9 * abs(means[0]))
+
+
+def _late_gain(run: Record) -> float:
+    """What the last quarter added to the best validation, if that is worth more budget."""
+    scores = run.history["eval_return"][np.isfinite(run.history["eval_return"])]
+    if len(scores) < 4:
+        scores = np.array([part.mean() for part in np.array_split(run.history["return_mean"], 4)])
+    gain = scores.max() - scores[: -len(_last_quarter(scores))].max()
+    return float(gain) if gain > _LATE_GAIN * (scores.max() - scores[0]) and not _is_flat(run) else 0.0
+
+
+def _still_improving(run: Record) -> str | None:
+    if run.summary.get("stop_reason") not in BUDGETS or not (gain := _late_gain(run)):
+        return None
+    return f"Still improving: the last quarter of the run gained {format_return(gain)}. Resume with a larger budget."
+
+
+def _flat(run: Record) -> str | None:
+    if not _is_flat(run):
+        return None
+    if np.mean(run.history["return_std"] == 0) > 0.9:
+        return "Returns are flat: all candidates score the same. Try a larger --sigma, or reward partial progress."
+    return "Returns are flat: they end about where they began. Try another --sigma, or --hidden for a richer policy."
+
+
+def _collapsed(run: Record) -> str | None:
+    first, last = run.settings.get("sigma", 0.0), run.history["sigma"][-1]
+    if last >= _COLLAPSED * first:
+        return None
+    return (
+        f"The step size collapsed from {first:g} to {last:.2g}, so more generations add little. "
+        "For a better optimum, start again with a larger --population."
+    )
+
+
+def _noisy(run: Record) -> str | None:
+    noise, spread = (_last_quarter(run.history[column]) ** 2 for column in ("return_noise", "return_std"))
+    known = np.isfinite(noise) & (spread > 0)
+    if known.sum() < 3 or _late_gain(run) or (share := noise[known].sum() / spread[known].sum()) < _NOISE_SHARE:
+        return None
+    return (
+        f"Noise swamps the differences between candidates: luck explains about {min(share, 1):.0%} of them. "
+        "Try more --episodes or a larger --sigma."
+    )
+
+
+def _idle_ranks(run: Record) -> str | None:
+    shares = [rank["busy_share"] for rank in run.summary.get("ranks", ())]
+    if len(shares) < 2 or run.summary["seconds"] < _IDLE_AFTER_SECONDS or np.mean(shares) >= _IDLE:
+        return None
+    return f"Ranks were mostly idle ({np.mean(shares):.0%} busy). Use fewer workers, or a larger --population."
+
+
+def _simulator_gap(run: Record) -> str | None:
+    if not run.test or not (simulated := run.test.get("simulator_returns")):
+        return None
+    gaps = np.array(simulated, float) - run.test["returns"]
+    # A single crash on one side is chance, and shows as a large standard error.
+    if not abs(gaps.mean()) > max(_SIMULATOR_GAP, 2 * gaps.std() / len(gaps) ** 0.5):
+        return None
+    return (
+        f"The simulator and the test disagree: {format_return(np.mean(simulated))} against "
+        f"{format_return(run.test['mean'])} on the same seeds. Run es-doctor, or train with --simulator gymnasium."
+    )

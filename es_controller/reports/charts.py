@@ -1,0 +1,131 @@
+"""The charts of a report, and a run's curve.png."""
+
+import io
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from es_controller.reports.record import Record
+
+# Okabe and Ito's palette, which readers with a colour deficiency can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
+AXES = {"generation": "generations", "env_steps": "training steps", "seconds": "seconds of training"}
+_MAX_POINTS = 400
+
+
+@dataclass(frozen=True)
+class Group:
+    """Runs that differ only in seed."""
+
+    runs: Sequence[Record]
+    colour: str
+
+
+def grouped(runs: Sequence[Record]) -> list[Group]:
+    by_recipe: dict[str, list[Record]] = {}
+    for run in runs:
+        by_recipe.setdefault(json.dumps(run.recipe, sort_keys=True), []).append(run)
+    return [Group(members, COLOURS[number % len(COLOURS)]) for number, members in enumerate(by_recipe.values())]
+
+
+def _thinned(values: np.ndarray) -> np.ndarray:
+    if len(values) <= _MAX_POINTS:
+        return values
+    starts = np.linspace(0, len(values), _MAX_POINTS + 1).astype(int)
+    return np.add.reduceat(values, starts[:-1]) / np.diff(starts)
+
+
+def _curve(run: Record, x: str, y: str) -> tuple[np.ndarray, np.ndarray]:
+    known = np.isfinite(run.history[x] + run.history[y])
+    return _thinned(run.history[x][known]), _thinned(run.history[y][known])
+
+
+def mean_and_band(runs: Sequence[Record], x: str, y: str) -> tuple[np.ndarray, ...]:
+    """x, then the mean, the least and the most of the runs that reach that far."""
+    curves = [curve for run in runs if len((curve := _curve(run, x, y))[0])]
+    if not curves:
+        return (np.zeros(0),) * 4
+    grid = _thinned(np.unique(np.concatenate([xs for xs, _ in curves])))
+    grid = grid[grid >= min(max(xs[0] for xs, _ in curves), grid[-1])]
+    values = np.ma.masked_invalid([np.interp(grid, xs, ys, right=np.nan) for xs, ys in curves])
+    return grid, values.mean(axis=0), values.min(axis=0), values.max(axis=0)
+
+
+def _new_axes(x_label: str, y_label: str, size: tuple[float, float] = (4.4, 2.9)) -> Axes:
+    axes = Figure(size, layout="constrained").subplots()
+    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    axes.set_axisbelow(True)
+    return axes
+
+
+def _draw(axes: Axes, group: Group, x: str, y: str, label: str, faint: bool = False) -> None:
+    grid, mean, least, most = mean_and_band(group.runs, x, y)
+    style = {"linewidth": 1, "alpha": 0.45} if faint else {"linewidth": 2}
+    axes.plot(grid, mean, color=group.colour, label=label, marker="." if len(grid) < 3 else "", **style)  # type: ignore[arg-type]
+    if len(group.runs) > 1 and not faint:
+        axes.fill_between(grid, least, most, color=group.colour, alpha=0.18, linewidth=0)
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=x != "seconds", steps=[1, 2, 5, 10]))
+    if x == "env_steps":
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def _draw_returns(axes: Axes, groups: Sequence[Group], x: str) -> None:
+    for group in groups:
+        _draw(axes, group, x, "return_mean", "population mean", faint=True)
+        _draw(axes, group, x, "eval_return", "validation")
+        for run in group.runs:
+            if run.test and run.generations:
+                end = run.history[x][-1], run.test["mean"]
+                axes.plot(*end, "D", color=group.colour, markeredgecolor="white", markersize=7, label="test", zorder=3)
+
+
+def _saved(axes: Axes, kind: str) -> bytes:
+    content = io.BytesIO()
+    axes.figure.savefig(content, format=kind, dpi=110)  # type: ignore[union-attr]
+    return content.getvalue()
+
+
+def returns_svg(groups: Sequence[Group], x: str) -> bytes:
+    axes = _new_axes(AXES[x], "return")
+    _draw_returns(axes, groups, x)
+    return _saved(axes, "svg")
+
+
+def step_size_svg(groups: Sequence[Group]) -> bytes:
+    axes = _new_axes(AXES["generation"], "step size")
+    for group in groups:
+        _draw(axes, group, "generation", "sigma", "")
+    sizes = np.concatenate([run.history["sigma"] for group in groups for run in group.runs])
+    if np.nanmax(sizes) > 20 * np.nanmin(sizes):
+        axes.set_yscale("log")
+    return _saved(axes, "svg")
+
+
+def test_returns_svg(groups: Sequence[Group]) -> bytes:
+    tested = [
+        (np.concatenate(returns), group.colour)
+        for group in groups
+        if (returns := [run.test["returns"] for run in group.runs if run.test])
+    ]
+    axes = _new_axes("test return", "episodes")
+    edges = np.histogram_bin_edges(np.concatenate([returns for returns, _ in tested]), 24).tolist()
+    for returns, colour in tested:
+        axes.hist(returns, edges, histtype="stepfilled", facecolor=f"{colour}55", edgecolor=colour)
+    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    return _saved(axes, "svg")
+
+
+def curve_png(run: Record) -> bytes:
+    axes = _new_axes(AXES["generation"], "return", (6.4, 3.6))
+    _draw_returns(axes, grouped([run]), "generation")
+    axes.set_title(run.settings.get("task", ""), parse_math=False)
+    axes.legend(frameon=False)
+    return _saved(axes, "png")

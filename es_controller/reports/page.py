@@ -1,0 +1,107 @@
+"""The report: one HTML page with everything inside it. The template escapes every value."""
+
+import base64
+import dataclasses
+import json
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from es_controller.errors import RunError, UsageError
+from es_controller.evaluation import describe_score, interval_of, worst_seeds
+from es_controller.policy_file import read_policy
+from es_controller.presets import FAST_CAR_RACING
+from es_controller.reports import charts
+from es_controller.reports.advice import advise
+from es_controller.reports.filming import Film
+from es_controller.reports.record import Record
+from es_controller.reports.video import clip_webp
+from es_controller.units import format_duration, format_return
+
+
+def data_url(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def render_report(runs: Sequence[Record]) -> str:
+    groups = charts.grouped(runs)
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    return templates.get_template("page.html").render(
+        title=runs[0].folder.path.resolve().name if len(runs) == 1 else f"{len(runs)} runs",
+        runs=[_facts(run) | {"colour": group.colour} for group in groups for run in group.runs],
+        groups=[{"colour": group.colour, "label": _label(group, groups)} for group in groups],
+        banded=len(groups) < len(runs),
+        charts={title: data_url("svg+xml", svg) for title, svg in _charts(groups, runs).items()},
+        clip=_clip(runs),
+    )
+
+
+def _charts(groups: list[charts.Group], runs: Sequence[Record]) -> dict[str, bytes]:
+    drawn = {}
+    if any(run.generations for run in runs):
+        drawn = {f"Return against {label}": charts.returns_svg(groups, x) for x, label in charts.AXES.items()}
+        drawn["Step size"] = charts.step_size_svg(groups)
+    if any(run.test for run in runs):
+        drawn["Spread of test returns"] = charts.test_returns_svg(groups)
+    return drawn
+
+
+def _label(group: charts.Group, groups: list[charts.Group]) -> str:
+    """The runs' names, and the first settings in which they differ from other groups."""
+    recipes = [each.runs[0].recipe for each in groups if each.runs[0].settings]
+    ours = group.runs[0].recipe
+    differing = [f"{name} {value}" for name, value in ours.items() if any(each.get(name) != value for each in recipes)]
+    names = ", ".join(run.folder.path.resolve().name for run in group.runs)
+    return names + f" ({', '.join(differing[:3])})" * bool(differing)
+
+
+def _facts(run: Record) -> dict[str, Any]:
+    history, summary, test = run.history, run.summary, run.summary.get("test")
+    validations = history["eval_return"][np.isfinite(history["eval_return"])]
+    best = summary.get("best_eval_return", validations.max() if len(validations) else None)
+    outcome = {"Task": run.settings.get("task"), "Stopped" if summary else "State": run.state}
+    outcome["Test"] = test and describe_score(test)
+    if run.test:
+        returns = np.array(run.test["returns"])
+        outcome["95% interval"] = " to ".join(map(format_return, interval_of(returns) or ()))
+        outcome["Worst seeds"] = ", ".join(map(str, worst_seeds(returns, 0)))
+    simulated = ", on the fast simulator" * (run.settings.get("simulator") == "fast")
+    outcome["Best validation"] = best is not None and format_return(best) + simulated
+    if run.generations:
+        generations, episodes, steps = (history[column][-1] for column in ("generation", "episodes", "env_steps"))
+        outcome["Trained"] = f"{generations:,.0f} generations, {episodes:,.0f} episodes, {steps:,.0f} steps"
+        outcome["Time"] = format_duration(history["seconds"][-1])
+    outcome["Restarts"] = summary and str(summary["restarts"])
+    return {
+        "name": str(run.folder.path),
+        "outcome": {label: value for label, value in outcome.items() if value},
+        "error": summary.get("error"),
+        "advice": advise(run),
+        "ranks": summary.get("ranks", ()),
+        "settings": {name: json.dumps(value, ensure_ascii=False) for name, value in run.settings.items()},
+        "versions": ", ".join(f"{name} {version}" for name, version in summary.get("versions", {}).items()),
+        "command": run.settings and shlex.join(["es-train", "--config", str(run.folder.config)]),
+    }
+
+
+def _clip(runs: Sequence[Record]) -> dict[str, str | None] | None:
+    """Of the run with the best test. A report is still worth having without one."""
+    with_policy = [run for run in runs if run.folder.best.exists()]
+    if not with_policy:
+        return None
+    run = max(with_policy, key=lambda run: run.test["mean"] if run.test else -np.inf)
+    fast = run.settings.get("simulator") == "fast"
+    try:
+        policy = read_policy(run.folder.best)
+        arguments = {"continuous": policy.environment.arguments.get("continuous", True)}
+        quick = dataclasses.replace(policy.environment, id=FAST_CAR_RACING, arguments=arguments) if fast else None
+        url = data_url("webp", clip_webp(Film(policy, quick), seed=0))
+    except (UsageError, RunError) as error:
+        return {"url": None, "caption": f"No clip: {error}"}
+    return {"url": url, "caption": f"{run.folder.path}: the start of seed 0" + ", on the fast simulator" * fast}

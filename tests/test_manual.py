@@ -1,0 +1,56 @@
+"""The manual's examples, run in order with small budgets. `sh` and `python` blocks run; checks/ covers `text` ones."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from helpers import BIN, TESTS
+
+from es_controller.cli import train
+from es_controller.config import OPTIONS, TUNING
+
+PAGES = [TESTS.parent / "README.md", *sorted(TESTS.parent.glob("docs/*.md"))]
+# Shell functions that add the budgets. pip and pytest are what brought us here.
+SMALL_BUDGETS = """
+set -e
+es-train() { command es-train "$@" --max-generations 2 --eval-episodes 2 --test-episodes 0; }
+es-eval() { command es-eval "$@" --episodes 1; }
+pip() { :; }
+pytest() { :; }
+"""
+
+
+def blocks(page):
+    return re.findall(r"^```(sh|python|toml)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
+def test_the_examples_run(page):
+    environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}
+    environment |= dict.fromkeys(("OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"), "1")
+    for language, code in blocks(page):
+        name = re.match(r"# (\S+\.py)\n", code)
+        file = Path(name[1] if name else f"example.{language}")
+        file.write_text(SMALL_BUDGETS * (language == "sh") + code)
+        program = {"sh": ["bash"], "python": ["python"], "toml": ["es-train", "--dry-run", "--config"]}[language]
+        done = subprocess.run([*program, file], env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, code + done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, section in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists()
+        if section:
+            headings = re.findall("^#+ (.*)", path.read_text().lower(), re.MULTILINE)
+            assert section in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
+def test_every_flag_and_setting_is_in_the_manual():
+    manual = "".join(page.read_text() for page in PAGES)
+    names = set(re.findall(r"--\w[\w-]*", train.build_parser().format_help())) - {"--version"}
+    names |= {f"`{name}`" for name, option in OPTIONS.items() if option.group == TUNING}
+    assert {name for name in names if name not in manual} == set()

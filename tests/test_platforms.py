@@ -1,0 +1,96 @@
+"""SageMaker's contract against a mock /opt/ml, and the launch scripts. checks/ runs them on the real components."""
+
+import json
+import re
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from helpers import TESTS, Command, outcome, run, summary
+
+from es_controller import load_policy
+from es_controller.cli import container, sagemaker
+
+LAUNCH = TESTS.parent / "launch"
+ECHO = {
+    "task": '"toy_envs:Echo-v0"',
+    "population": '"8"',
+    "episodes": "2",
+    "eval-every": '"\\"3\\""',
+    "eval_episodes": "4",
+    "max_generations": "40",
+    "recurrent": "False",
+    "hidden": "[]",
+    "max_time": "null",
+    "workers": "1",
+    "_tuning_objective_metric": "validation:mean",
+    "sagemaker_container_log_level": "20",
+}
+
+
+def mock_tree(hosts=1, **hyperparameters):
+    Path("ml/input/config").mkdir(parents=True)
+    Path("ml/input/config/hyperparameters.json").write_text(json.dumps(ECHO | hyperparameters))
+    Path("ml/input/config/resourceconfig.json").write_text(json.dumps({"hosts": [f"algo-{n}" for n in range(hosts)]}))
+    return Path("ml")
+
+
+def test_success_leaves_a_model_and_lines_for_every_metric(capsys, undisturbed):
+    assert sagemaker.main(mock_tree()) == 0
+    assert load_policy("ml/model").params.tobytes() == undisturbed[0]
+    assert Path("ml/output/data/curve.png").exists() and not Path("ml/output/failure").exists()
+    printed, job = capsys.readouterr().out, json.loads((LAUNCH / "sagemaker/job.json").read_text())
+    metrics = {
+        metric["Name"]: [float(value) for value in re.findall(metric["Regex"], printed)]
+        for metric in job["AlgorithmSpecification"]["MetricDefinitions"]
+    }
+    validated = [row for row in undisturbed[1] if row["eval_return"]]
+    for name, column in (("generation",) * 2, ("population:mean", "return_mean"), ("validation:mean", "eval_return")):
+        assert metrics[name] == pytest.approx([float(row[column]) for row in validated], abs=1e-6)
+    assert metrics["test:mean"] == [pytest.approx(summary("ml/model")["test"]["mean"])]
+
+
+@pytest.mark.parametrize(
+    ("change", "code", "cause"),
+    [
+        ({"sigmaa": "1"}, 2, "Did you mean sigma"),
+        ({"population": '"many"'}, 2, "--population is 'many'"),
+        ({"out": "/tmp"}, 2, "no place on SageMaker"),
+        ({"hosts": 2}, 2, "2 instances"),
+        ({"env_arg": '{"fault": "raise", "after": 30}'}, 1, "ZeroDivisionError: the toy broke"),
+    ],
+)
+def test_a_failure_leaves_its_cause(change, code, cause):
+    assert sagemaker.main(mock_tree(**change)) == code
+    assert cause in Path("ml/output/failure").read_text().splitlines()[0]
+    assert Path("ml/checkpoints/checkpoint.h5").exists() == (code == 1)
+
+
+def test_sigterm_leaves_a_model_and_the_next_start_resumes_with_a_module_from_a_channel(undisturbed):
+    mock_tree(task="from_channel:Echo-v0", env_arg="pause=0.0004")
+    Path("ml/input/data/code").mkdir(parents=True)
+    shutil.copy(TESTS / "toy_envs.py", "ml/input/data/code/from_channel.py")
+    line = "python -c \"import pathlib, es_controller.cli.sagemaker as s; exit(s.main(pathlib.Path('ml')))\""
+    command = Command(line)
+    command.wait_for_generation("ml/checkpoints")
+    command.process.send_signal(signal.SIGTERM)
+    command.finish(75)
+    assert load_policy("ml/model").params.any() and not Path("ml/output/failure").exists()
+    assert "resuming after generation" in run(line)
+    assert outcome("ml/checkpoints") == undisturbed
+
+
+def test_the_entry_point_tells_sagemaker_commands_and_tasks_apart(monkeypatch, es_train):
+    monkeypatch.setattr(sagemaker, "main", lambda: 42)
+    assert container.main(["train"]) == 42
+    assert "CartPole-v1" in es_train("cartpole --dry-run", main=container.main)
+    assert "usage: es-eval" in run("python -m es_controller.cli.container es-eval --help")
+
+
+@pytest.mark.skipif(not shutil.which("shellcheck"), reason="needs shellcheck")
+def test_the_scripts_pass_shellcheck():
+    scripts = [*LAUNCH.glob("*/*.sbatch"), *LAUNCH.glob("*/*.pbs"), *TESTS.parent.glob("checks/*.sh")]
+    assert len(scripts) > 5
+    subprocess.run(["shellcheck", *scripts, TESTS.parent / ".ci/run"], check=True)
