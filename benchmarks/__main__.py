@@ -16,9 +16,13 @@ SECTIONS = {
     "memory": scaling.memory,
     "car-default": scores.car_default,
     "car-10m": scores.car_ten_minutes,
+    "presets": scores.presets,
+    "peer-ars": scores.peer_ars,
+    "large": scaling.large_policy,
+    "first-run": speed.first_run,
     "plot": scores.plot,
 }
-QUICK = ("steps", "overhead", "ranks", "sleepers", "growth", "memory")
+QUICK = ("steps", "overhead", "ranks", "sleepers", "growth", "memory", "large", "first-run")
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=f"With no section: {', '.join(QUICK)}.")
 parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
@@ -28,6 +32,7 @@ parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3], help="tra
 parser.add_argument(
     "--gymnasium-episodes", type=int, default=100, help="to confirm the first seed's policy; 0 skips it"
 )
+parser.add_argument("--tasks", nargs="+", default=list(scores.TARGETS), help="the presets to score")
 options = parser.parse_args()
 if unknown := set(options.sections) - set(SECTIONS):
     parser.error(f"unknown section {unknown.pop()}")

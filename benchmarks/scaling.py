@@ -52,14 +52,21 @@ def _message_cost():
     return throwaway_run(f"{line} --max-generations 1000 --workers 2")["seconds"] / 1000 / 6
 
 
+def _episode_seconds(task):
+    run = throwaway_run(f"{task} --max-generations 3 {NO_VALIDATION} --workers 1")
+    return run["seconds"] / run["episodes"]
+
+
 def _model():
     """Busy share = work / (rank 0's serial part + the longer of work and dispatch + half an episode at the end)."""
     per_job = _message_cost()
     print(f"Model, with {per_job * 1e6:.0f} us of rank 0 for each job:")
+    lap = _episode_seconds("car_racing --init car_racing --sigma 0.02 --episodes 6")
+    walk = _episode_seconds("BipedalWalker-v3 --population 8")
     for task, population, episodes, episode in (
-        ("car_racing", 48, 3, 0.0017),
-        ("car_racing", 256, 64, 0.0017),
-        ("BipedalWalker-v3", 256, 16, 0.3),
+        ("car_racing", 40, 6, lap),
+        ("car_racing", 256, 64, lap),
+        ("BipedalWalker-v3", 256, 16, walk),
     ):
         plan = make_plan(read_request({"task": task, "population": population}), None, free_memory)
         optimizer = OPTIMIZERS[plan.settings.optimizer](np.zeros(plan.spec.architecture.parameter_count), plan.settings)
@@ -82,7 +89,7 @@ def _model():
             share = work / (serial + max(work, jobs * per_job) + episode / 2)
             shares.append(f"{share:.0%} at {ranks} ({jobs:,} jobs, {traffic / 1e6:.1f} MB)")
         print(
-            f"  {task}, {population} x {episodes} episodes of {episode:g} s, "
+            f"  {task}, {population} x {episodes} episodes of {episode:.2g} s, "
             f"serial {serial * 1e3:.0f} ms: {', '.join(shares)}"
         )
 
@@ -97,6 +104,16 @@ def growth(options):
         steps, seconds = (run[key] / base[key] for key in ("env_steps", "seconds"))
         peak = run["ranks"][0]["peak_memory_mb"] / base["ranks"][0]["peak_memory_mb"]
         print(f"{name}: {steps:.1f}x the steps, {seconds:.1f}x the time, {peak:.2f}x rank 0's peak memory")
+
+
+def large_policy(options):
+    for optimizer in ("sep-cma", "openes"):
+        line = (
+            f"LunarLander-v3 --hidden 310,310 -o {optimizer} --population 32 --episodes 1 --max-steps 50 --sigma 0.02"
+        )
+        run = throwaway_run(f"{line} --max-generations 10 {NO_VALIDATION} --workers 2")
+        peaks = [rank["peak_memory_mb"] for rank in run["ranks"]]
+        print(f"{optimizer}, 100,444 parameters: peaks of {peaks} MB (1 GB: {verdict(max(peaks) < 1000)})")
 
 
 def memory(options):

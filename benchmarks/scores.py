@@ -6,29 +6,42 @@ import time
 
 import numpy as np
 
-from benchmarks.common import ES_TRAIN, read_run, verdict
+from benchmarks.common import ES_TRAIN, ask_peer, read_run, verdict
 from benchmarks.speed import started_pool
 from es_controller import evaluate
 from es_controller.policy_file import read_policy
+from es_controller.presets import PRESETS
 from es_controller.tasks.base import FAILED, RETURN, Batch
 from es_controller.tasks.spec import TaskSpec
 
 BEST_PUBLISHED = 914
+# The median test score to reach, and the minutes for it.
+TARGETS = {
+    "cartpole": (475, 1),
+    "pendulum": (-170, 1),
+    "acrobot": (-100, 1),
+    "mountain_car": (-110, 1),
+    "lunar_lander": (270, 3),
+    "bipedal_walker": (300, 15),
+    "swimmer": (350, 2),
+    "hopper": (3000, 10),
+    "half_cheetah": (4800, 10),
+}
 
 
 def trained(folder, *flags):
-    """The run, with "validations": pairs of seconds since the command started and validation mean."""
-    curve = folder / "validations.json"
+    """The run, with "wall" seconds and "validations": pairs of seconds since the command started and mean."""
+    curve = folder / "timing.json"
     if not curve.exists():
         points, began = [], time.monotonic()
         with subprocess.Popen([ES_TRAIN, *flags, "--out", folder], stdout=subprocess.PIPE, text=True) as trainer:
             for words in map(str.split, trainer.stdout):
-                if words[0] == "generation" and "validation" in words:
+                if words[:1] == ["generation"] and "validation" in words:
                     points.append((time.monotonic() - began, float(words[words.index("validation") + 1].rstrip("*"))))
         if trainer.returncode:
             raise SystemExit(f"es-train failed: see {folder}/train.log")
-        curve.write_text(json.dumps(points))
-    return read_run(folder) | {"validations": json.loads(curve.read_text())}
+        curve.write_text(json.dumps({"validations": points, "wall": time.monotonic() - began}))
+    return read_run(folder) | json.loads(curve.read_text())
 
 
 def on_the_simulator(folder):
@@ -72,6 +85,33 @@ def car_ten_minutes(options):
     _car(options, "car-10m", ["--max-time", "10m"], 935, 0.995)
 
 
+def presets(options):
+    """Rows of a Markdown table. Time is the whole command's, test included."""
+    for task in options.tasks:
+        least, minutes = TARGETS[task]
+        runs = [trained(options.runs / f"{task}-{seed}", task, "--seed", str(seed)) for seed in options.seeds]
+        median = np.median([run["test"]["mean"] for run in runs])
+        cells = (
+            ", ".join(f"{run['test']['mean']:.0f} ± {run['test']['std']:.0f}" for run in runs),
+            ", ".join(f"{run['env_steps'] / 1e6:.2f}" for run in runs),
+            ", ".join(f"{run['wall']:.0f}" for run in runs),
+        )
+        met = median >= least and max(run["wall"] for run in runs) <= 60 * minutes
+        print(f"| `{task}` | {median:.0f} | {' | '.join(cells)} | {least} in {minutes} min: {verdict(met)}", flush=True)
+
+
+def peer_ars(options):
+    """For as long as our first seed's command took."""
+    for task in set(options.tasks) & {"lunar_lander", "bipedal_walker"}:
+        seed = options.seeds[0]
+        seconds = trained(options.runs / f"{task}-{seed}", task, "--seed", str(seed))["wall"]
+        theirs = ask_peer(options, "ars", PRESETS[task].env_id, seconds, seed)
+        print(
+            f"{task}, SB3's ARS for {seconds:.0f} s: {theirs['mean']:.0f} ± {theirs['std']:.0f}, "
+            f"{theirs['env_steps'] / 1e6:.2f} million steps"
+        )
+
+
 def plot(options):
     from matplotlib.figure import Figure
 
@@ -79,7 +119,7 @@ def plot(options):
     axes = figure.subplots()
     for seed in options.seeds:
         axes.plot(
-            *zip(*json.loads((options.runs / f"car-10m-{seed}/validations.json").read_text()), strict=True),
+            *zip(*json.loads((options.runs / f"car-10m-{seed}/timing.json").read_text())["validations"], strict=True),
             label=f"seed {seed}",
         )
     axes.axhline(BEST_PUBLISHED, color="grey", linestyle="--", label="best published (CarRacing-v0)")

@@ -1,12 +1,14 @@
 """The cost of a step."""
 
+import os
 import tempfile
 import time
+from unittest import mock
 
 import gymnasium
 import numpy as np
 
-from benchmarks.common import ask_peer, verdict
+from benchmarks.common import ask_peer, throwaway_run, verdict
 from benchmarks.peers import Timed, added_by
 from es_controller.formats.plain_json import export_json
 from es_controller.policies.actions import describe_actions
@@ -89,6 +91,17 @@ def car_racing_steps(options):
         print(f"{name}: {micros:.2f} us, {', '.join(ratios)}")
     error = pixel_error(saved.ready())
     print(f"Mean absolute pixel error: {error:.2f} of 255 (1: {verdict(error <= 1)})")
+
+
+def first_run(options):
+    seconds = []
+    with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
+        for _ in range(2):
+            began = time.monotonic()
+            throwaway_run("car_racing --max-generations 1 --eval-episodes 1")
+            seconds.append(time.monotonic() - began)
+    added = seconds[0] - seconds[1]
+    print(f"One generation: {seconds[1]:.0f} s; compiling adds {added:.0f} s (30 s: {verdict(added <= 30)})")
 
 
 def overhead(options):

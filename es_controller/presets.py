@@ -31,7 +31,7 @@ class Preset:
 
 
 def _preset(env_id: str, aids: Aids = NO_AIDS, **settings: Any) -> Preset:
-    return Preset(env_id, settings, aids=aids)
+    return Preset(env_id, {"weight_decay": 0.0} | settings, aids=aids)
 
 
 DEFAULT_BUDGET = {"max_generations": 300}
@@ -68,13 +68,58 @@ PRESETS = {
     "cartpole": _preset(
         "CartPole-v1", sigma=0.5, eval_every=2, eval_episodes=100, target_return=500, max_generations=100
     ),
-    "pendulum": _preset("Pendulum-v1", hidden=(8,), sigma=0.5, episodes=4, eval_episodes=100, max_generations=100),
-    "acrobot": _preset("Acrobot-v1", sigma=1.0, episodes=3, eval_every=5, eval_episodes=100, max_generations=30),
+    "pendulum": _preset(
+        "Pendulum-v1",
+        optimizer="openes",
+        hidden=(16,),
+        population=24,
+        episodes=3,
+        sigma=0.5,
+        learning_rate=0.1,
+        max_steps=70,  # on full episodes the search settles for spinning
+        averaging=10,
+        eval_every=25,
+        eval_episodes=40,
+        max_generations=250,
+    ),
+    "acrobot": _preset(
+        "Acrobot-v1",
+        sigma=1.0,
+        population=16,
+        max_steps=200,
+        averaging=5,
+        eval_every=5,
+        eval_episodes=60,
+        target_return=-88,
+        max_generations=60,
+    ),
     "mountain_car": _preset(
-        "MountainCar-v0", hidden=(8,), sigma=1.0, episodes=4, weight_decay=0.0, eval_episodes=100, max_generations=100
+        "MountainCar-v0",
+        hidden=(8,),
+        sigma=1.0,
+        population=24,
+        episodes=3,
+        averaging=10,
+        eval_episodes=60,
+        target_return=-103,
+        max_generations=150,
     ),
     "lunar_lander": _preset(
-        "LunarLander-v3", sigma=0.5, episodes=4, max_steps=400, averaging=10, eval_episodes=100, max_generations=80
+        "LunarLander-v3",
+        optimizer="openes",
+        population=24,
+        episodes=3,
+        episode_ramp=120,
+        sigma=0.5,
+        sigma_decay=0.998,
+        learning_rate=0.15,
+        learning_rate_decay=0.005,
+        max_steps=300,
+        averaging=30,
+        eval_every=30,
+        eval_episodes=100,
+        target_return=280,
+        max_generations=420,
     ),
     "bipedal_walker": _preset(
         "BipedalWalker-v3",
@@ -90,28 +135,49 @@ PRESETS = {
         eval_episodes=16,
         max_generations=300,
     ),
-    "swimmer": _preset("Swimmer-v5", population=16, episodes=1, sigma=1.0, eval_episodes=8, max_generations=40),
+    "swimmer": _preset(
+        "Swimmer-v5",
+        population=16,
+        episodes=1,
+        sigma=1.0,
+        averaging=3,
+        eval_every=5,
+        eval_episodes=8,
+        target_return=355,
+        max_generations=90,
+    ),
     "hopper": _preset(
         "Hopper-v5",
         Aids(step_cost=1.0),
-        population=24,
+        optimizer="ars",
+        population=16,
         episodes=1,
-        sigma=0.1,
-        averaging=5,
+        sigma=0.025,
+        sigma_decay=1.0,
+        learning_rate=0.015,
+        learning_rate_decay=0.005,
+        averaging=15,
+        eval_every=15,
         eval_episodes=16,
-        max_generations=150,
+        target_return=3150,
+        max_generations=400,
     ),
     "half_cheetah": _preset(
         "HalfCheetah-v5",
+        Aids(stall_steps=150),
         optimizer="ars",
         population=16,
         episodes=1,
         sigma=0.03,
+        sigma_decay=1.0,
         learning_rate=0.02,
-        averaging=5,
-        eval_every=20,
-        eval_episodes=8,
-        max_generations=400,
+        learning_rate_decay=0.001,
+        max_steps=400,
+        averaging=10,
+        eval_every=30,
+        eval_episodes=16,
+        target_return=5200,
+        max_generations=1500,
     ),
 }
 

@@ -150,7 +150,7 @@ def test_a_finished_run_leaves_a_curve(finished_run):
         ("toy_envs:Bowl-v0 --population 8 --episodes 1 --max-generations 2000", "The step size collapsed"),
         (f"{ECHO} --env-arg luck=20 --episodes 4 --max-generations 100", "Noise swamps"),
         (
-            f"{ECHO} --population 4 --episodes 1 --env-arg pause=0.03 --eval-every 1 --eval-episodes 1 "
+            f"{ECHO} --max-steps 1 --env-arg steps=50 --env-arg pause=0.02 --eval-every 1 --eval-episodes 1 "
             "--max-generations 3 --workers 4 --oversubscribe",
             "Ranks were mostly idle",
         ),

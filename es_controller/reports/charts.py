@@ -68,7 +68,7 @@ def _new_axes(x_label: str, y_label: str, size: tuple[float, float] = (4.4, 2.9)
 def _draw(axes: Axes, group: Group, x: str, y: str, label: str, faint: bool = False) -> None:
     grid, mean, least, most = mean_and_band(group.runs, x, y)
     style = {"linewidth": 1, "alpha": 0.45} if faint else {"linewidth": 2}
-    axes.plot(grid, mean, color=group.colour, label=label, marker="." if len(grid) < 3 else "", **style)  # type: ignore[arg-type]
+    axes.plot(grid, mean, color=group.colour, label=label, marker="." if len(grid) < 3 else "", **style)
     if len(group.runs) > 1 and not faint:
         axes.fill_between(grid, least, most, color=group.colour, alpha=0.18, linewidth=0)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=x != "seconds", steps=[1, 2, 5, 10]))
@@ -116,8 +116,8 @@ def test_returns_svg(groups: Sequence[Group]) -> bytes:
     ]
     axes = _new_axes("test return", "episodes")
     edges = np.histogram_bin_edges(np.concatenate([returns for returns, _ in tested]), 24).tolist()
-    for returns, colour in tested:
-        axes.hist(returns, edges, histtype="stepfilled", facecolor=f"{colour}55", edgecolor=colour)
+    for pooled, colour in tested:
+        axes.hist(pooled, edges, histtype="stepfilled", facecolor=f"{colour}55", edgecolor=colour)
     axes.xaxis.set_major_locator(MaxNLocator(5))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     return _saved(axes, "svg")

@@ -36,8 +36,7 @@ class Film:
             if "rgb_array" not in env.metadata.get("render_modes", ()):
                 raise UsageError(f"{plain.id} cannot be shown: it has no render mode 'rgb_array'.")
             self.steps_per_second = float(env.metadata.get("render_fps") or _USUAL_RATE)
-            if hasattr(env.unwrapped, "mujoco_renderer"):
-                _choose_mujoco_backend()
+            _draw_without_a_display(env)
         self._environment = dataclasses.replace(plain, arguments={**plain.arguments, "render_mode": "rgb_array"})
 
     def play(self, seed: int, watch: Watch, every: int = 1, max_steps: int | None = None) -> float:
@@ -55,9 +54,12 @@ class Film:
             raise RunError(f"Drawing {self._environment.id} failed: {type(error).__name__}: {error}") from None
 
 
-def _choose_mujoco_backend() -> None:
-    """Its default needs a display, and without one may end the process."""
-    if sys.platform != "linux" or any(map(os.environ.get, ("MUJOCO_GL", "DISPLAY", "WAYLAND_DISPLAY"))):
+def _draw_without_a_display(env: gymnasium.Env) -> None:
+    """Where there is none, SDL complains while it looks for one, and MuJoCo may end the process."""
+    if sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"):
+        return
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+    if not hasattr(env.unwrapped, "mujoco_renderer") or "MUJOCO_GL" in os.environ:
         return
     if not ctypes.util.find_library("OSMesa"):
         raise UsageError(

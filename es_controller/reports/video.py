@@ -65,7 +65,7 @@ def _mp4(film: Film, seed: int, path: Path) -> tuple[bytes, float]:
     with writing(path), tempfile.TemporaryDirectory() as folder:
         draft = Path(folder) / "draft.mp4"
         with imageio.get_writer(draft, fps=film.steps_per_second, macro_block_size=2) as writer:
-            earned = film.play(seed, lambda picture: writer.append_data(_even_sided(picture)))  # type: ignore[attr-defined]
+            earned = film.play(seed, lambda picture: writer.append_data(_even_sided(picture)))
         return draft.read_bytes(), earned
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+from collections.abc import Callable
 
 import gymnasium
 import numpy as np
@@ -36,7 +37,8 @@ class Stepper:
         outputs = np.zeros(sizes[1], np.float32)
         world = self.car, self.track, new_record(CANVAS), car_overlays(), self.blocks
         policy = params, np.array(sizes), False, normaliser, self._output_table, new_activity(sizes), outputs
-        self._drive = functools.partial(drive, *world, *policy, np.zeros(0), np.zeros((2, 0)))
+        untyped: Callable[..., tuple[float, int, int]] = drive  # mypy cannot count the arguments of a partial
+        self._drive = functools.partial(untyped, *world, *policy, np.zeros(0), np.zeros((2, 0)))
         self._drive(0, 1, True)
 
     def step(self, action: np.ndarray) -> float:
