@@ -40,11 +40,12 @@ def cut_link(launch):
     waited = time.monotonic() - cut_at
     print(f"{waited:.0f} s after the cut: {message}")
     assert waited < 90 and f"rank 1 on {FAR}" in message
-    wait_until(lambda: not lab.processes_on(FAR))
+    # Open MPI's own daemon stays until its connection times out.
+    wait_until(lambda: "python" not in lab.sh("ps", "-o", "comm=", "1", *lab.processes_on(FAR)))
     lab.sh("ip", "-n", FAR, "link", "set", "eth0", "up")
     run(line, prefix=lab.on(NEAR))
     assert outcome("cut") == outcome("whole")
-    print("It resumed to the same parameters, and left no process on the other host.")
+    print("It resumed to the same parameters, and left no rank on the other host.")
 
 
 def pbs_script(agent):
@@ -60,8 +61,8 @@ def pbs_script(agent):
 
 
 lab.need("ip unshare /usr/bin/mpirun", "iproute2 openmpi-bin")
-with lab.in_scratch_folder() as folder, lab.two_hosts():
-    ssh = lab.stand_in_for_ssh(folder / "ssh", hidden=folder)
+with lab.in_scratch_folder() as tools, lab.in_scratch_folder() as folder, lab.two_hosts():
+    ssh = lab.stand_in_for_ssh(tools / "ssh", hidden=folder)
     Path("hosts").write_text(f"{FAR} slots=1\n{NEAR} slots=1\n")
     flags = f"--hostfile hosts --mpi-arg '--prtemca plm_ssh_agent {ssh}'"
     repeated_starts(flags, int(sys.argv[1]) if sys.argv[1:] else 20)

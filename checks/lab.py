@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -10,6 +11,8 @@ from pathlib import Path
 
 PROJECT = Path(__file__).parent.parent.absolute()
 sys.path.insert(0, str(PROJECT / "tests"))  # for the tests' helpers
+
+signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up, as Ctrl-C does
 
 HOSTS = {f"es{os.getpid()}{letter}": f"10.213.1.{number}" for number, letter in enumerate("ab", 1)}
 NEAR, FAR = HOSTS

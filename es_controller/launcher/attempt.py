@@ -177,7 +177,7 @@ class Attempt:
 
     def _failed_start(self, what: str) -> Loss:
         missing = [str(rank) for rank, slot in enumerate(self._board.ranks) if not slot[PROCESS]]
-        who = f"Rank {', '.join(missing[:8])}" if missing else "MPI"
+        who = f"Rank{'s' * (len(missing) > 1)} {', '.join(missing[:8])}" if missing else "MPI"
         return Loss(f"{who} {what}.", "\n".join(self._launcher_output), started=False)
 
     def _death(self, exit_code: int | None) -> Loss:

@@ -40,7 +40,7 @@ class Pool:
         self._schedule: Schedule | None = None
         self._runner: Runner
         self._trouble: BaseException | None = None
-        self._trouble_since = self._watched = self._pinged = self._checked = 0.0
+        self._trouble_since = self._watched = self._pinged = self._checked = self._patience_told = 0.0
         self._closed = threading.Event()
         self._began = time.monotonic()
         self.on_progress: Callable[[int, int], None] = lambda finished, episodes: None
@@ -181,8 +181,8 @@ class Pool:
         patience = (self._roster.patience if self._own.ready else startup_timeout()) + 2 * _STUCK_SECONDS
         self._board.shared[BEATS] += 1
         self._board.shared[PATIENCE] = patience
-        if now - self._pinged > _PING_SECONDS:
-            self._pinged = now
+        if now - self._pinged > _PING_SECONDS or patience < self._patience_told / 2:
+            self._pinged, self._patience_told = now, patience
             for worker in self._workers:
                 self._link.send(worker.rank, messages.Ping(patience + _PING_SECONDS))
         self._roster.check_for_hangs(now)
