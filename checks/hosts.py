@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import lab
-from helpers import BIN, ECHO, TESTS, Command, outcome, run, summary, wait_until
+from helpers import BIN, ECHO, TESTS, Command, outcome, run, summary
 from lab import FAR, NEAR
 
 
@@ -41,7 +41,8 @@ def cut_link(launch):
     print(f"{waited:.0f} s after the cut: {message}")
     assert waited < 90 and f"rank 1 on {FAR}" in message
     # Open MPI's own daemon stays until its connection times out.
-    wait_until(lambda: "python" not in lab.sh("ps", "-o", "comm=", "1", *lab.processes_on(FAR)))
+    time.sleep(15)
+    assert "python" not in lab.sh("ps", "-o", "comm=", "1", *lab.processes_on(FAR))
     lab.sh("ip", "-n", FAR, "link", "set", "eth0", "up")
     run(line, prefix=lab.on(NEAR))
     assert outcome("cut") == outcome("whole")
@@ -49,14 +50,14 @@ def cut_link(launch):
 
 
 def pbs_script(agent):
-    Path("nodes").write_text(f"{NEAR}\n{FAR}\n")
+    Path("nodes").write_text(f"{NEAR}\n{NEAR}\n{FAR}\n{FAR}\n")
     Path("small.toml").write_text("test_episodes = 10\n")
     job = {"PBS_O_WORKDIR": os.getcwd(), "PBS_NODEFILE": "nodes", "PBS_JOBID": "7.lab"}
     site = {"PATH": f"/usr/bin:/usr/sbin:/bin:{BIN}", "OMPI_MCA_plm_rsh_agent": str(agent), "PYTHONPATH": str(TESTS)}
     site |= dict.fromkeys(("OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"), "1")
     environment = os.environ | job | site | {"TASK": "cartpole", "CONFIG": "small.toml"}
     lab.sh(*lab.on(NEAR), "bash", lab.PROJECT / "launch/pbs/train.pbs", env=environment)
-    assert [rank["host"] for rank in summary("runs/job-7.lab")["ranks"]] == [NEAR, FAR]
+    assert [rank["host"] for rank in summary("runs/job-7.lab")["ranks"]] == [NEAR, NEAR, FAR, FAR]
     print("The PBS script trains on both hosts with the system's Open MPI.")
 
 

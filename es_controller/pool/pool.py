@@ -4,6 +4,7 @@ Episodes run in the main thread. A second thread sleeps most of the time; it ans
 notices when any rank hangs, this one included.
 """
 
+import math
 import pickle
 import signal
 import socket
@@ -40,7 +41,8 @@ class Pool:
         self._schedule: Schedule | None = None
         self._runner: Runner
         self._trouble: BaseException | None = None
-        self._trouble_since = self._watched = self._pinged = self._checked = self._patience_told = 0.0
+        self._trouble_since = self._watched = self._pinged = self._checked = 0.0
+        self._patience_told = math.inf
         self._closed = threading.Event()
         self._began = time.monotonic()
         self.on_progress: Callable[[int, int], None] = lambda finished, episodes: None
