@@ -8,5 +8,6 @@
 # Usage, with es-train on PATH and then the site's MPI module loaded: sbatch nodes_mpirun.sbatch [TASK [flags]]
 
 # mpi4py then takes the site's library, not the venv's. For MPICH or Intel MPI, set it to mpich.
-export MPI4PY_MPIABI=${MPI4PY_MPIABI:-openmpi}
-exec mpirun -np "$SLURM_NTASKS" "$(command -v es-train)" --out "runs/job-$SLURM_JOB_ID" --resume "${@:-car_racing}"
+# It goes through env, as Open MPI passes no variables to other hosts.
+trainer=(env "MPI4PY_MPIABI=${MPI4PY_MPIABI:-openmpi}" "$(command -v es-train)")
+exec mpirun -np "$SLURM_NTASKS" "${trainer[@]}" --out "runs/job-$SLURM_JOB_ID" --resume "${@:-car_racing}"
