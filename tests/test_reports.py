@@ -128,6 +128,14 @@ def test_what_is_no_run_or_is_damaged_is_refused(finished_run, es_train):
         assert name in es_train("runs/one", 2, report.main)
 
 
+def test_a_history_that_a_spreadsheet_saved_reads_the_same(finished_run):
+    shutil.copytree(finished_run, "run")
+    lines = Path("run/history.csv").read_text().upper().splitlines()
+    edited = "".join(", ".join([*reversed(line.split(",")), "note"]) + "\r\n" for line in lines)
+    Path("run/history.csv").write_text(edited + " \r\n", encoding="utf-8-sig")
+    np.testing.assert_equal(Record.read(RunFolder(Path("run"))).history, Record.read(RunFolder(finished_run)).history)
+
+
 def test_ten_thousand_generations_make_a_small_page(finished_run, page):
     shutil.copytree(finished_run, "run")
     rows = np.random.default_rng(0).random((10_000, len(COLUMNS)))

@@ -49,15 +49,18 @@ def read_columns(path: Path) -> dict[str, np.ndarray]:
         raise UsageError(f"{path} is larger than 500 MB, the limit for a history.")
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines() if path.exists() else []
-        header, *rows = [row for row in csv.reader(lines) if any(row)] or [list(COLUMNS)]
-        if tuple(header) != COLUMNS:
-            raise ValueError(f"its first line is not {','.join(COLUMNS)}")
-        if rows and len(rows[-1]) < len(COLUMNS):
+        header, *rows = [row for row in csv.reader(lines) if "".join(row).strip()] or [list(COLUMNS)]
+        names = [name.strip().lower() for name in header]
+        if missing := [column for column in COLUMNS if column not in names]:
+            raise ValueError(f"it has no column {missing[0]}; the names go in the first line, between commas")
+        if rows and len(rows[-1]) < len(header):
             rows.pop()
-        table = np.array([[float(cell or math.nan) for cell in row] for row in rows]).reshape(len(rows), len(COLUMNS))
+        places = [names.index(column) for column in COLUMNS]
+        cells = [float(row[place].strip() or math.nan) for row in rows for place in places]
+        table = np.reshape(cells, (len(rows), len(COLUMNS)))
         if not np.isfinite(table[:, [column not in _OPTIONAL for column in COLUMNS]]).all():
             raise ValueError("a number is missing")
-    except (OSError, ValueError, csv.Error) as error:
+    except (OSError, ValueError, IndexError, csv.Error) as error:
         raise UsageError(f"Cannot read {path} as es-train wrote it: {error}.") from None
     return dict(zip(COLUMNS, table.T, strict=True))
 
