@@ -24,7 +24,6 @@ RUN useradd --create-home --uid 1000 es \
 ARG RUN_AS=1000
 USER ${RUN_AS}
 WORKDIR /work
-VOLUME /work
 # In exec form and with no init in between, so that signals reach the trainer.
 ENTRYPOINT ["python", "-P", "-m", "es_controller.cli.container"]
 CMD ["--help"]

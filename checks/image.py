@@ -1,6 +1,7 @@
 """Builds the Dockerfile with buildah on a Debian base from debootstrap, and runs the image as Docker and SageMaker do.
 
-Usage, as root: python checks/image.py [DEBIAN_MIRROR]
+Usage, as root: python checks/image.py [ROOTFS]
+ROOTFS is a folder that keeps the base for the next time. DEBIAN_MIRROR may name a mirror.
 """
 
 import json
@@ -24,9 +25,11 @@ def buildah(*arguments):
 
 
 def build():
-    lab.sh("debootstrap", "--variant=minbase", "--include=python3-venv", "bookworm", "rootfs", *sys.argv[1:])
+    if not (ROOTFS / "usr/bin/python3").exists():
+        mirror = os.environ.get("DEBIAN_MIRROR", "").split()
+        lab.sh("debootstrap", "--variant=minbase", "--include=python3-venv", "bookworm", ROOTFS, *mirror)
     base = lab.sh(*buildah("from", "scratch")).strip()
-    lab.sh(*buildah("add", "--quiet", base, "rootfs", "/"))
+    lab.sh(*buildah("add", "--quiet", base, ROOTFS, "/"))
     lab.sh(*buildah("config", "--env", "PATH=/usr/sbin:/usr/bin:/sbin:/bin", "--env", f"PIP_CERT={CERTIFICATES}", base))
     lab.sh(*buildah("commit", "--quiet", "--rm", base, "localhost/base"))
     # This machine's certificates, in case its network has an authority of its own.
@@ -97,7 +100,9 @@ def as_sagemaker():
 
 
 lab.need("buildah debootstrap", "buildah debootstrap")
+kept = [Path(name).absolute() for name in sys.argv[1:]]
 with lab.in_scratch_folder() as scratch:
+    ROOTFS = kept[0] if kept else scratch / "rootfs"
     scratch.chmod(0o755)
     STORE = str(scratch / "store")
     CONTAINER = build()

@@ -10,6 +10,7 @@ _LEAST_GENERATIONS = 12  # to tell a trend from chance
 _LATE_GAIN = 0.05  # of all gain in validation, made in the last quarter
 _COLLAPSED = 0.01  # of the first step size
 _NOISE_SHARE = 0.85  # of the variance among candidates
+_NOISE_MATTERS = 0.2  # of all that the population gained
 _IDLE, _IDLE_AFTER_SECONDS = 0.5, 2.0
 _SIMULATOR_GAP = 25.0
 
@@ -25,11 +26,14 @@ def _last_quarter(values: np.ndarray) -> np.ndarray:
     return values[-max(len(values) // 4, 1) :]
 
 
+def _rise(run: Record) -> float:
+    return float(_last_quarter(run.history["return_mean"]).mean() - run.history["return_mean"][:3].mean())
+
+
 def _is_flat(run: Record) -> bool:
     """The population ends no further above its start than it moves from one generation to the next."""
     means = run.history["return_mean"]
-    rise = _last_quarter(means).mean() - means[:3].mean()
-    return bool(rise <= np.abs(np.diff(means)).mean() + 1e-9 * abs(means[0]))
+    return bool(_rise(run) <= np.abs(np.diff(means)).mean() + 1e-9 * abs(means[0]))
 
 
 def _late_gain(run: Record) -> float:
@@ -69,6 +73,8 @@ def _noisy(run: Record) -> str | None:
     noise, spread = (_last_quarter(run.history[column]) ** 2 for column in ("return_noise", "return_std"))
     known = np.isfinite(noise) & (spread > 0)
     if known.sum() < 3 or _late_gain(run) or (share := noise[known].sum() / spread[known].sum()) < _NOISE_SHARE:
+        return None
+    if np.sqrt(noise[known].mean()) < _NOISE_MATTERS * _rise(run):  # every search ends in noise, once it has learned
         return None
     return (
         f"Noise swamps the differences between candidates: luck explains about {min(share, 1):.0%} of them. "
