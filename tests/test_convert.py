@@ -62,6 +62,20 @@ def test_onnx_covers_every_space(observations, actions):
         np.testing.assert_allclose(theirs, ours, atol=1e-5, strict=True)
 
 
+def test_the_exports_of_a_released_run_keep_their_keys_and_actions(es_train):
+    stored = TESTS / "formats"
+    for kind in ("json", "onnx"):
+        es_train(f"{stored}/run-1-cma --out policy.{kind}", main=main)
+    then, now = (json.loads(path.read_text()) for path in (stored / "policy-1.json", Path("policy.json")))
+    assert now | then == now
+    inputs = {"observation": np.array([0.6, 0.8, -1], "f"), "state": np.array([0.1, -0.2], "f")}
+    then, now = (
+        onnxruntime.InferenceSession(path).run(["action", "next_state"], inputs)
+        for path in (stored / "policy-1.onnx", "policy.onnx")
+    )
+    np.testing.assert_allclose(np.hstack(now), np.hstack(then), atol=1e-6)
+
+
 def test_the_json_export_is_enough_to_act(es_train):
     saved = random_policy(LEAVES[0], LEAVES[3], (4, 3), recurrent=True)
     saved.write(Path("policy.h5"))

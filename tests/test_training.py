@@ -14,7 +14,14 @@ from helpers import ECHO, TWO, history, outcome, run, summary
 from es_controller import load_policy, seeds
 from es_controller.cli import evaluate
 from es_controller.config import OPTIMIZER_NAMES
+from es_controller.policies.actions import describe_actions
+from es_controller.policies.architecture import Architecture
+from es_controller.policies.observations import describe_observations
+from es_controller.presets import Aids
 from es_controller.store.run_folder import CHECKPOINT
+from es_controller.tasks.base import Batch
+from es_controller.tasks.environments import Environment
+from es_controller.tasks.spec import UNWATCHED, TaskSpec
 
 SMALL = "--population 6 --episodes 2 --eval-every 4 --eval-episodes 3 --test-episodes 0"
 OLD_LINE = "car_racing --num_worker 16 --num_worker_trial 2 --num_episode 4 --max_length 1000 --eval_steps 25"
@@ -32,6 +39,25 @@ def test_one_seed_gives_the_same_bytes_on_any_ranks_and_across_a_resume(task, es
     assert load_policy("one").params.any()
     assert [summary(name)["workers"] for name in ("one", "two", "three")] == [1, 2, 3]
     assert all(rank["episodes"] for rank in summary("three")["ranks"])
+
+
+def test_a_reused_environment_carries_nothing_over(es_train):
+    es_train(
+        "LunarLander-v3 --env-arg enable_wind=true --max-generations 2 --eval-episodes 1 --test-episodes 12 --workers 1 --out run"
+    )
+    alone = json.loads(es_train("run --episodes 1 --seed 11 --json", main=evaluate.main))
+    assert alone["returns"] == summary("run")["test"]["returns"][-1:]
+
+
+def test_the_aids_change_only_the_fitness_and_length_of_training_episodes():
+    environment = Environment("toy_envs:Echo-v0", {"reward": -2})
+    env = environment.maker()()
+    architecture = Architecture(describe_observations(env.observation_space), describe_actions(env.action_space))
+    task = TaskSpec(environment, architecture, aids=Aids(fall_refund=2, step_cost=0.25, stall_steps=3)).build()
+    batch = Batch.of_one(np.zeros(architecture.parameter_count), np.ones((2, 2), "f"), [0])
+    assert task.run(batch, range(1), UNWATCHED).table[0, :3].tolist() == [-20, -20, 10]
+    batch.training = True
+    assert task.run(batch, range(1), UNWATCHED).table[0, :3].tolist() == [-8, -8 + 2 - 1, 4]
 
 
 def test_another_seed_gives_another_policy(es_train, undisturbed):
