@@ -1,5 +1,6 @@
 """Tuned settings for known tasks. Budgets count generations, so a slow machine reaches the same policy later."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +15,7 @@ class Aids:
     fall_refund: float = 0.0  # given back when the last reward is minus this much: else the search learns to stand
     step_cost: float = 0.0  # cancels a bonus for staying alive, for the same reason
     stall_steps: int | None = None  # the episode ends after this many without a new high in its return
+    failed_below: float = -math.inf  # a seed with a lower return is one for `replay`
 
 
 NO_AIDS = Aids()
@@ -106,6 +108,7 @@ PRESETS = {
     ),
     "lunar_lander": _preset(
         "LunarLander-v3",
+        Aids(failed_below=200.0),
         optimizer="openes",
         population=24,
         episodes=3,
@@ -116,10 +119,11 @@ PRESETS = {
         learning_rate_decay=0.005,
         max_steps=300,
         averaging=30,
-        eval_every=30,
+        replay=0.4,
+        eval_every=60,
         eval_episodes=100,
         target_return=280,
-        max_generations=420,
+        max_generations=360,
     ),
     "bipedal_walker": _preset(
         "BipedalWalker-v3",

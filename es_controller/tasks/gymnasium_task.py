@@ -73,7 +73,7 @@ class GymnasiumTask(Task):
         if not math.isfinite(earned):
             return math.nan, math.nan, steps, True
         refund = aids.fall_refund if reward == -aids.fall_refund else 0.0
-        return earned, earned + refund - aids.step_cost * steps, steps, False
+        return earned, earned + refund - aids.step_cost * steps, steps, earned < aids.failed_below
 
     def _fresh(self, seed: int) -> contextlib.AbstractContextManager[gymnasium.Env]:
         if self._kept is not None:

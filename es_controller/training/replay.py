@@ -22,7 +22,7 @@ def scouting_batch(settings: Settings, state: State) -> Batch | None:
     batch = Batch.of_one(
         policy.params, policy.normaliser, seeds.training_seeds(settings.seed, generation, count, seeds.Stream.SCOUTING)
     )
-    batch.training, batch.generation = True, generation
+    batch.training, batch.generation, batch.max_steps = True, generation, settings.max_steps
     return batch
 
 
