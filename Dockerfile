@@ -18,7 +18,6 @@ ENV PATH=/opt/es/bin:$PATH \
 RUN useradd --create-home --uid 1000 es \
     && install -d -o es -g es /work \
     && es-train car_racing --workers 1 --max-generations 1 --eval-episodes 1 --test-episodes 0 --out /tmp/run \
-    && es-report /tmp/run \
     && rm -r /tmp/run \
     && chmod -R a+rwX /var/cache/es-controller
 ARG RUN_AS=1000

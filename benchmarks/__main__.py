@@ -20,9 +20,10 @@ SECTIONS = {
     "peer-ars": scores.peer_ars,
     "large": scaling.large_policy,
     "first-run": speed.first_run,
+    "report": scaling.long_report,
     "plot": scores.plot,
 }
-QUICK = ("steps", "overhead", "ranks", "sleepers", "growth", "memory", "large", "first-run")
+QUICK = ("steps", "overhead", "ranks", "sleepers", "growth", "memory", "large", "first-run", "report")
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=f"With no section: {', '.join(QUICK)}.")
 parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))

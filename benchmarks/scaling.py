@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -114,6 +115,18 @@ def large_policy(options):
         run = throwaway_run(f"{line} --max-generations 10 {NO_VALIDATION} --workers 2")
         peaks = [rank["peak_memory_mb"] for rank in run["ranks"]]
         print(f"{optimizer}, 100,444 parameters: peaks of {peaks} MB (1 GB: {verdict(max(peaks) < 1000)})")
+
+
+def long_report(options):
+    with tempfile.TemporaryDirectory() as folder:
+        flags = "car_racing --population 2 --episodes 1 --max-steps 5 --eval-episodes 1 --max-generations 10000"
+        subprocess.run(
+            [ES_TRAIN, *flags.split(), "--workers=1", "--test-episodes=0", "--quiet", "--out", folder], check=True
+        )
+        began = time.monotonic()
+        subprocess.run([Path(ES_TRAIN).with_name("es-report"), folder], check=True, stdout=subprocess.DEVNULL)
+        seconds, size = time.monotonic() - began, Path(folder, "report.html").stat().st_size / 1e6
+    print(f"10,000 generations: {seconds:.1f} s, {size:.1f} MB (10 s and 5 MB: {verdict(seconds < 10 and size < 5)})")
 
 
 def memory(options):

@@ -81,4 +81,6 @@ class Console:
             )
             self._live.start()
             console.show_cursor()  # a SIGKILL must not leave it hidden
-        self._live.update(rich.console.Group(Text(line, no_wrap=True), ProgressBar(1.0, done)), refresh=True)
+        # mpirun holds a line back until it has ended, so the last one is empty.
+        lines = Text(line, no_wrap=True), ProgressBar(1.0, done), Text("\n")
+        self._live.update(rich.console.Group(*lines), refresh=True)

@@ -43,7 +43,8 @@ def test_one_seed_gives_the_same_bytes_on_any_ranks_and_across_a_resume(task, es
 
 def test_a_reused_environment_carries_nothing_over(es_train):
     es_train(
-        "LunarLander-v3 --env-arg enable_wind=true --max-generations 2 --eval-episodes 1 --test-episodes 12 --workers 1 --out run"
+        "LunarLander-v3 --env-arg enable_wind=true --max-generations 2 --eval-episodes 1 "
+        "--test-episodes 12 --workers 1 --out run"
     )
     alone = json.loads(es_train("run --episodes 1 --seed 11 --json", main=evaluate.main))
     assert alone["returns"] == summary("run")["test"]["returns"][-1:]

@@ -18,7 +18,7 @@ from es_controller.policies.architecture import Architecture
 from es_controller.policies.observations import GRID, Encoder, feature_slices, image_geometry
 from es_controller.policy_file import SavedPolicy
 from es_controller.tasks.base import RETURN, Batch
-from es_controller.tasks.environments import Environment, open_for_inspection
+from es_controller.tasks.environments import open_for_inspection
 from es_controller.tasks.gymnasium_task import GymnasiumTask
 from es_controller.tasks.spec import UNWATCHED
 
@@ -29,9 +29,9 @@ _USUAL_RATE = 30.0
 class Film:
     """Making one checks that the environment can be drawn."""
 
-    def __init__(self, policy: SavedPolicy, environment: Environment | None = None) -> None:
+    def __init__(self, policy: SavedPolicy) -> None:
         self._policy = policy
-        plain = spec_for(policy, environment or policy.environment).environment
+        plain = spec_for(policy, policy.environment).environment
         with contextlib.closing(open_for_inspection(plain)) as env:
             if "rgb_array" not in env.metadata.get("render_modes", ()):
                 raise UsageError(f"{plain.id} cannot be shown: it has no render mode 'rgb_array'.")

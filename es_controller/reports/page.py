@@ -1,7 +1,6 @@
 """The report: one HTML page with everything inside it. The template escapes every value."""
 
 import base64
-import dataclasses
 import json
 import shlex
 from collections.abc import Sequence
@@ -14,7 +13,6 @@ import numpy as np
 from es_controller.errors import RunError, UsageError
 from es_controller.evaluation import describe_score, interval_of, worst_seeds
 from es_controller.policy_file import read_policy
-from es_controller.presets import FAST_CAR_RACING
 from es_controller.reports import charts
 from es_controller.reports.advice import advise
 from es_controller.reports.filming import Film
@@ -96,12 +94,8 @@ def _clip(runs: Sequence[Record]) -> dict[str, str | None] | None:
     if not with_policy:
         return None
     run = max(with_policy, key=lambda run: run.test["mean"] if run.test else -np.inf)
-    fast = run.settings.get("simulator") == "fast"
     try:
-        policy = read_policy(run.folder.best)
-        arguments = {"continuous": policy.environment.arguments.get("continuous", True)}
-        quick = dataclasses.replace(policy.environment, id=FAST_CAR_RACING, arguments=arguments) if fast else None
-        url = data_url("webp", clip_webp(Film(policy, quick), seed=0))
+        url = data_url("webp", clip_webp(Film(read_policy(run.folder.best)), seed=0))
     except (UsageError, RunError) as error:
         return {"url": None, "caption": f"No clip: {error}"}
-    return {"url": url, "caption": f"{run.folder.path}: the start of seed 0" + ", on the fast simulator" * fast}
+    return {"url": url, "caption": f"{run.folder.path}: the start of seed 0"}

@@ -16,7 +16,7 @@ from es_controller.reports.filming import Film
 from es_controller.store.atomic import write_atomically, writing
 
 _GIF_RATE, _GIF_WIDTH, _MAX_GIF_FRAMES = 20, 500, 5000  # all of a GIF's frames are held in memory
-_CLIP_RATE, _CLIP_WIDTH, _CLIP_SECONDS = 13, 440, 8
+_CLIP_RATE, _CLIP_WIDTH, _CLIP_SECONDS = 13, 440, 4
 
 
 def check_video_path(path: Path) -> None:

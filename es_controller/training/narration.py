@@ -2,6 +2,7 @@
 
 import shlex
 import signal
+import textwrap
 from typing import Any
 
 from es_controller.config import flag
@@ -13,9 +14,11 @@ from es_controller.tasks.environments import FACTORY_PREFIX
 from es_controller.training.plan import Plan
 from es_controller.units import counted, format_duration, format_return
 
+_LABEL_WIDTH = 11
+
 
 def _table(rows: dict[str, str]) -> list[str]:
-    return [f"{label:<11}{text}" for label, text in rows.items()]
+    return [f"{label:<{_LABEL_WIDTH}}{text}" for label, text in rows.items()]
 
 
 def opening(plan: Plan, folder: RunFolder, workers: str) -> list[str]:
@@ -66,7 +69,8 @@ def closing(plan: Plan, folder: RunFolder, ending: Ending, summary: dict[str, An
         rows["Test"] = f"{describe_score(summary['test'])} of {plan.spec.environment.id}"
     if folder.best.exists():
         rows["Policy"] = str(folder.best)
-    advised = [line for sentence in advice for line in _table({"Advice": sentence})]
+    indents: dict[str, Any] = {"initial_indent": "Advice".ljust(_LABEL_WIDTH), "subsequent_indent": " " * _LABEL_WIDTH}
+    advised = [line for sentence in advice for line in textwrap.wrap(sentence, 79, break_on_hyphens=False, **indents)]
     return [*_table(rows), *advised, *_table(_next_steps(plan, folder, summary))]
 
 
