@@ -119,7 +119,7 @@ def large_policy(options):
 
 def long_report(options):
     with tempfile.TemporaryDirectory() as folder:
-        flags = "car_racing --population 2 --episodes 1 --max-steps 5 --eval-episodes 1 --max-generations 10000"
+        flags = "car_racing --population 2 --episodes 1 --max-steps 5 --eval-episodes 1 --max-generations 10000 -n 1"
         subprocess.run(
             [ES_TRAIN, *flags.split(), "--workers=1", "--test-episodes=0", "--quiet", "--out", folder], check=True
         )
