@@ -45,7 +45,8 @@ class Echo(gymnasium.Env):
         self.observation_space = spaces.Box(-1, 1, (size,), np.float32)
         self.action_space = spaces.Box(-1, 1, (2,), np.float32)
         self.steps, self.pause, self.reward, self.nan_share, self.nan_in = steps, pause, reward, nan_share, nan_in
-        self.trouble = {"fault": "", "rank": -1, "after": 0, "on_seed": None, "once": "", "in_setup": False} | trouble
+        self.trouble = {"fault": "", "rank": -1, "after": 0, "on_seed": None, "once": "", "in_setup": False}
+        self.trouble |= {"message": "the toy broke", "luck": 0} | trouble
         if self.trouble["in_setup"] and "ES_CONTROLLER_JOB" in os.environ:
             self.strike()
 
@@ -56,7 +57,7 @@ class Echo(gymnasium.Env):
                     Path(self.trouble["once"]).touch(exist_ok=False)
                 except FileExistsError:
                     return
-            misbehave(self.trouble["fault"], self.trouble.get("message", "the toy broke"))
+            misbehave(self.trouble["fault"], self.trouble["message"])
 
     def observe(self):
         self.seen = self.np_random.uniform(-1, 1, self.observation_space.shape).astype(np.float32)
@@ -76,7 +77,7 @@ class Echo(gymnasium.Env):
             time.sleep(self.pause)
         self.left -= 1
         reward = -float(np.sum((action - self.seen[:2] / 2) ** 2)) if self.reward is None else float(self.reward)
-        reward += self.trouble.get("luck", 0) * np.sin(1e6 * float(action[0]))
+        reward += self.trouble["luck"] * np.sin(1e6 * float(action[0]))
         observation = self.observe()
         if self.left == self.steps - 1 and abs(float(action[0])) * 1e4 % 1 < self.nan_share:
             reward, observation = (np.inf, observation) if self.nan_in == "reward" else (reward, observation * np.nan)
