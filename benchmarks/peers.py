@@ -5,6 +5,7 @@ import json
 import logging
 import sys
 import time
+import types
 import warnings
 from importlib.metadata import version
 from pathlib import Path
@@ -62,30 +63,30 @@ def car_racing(policy_file):
     }
 
 
+INSIDE = types.SimpleNamespace(seconds=0.0, steps=0)
+
+
 class Timed(gymnasium.Wrapper):
     """Adds up the time inside all environments, so that the rest is the tool's own."""
-
-    seconds = 0.0
-    steps = 0
 
     def step(self, action):
         began = time.perf_counter()
         result = self.env.step(action)
-        Timed.seconds += time.perf_counter() - began
-        Timed.steps += 1
+        INSIDE.seconds += time.perf_counter() - began
+        INSIDE.steps += 1
         return result
 
     def reset(self, **arguments):
         began = time.perf_counter()
         result = self.env.reset(**arguments)
-        Timed.seconds += time.perf_counter() - began
+        INSIDE.seconds += time.perf_counter() - began
         return result
 
 
 def added_by(work):
-    Timed.seconds, Timed.steps, began = 0.0, 0, time.perf_counter()
+    INSIDE.seconds, INSIDE.steps, began = 0.0, 0, time.perf_counter()
     work()
-    return (time.perf_counter() - began - Timed.seconds) / Timed.steps * 1e6
+    return (time.perf_counter() - began - INSIDE.seconds) / INSIDE.steps * 1e6
 
 
 def overhead(env_id):
@@ -101,7 +102,7 @@ def overhead(env_id):
     )
 
     def evolve():
-        while Timed.steps < 5000:
+        while INSIDE.steps < 5000:
             problem.evaluate(problem.generate_batch(4))
 
     return {"SB3 ARS": added_by(lambda: ars.learn(5000)), "EvoTorch": added_by(evolve)}

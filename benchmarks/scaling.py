@@ -3,6 +3,7 @@
 import concurrent.futures
 import pickle
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -24,10 +25,10 @@ def two_ranks(options):
     """Two one-rank runs side by side show what the machine itself gives for its second core."""
     for task, generations in (
         ("car_racing --init car_racing --sigma 0.02 --episodes 6", 15),
-        ("BipedalWalker-v3 --episodes 2 --max-steps 300", 4),
+        ("BipedalWalker-v3 --episodes 4", 4),
     ):
         line = f"{task} --max-generations {generations} {NO_VALIDATION} --workers"
-        one, two = np.min([[throwaway_run(f"{line} {n}")["seconds"] for n in (1, 2)] for _ in range(2)], axis=0)
+        one, two = np.min([[throwaway_run(f"{line} {n}")["seconds"] for n in (1, 2)] for _ in range(3)], axis=0)
         with concurrent.futures.ThreadPoolExecutor() as threads:
             both = np.mean([run["seconds"] for run in threads.map(throwaway_run, [f"{line} 1"] * 2)])
         print(
@@ -47,23 +48,17 @@ def sleepers(options):
     _model()
 
 
-def _message_cost():
-    """Rank 0's seconds for each job: a two-rank run whose episodes cost next to nothing, so an upper bound."""
-    line = f"benchmarks.sleeper:Sleeper-v0 --env-arg seconds=0 --population 6 --episodes 1 -o ga {NO_VALIDATION}"
-    return throwaway_run(f"{line} --max-generations 1000 --workers 2")["seconds"] / 1000 / 6
-
-
-def _episode_seconds(task):
+def _seconds_each(task, counter):
     run = throwaway_run(f"{task} --max-generations 3 {NO_VALIDATION} --workers 1")
-    return run["seconds"] / run["episodes"]
+    return run["seconds"] / run[counter]
 
 
 def _model():
     """Busy share = work / (rank 0's serial part + the longer of work and dispatch + half an episode at the end)."""
-    per_job = _message_cost()
+    per_job = float(subprocess.check_output([sys.executable, "-m", "benchmarks.job_cost"]))
     print(f"Model, with {per_job * 1e6:.0f} us of rank 0 for each job:")
-    lap = _episode_seconds("car_racing --init car_racing --sigma 0.02 --episodes 6")
-    walk = _episode_seconds("BipedalWalker-v3 --population 8")
+    lap = _seconds_each("car_racing --init car_racing --sigma 0.02 --episodes 6", "episodes")
+    walk = 1000 * _seconds_each("BipedalWalker-v3 --population 8", "env_steps")  # about a whole course
     for task, population, episodes, episode in (
         ("car_racing", 40, 6, lap),
         ("car_racing", 256, 64, lap),

@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 
 from benchmarks.common import ask_peer, throwaway_run, verdict
-from benchmarks.peers import Timed, added_by
+from benchmarks.peers import INSIDE, added_by
 from es_controller.formats.plain_json import export_json
 from es_controller.policies.actions import describe_actions
 from es_controller.policies.architecture import Architecture
@@ -104,8 +104,20 @@ def first_run(options):
     print(f"One generation: {seconds[1]:.0f} s; compiling adds {added:.0f} s (30 s: {verdict(added <= 30)})")
 
 
+def bare_loop(env):
+    action = env.action_space.sample()
+    env.reset(seed=0)
+    for _ in range(3000):
+        _, _, terminated, truncated, _ = env.step(action)
+        if terminated or truncated:
+            env.reset()
+
+
 def overhead(options):
-    """All time outside the environment's own step and reset, which includes making a new one for each episode."""
+    """All time outside the environment's own step and reset, less what a bare loop spends there.
+
+    It includes making a new environment for each episode.
+    """
     for env_id, episodes in (("CartPole-v1", 2000), ("LunarLander-v3", 300), ("BipedalWalker-v3", 40)):
         timed_id = f"Timed{env_id}"
         timer = gymnasium.envs.registration.WrapperSpec("Timed", "benchmarks.peers:Timed", {})
@@ -121,6 +133,7 @@ def overhead(options):
         batch = Batch(episodes, [10**8], normaliser, dict(enumerate(vectors)), training=True, observed=episodes // 8)
         ours = added_by(lambda: pool.run(batch))  # noqa: B023
         pool.close()
-        bare = Timed.seconds / Timed.steps * 1e6
+        bare = INSIDE.seconds / INSIDE.steps * 1e6
+        ours -= added_by(lambda: bare_loop(env))  # noqa: B023
         peers = ", ".join(f"{name} adds {micros:.0f}" for name, micros in ask_peer(options, "overhead", env_id).items())
         print(f"{env_id}: bare {bare:.0f} us a step; we add {ours:.1f} (10: {verdict(ours <= 10)}), {peers}")

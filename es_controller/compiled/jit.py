@@ -46,6 +46,11 @@ def kernel(function: Function) -> Function:
         numba.config.CACHE_DIR = theirs
 
 
+def for_types_of(compiled: Any, arguments: tuple) -> Callable[..., Any]:
+    """A kernel without numba's dispatch, which costs more than a small kernel does. Pass it only these types."""
+    return compiled.compile(tuple(map(numba.typeof, arguments)))
+
+
 @functools.cache
 def cache_folder() -> Path:
     """The first writable place for compiled code.

@@ -106,13 +106,10 @@ class Encoder:
             for keys, leaf, place in feature_slices(description)
         ]
         flat = description["kind"] == "vector" and len(description["shape"]) == 1
-        self._flat_shape = self.features.shape if flat else None
+        self.plain_shape = self.features.shape if flat else None  # an array of this shape is its own features
 
     def encode(self, observation: Any) -> np.ndarray:
         """The result is overwritten by the next call."""
-        if getattr(observation, "shape", ()) == self._flat_shape:  # the usual case, at less cost
-            self.features[:] = observation
-            return self.features
         for keys, shape, write in self._writers:
             part = observation
             for key in keys:

@@ -1,9 +1,12 @@
 """A policy ready to act."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from es_controller.compiled.jit import for_types_of
 from es_controller.policies.actions import decoder, output_table
 from es_controller.policies.architecture import Architecture
 from es_controller.policies.network import forward, new_activity
@@ -11,7 +14,7 @@ from es_controller.policies.observations import Encoder
 
 
 class Network:
-    """The working memory of one architecture. Parameters and normaliser are handed in with each call."""
+    """The working memory of one architecture. Parameters and normaliser are handed in for each episode."""
 
     def __init__(self, architecture: Architecture) -> None:
         self.sizes = np.array(architecture.sizes, np.int64)
@@ -21,17 +24,46 @@ class Network:
         self.outputs = np.zeros(self.sizes[-1], np.float32)
         self.encoder = Encoder(architecture.observations)
         self._action = decoder(architecture.actions, self.outputs)
+        actions = architecture.actions
+        self._outputs_are_the_action = (
+            actions["kind"] == "box" and actions["dtype"] == "float32" and len(actions["shape"]) == 1
+        )
+        self._forward: Callable[..., bool] | None = None
 
     def reset(self) -> None:
         self.activity[:] = 0
 
-    def act(self, params: np.ndarray, normaliser: np.ndarray, observation: Any) -> Any:
-        """The action, or None if the observation or the parameters are not finite."""
-        features = self.encoder.encode(observation)
-        finite = forward(
-            params, self.sizes, self.recurrent, normaliser, self.output_table, features, self.activity, self.outputs
+    def actor(self, params: np.ndarray, normaliser: np.ndarray, lend: bool = False) -> Callable[[Any], Any]:
+        """A function from observation to action; it gives None if a value is not finite.
+
+        With `lend`, an action may be overwritten by the next one.
+        """
+        params, normaliser = np.require(params, np.float32, "CW"), np.require(normaliser, np.float32, "CW")
+        features, encode, action = self.encoder.features, self.encoder.encode, self._action
+        arguments = (
+            params,
+            self.sizes,
+            self.recurrent,
+            normaliser,
+            self.output_table,
+            features,
+            self.activity,
+            self.outputs,
         )
-        return self._action() if finite else None
+        self._forward = self._forward or for_types_of(forward, arguments)
+        lent = self.outputs if lend and self._outputs_are_the_action else None
+        think, plain_shape = functools.partial(self._forward, *arguments), self.encoder.plain_shape
+
+        def act(observation: Any) -> Any:
+            if type(observation) is np.ndarray and observation.shape == plain_shape:  # the usual case, at less cost
+                features[...] = observation
+            else:
+                encode(observation)
+            if not think():
+                return None
+            return action() if lent is None else lent
+
+        return act
 
 
 class Policy:
@@ -42,6 +74,7 @@ class Policy:
         self._params = np.array(params, np.float32)
         self._normaliser = np.array(normaliser, np.float32)
         self._network = Network(architecture)
+        self._act: Callable[[Any], Any] | None = None  # made when first needed, as it loads compiled code
 
     @property
     def params(self) -> np.ndarray:
@@ -54,7 +87,8 @@ class Policy:
 
     def act(self, observation: Any) -> Any:
         """The action for a raw observation of the environment."""
-        action = self._network.act(self._params, self._normaliser, observation)
+        self._act = self._act or self._network.actor(self._params, self._normaliser)
+        action = self._act(observation)
         if action is None:
             raise ValueError("the observation holds NaN, infinity or values too large for the policy")
         return action

@@ -26,6 +26,7 @@ from es_controller.tasks.spec import TaskSpec
 
 _CHECK_IN_SECONDS, _CHECK_IN_ALONE_SECONDS = 0.002, 0.02
 _ANSWER_SECONDS, _STAND_BY_SECONDS, _WATCH_SECONDS, _PING_SECONDS = 0.002, 0.02, 0.1, 2.0
+_ALERT_SECONDS = 0.2
 _STUCK_SECONDS = 3.0  # for the main thread to notice an error, and for the workers to leave
 _MENTION_LATE_RANKS_AFTER = 15.0
 
@@ -41,7 +42,7 @@ class Pool:
         self._schedule: Schedule | None = None
         self._runner: Runner
         self._trouble: BaseException | None = None
-        self._trouble_since = self._watched = self._pinged = self._checked = 0.0
+        self._trouble_since = self._watched = self._pinged = self._checked = self._alert_until = 0.0
         self._patience_told = math.inf
         self._closed = threading.Event()
         self._began = time.monotonic()
@@ -147,8 +148,12 @@ class Pool:
 
     def _watch_interval(self) -> float:
         """Each wake takes the GIL from the episodes, so stand by while the main thread does the polling itself."""
-        neglected = self._workers and self._schedule and time.monotonic() - self._checked > 2 * _CHECK_IN_SECONDS
-        return _ANSWER_SECONDS if neglected else _STAND_BY_SECONDS
+        if not self._workers:
+            return _WATCH_SECONDS
+        now = time.monotonic()
+        if self._schedule and now - self._checked > _STAND_BY_SECONDS / 2:
+            self._alert_until = now + _ALERT_SECONDS  # one slow step suggests more
+        return _ANSWER_SECONDS if now < self._alert_until else _STAND_BY_SECONDS
 
     def _keep_watch(self) -> None:
         while not self._closed.wait(self._watch_interval()):

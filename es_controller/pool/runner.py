@@ -80,10 +80,11 @@ class Runner:
         self._slot[CANDIDATE], self._slot[SEED] = candidate, seed
         self.tick()
 
-    def tick(self) -> None:
+    def tick(self) -> float:
         if (now := time.monotonic()) >= self._next_check:
             self._next_check = now + self._interval
             self._check_in()
+        return self._next_check
 
     @staticmethod
     def _explain(error: BaseException, place: str) -> RunError:

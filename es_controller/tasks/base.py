@@ -64,7 +64,8 @@ class Watcher(Protocol):
 
     def episode_begins(self, candidate: int, seed: int) -> None: ...
 
-    def tick(self) -> None: ...
+    def tick(self) -> float:
+        """Returns the `time.monotonic()` before which no further tick is needed."""
 
 
 class Task(abc.ABC):

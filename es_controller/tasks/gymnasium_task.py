@@ -5,6 +5,7 @@ import math
 import random
 import sys
 from collections.abc import Callable
+from time import monotonic
 
 import gymnasium
 import numpy as np
@@ -40,6 +41,8 @@ class GymnasiumTask(Task):
         env = self._make()
         plain = not wrap and not environment.factory and ":" not in environment.id
         self._kept = env if plain and type(env.unwrapped).__module__.startswith(_REUSABLE) else None
+        # These neither keep nor change an action, so they need no copy of it.
+        self._lend = plain and type(env.unwrapped).__module__.startswith("gymnasium.envs.box2d.")
         if self._kept is None:
             env.close()
 
@@ -48,20 +51,21 @@ class GymnasiumTask(Task):
     ) -> tuple[float, float, int, bool]:
         aids = self._aids if batch.training else NO_AIDS
         with self._fresh(seed) as env:
-            act, tick, normaliser = self._network.act, watcher.tick, batch.normaliser
+            act, step, tick_due = self._network.actor(params, batch.normaliser, self._lend), env.step, 0.0
             limit = min(batch.max_steps or sys.maxsize, self._step_limit)
             self._network.reset()
             observation, _ = env.reset(seed=seed)
             earned, steps, ended, reward = 0.0, 0, False, 0.0
             high, high_at, stall = -math.inf, 0, aids.stall_steps
             while not ended and steps < limit:
-                tick()
-                action = act(params, normaliser, observation)
+                if monotonic() >= tick_due:
+                    tick_due = watcher.tick()
+                action = act(observation)
                 if action is None:
                     return math.nan, math.nan, steps, True
                 if sums is not None:
                     add_to_sums(sums, self._network.encoder.features)
-                observation, raw_reward, terminated, truncated, _ = env.step(action)
+                observation, raw_reward, terminated, truncated, _ = step(action)
                 reward = float(raw_reward)
                 earned += reward
                 steps += 1

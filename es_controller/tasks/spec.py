@@ -1,5 +1,6 @@
 """The description from which every rank builds the same task."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +18,8 @@ from es_controller.tasks.gymnasium_task import GymnasiumTask
 class _Unwatched:
     def episode_begins(self, candidate: int, seed: int) -> None: ...
 
-    def tick(self) -> None: ...
+    def tick(self) -> float:
+        return math.inf
 
 
 UNWATCHED = _Unwatched()
