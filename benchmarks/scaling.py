@@ -38,7 +38,9 @@ def two_ranks(options):
 
 
 def sleepers(options):
-    line = f"benchmarks.sleeper:Sleeper-v0 --population 128 --episodes 4 -o sep-cma {NO_VALIDATION} --max-generations 6"
+    line = (
+        f"benchmarks.sleeper:Sleeper-v0 --population 128 --episodes 4 -o sep-cma {NO_VALIDATION} --max-generations 20"
+    )
     run = throwaway_run(f"{line} --workers 32 --oversubscribe")
     shares = [rank["busy_share"] for rank in run["ranks"]]
     print(
