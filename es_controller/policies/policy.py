@@ -38,7 +38,7 @@ class Network:
 
         With `lend`, an action may be overwritten by the next one.
         """
-        params, normaliser = np.require(params, np.float32, "CW"), np.require(normaliser, np.float32, "CW")
+        params, normaliser = (np.require(each, np.float32, ["C", "W"]) for each in (params, normaliser))
         features, encode, action = self.encoder.features, self.encoder.encode, self._action
         arguments = (
             params,
