@@ -1,5 +1,7 @@
 import contextlib
+import os
 import shlex
+from unittest import mock
 
 import psutil
 import pytest
@@ -15,7 +17,8 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    yield
+    with mock.patch.dict(os.environ):  # commands that run inside this process may set variables
+        yield
     for process in processes_started_here():
         with contextlib.suppress(psutil.Error):
             process.kill()
