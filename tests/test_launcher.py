@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers import BIN, ECHO, TWO, Command, history, outcome, run, summary, wait_until
+from helpers import BIN, ECHO, TESTS, TWO, Command, history, outcome, run, summary, wait_until
 
 from es_controller.launcher import resources, scheduler, supervisor
 from es_controller.launcher.mpirun import Mpirun, find_mpirun
@@ -235,3 +235,16 @@ def test_the_doctor_passes_here_and_names_a_fix_where_mpi_is_broken():
     }
     printed = run("es-doctor", 1, env=path | {"MPI4PY_LIBMPI": "/none/libmpi.so"})
     assert re.search(r"PROBLEM library .*\n +Set MPI4PY_LIBMPI=", printed)
+
+
+def test_on_a_read_only_install_one_of_many_ranks_compiles_into_the_users_cache():
+    package = shutil.copytree(TESTS.parent / "es_controller", "site/es_controller", ignore=lambda *_: ["__pycache__"])
+    Path(package, "__pycache__").touch()  # a file in the folder's place stops root too
+    setting = {"PYTHONPATH": f"{Path('site').absolute()}:{TESTS}", "XDG_CACHE_HOME": str(Path("cache").absolute())}
+    setting |= {"NUMBA_CACHE_DIR": "", "NUMBA_DEBUG_CACHE": "1"}
+    printed = run(f"es-train {ECHO} --max-generations 1", ranks=3, env=setting)
+    counts = [
+        len(re.findall(rf"data {what} \S*cache/es-controller/\S*forward", printed))
+        for what in ("saved to", "loaded from")
+    ]
+    assert counts == [1, 2]
