@@ -8,7 +8,7 @@ import numpy as np
 # many seconds they may pause.
 STOP, BEATS, PATIENCE = range(3)
 # Then a row for each rank. SEED is -1 between jobs.
-PROCESS, CANDIDATE, SEED = range(3)
+PROCESS, SEED = range(2)
 _COLUMNS = 8  # a cache line for each rank
 
 

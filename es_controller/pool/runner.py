@@ -13,7 +13,7 @@ import gymnasium
 import threadpoolctl
 
 from es_controller.errors import RunError
-from es_controller.pool.board import CANDIDATE, SEED, Board
+from es_controller.pool.board import SEED, Board
 from es_controller.pool.messages import Done
 from es_controller.tasks.base import Batch
 from es_controller.tasks.environments import explain_missing
@@ -72,12 +72,12 @@ class Runner:
         now = time.monotonic()
         return Done(episodes, outcomes, now - began, max(self._longest, now - self.episode_began), peak_memory())
 
-    def episode_begins(self, candidate: int, seed: int) -> None:
+    def episode_begins(self, seed: int) -> None:
         now = time.monotonic()
         self._longest = max(self._longest, now - self.episode_began)
         self.episode_began, self.seed = now, seed
         self.finished += 1
-        self._slot[CANDIDATE], self._slot[SEED] = candidate, seed
+        self._slot[SEED] = seed
         self.tick()
 
     def tick(self) -> float:

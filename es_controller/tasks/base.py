@@ -62,7 +62,7 @@ class Outcomes(NamedTuple):
 class Watcher(Protocol):
     """How a task shows that it is alive. Either call may raise to abandon the work."""
 
-    def episode_begins(self, candidate: int, seed: int) -> None: ...
+    def episode_begins(self, seed: int) -> None: ...
 
     def tick(self) -> float:
         """Returns the `time.monotonic()` before which no further tick is needed."""
@@ -80,7 +80,7 @@ class Task(abc.ABC):
         outcomes = Outcomes(np.empty((len(episodes), COLUMNS)), {})
         for row, number in enumerate(episodes):
             candidate, seed = batch.episode(number)
-            watcher.episode_begins(candidate, seed)
+            watcher.episode_begins(seed)
             if batch.is_observed(number):
                 outcomes.sums[number] = np.zeros((2, self.features))
             outcomes.table[row] = self._play(batch, batch.params(candidate), seed, outcomes.sums.get(number), watcher)

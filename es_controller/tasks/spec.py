@@ -7,7 +7,7 @@ import numpy as np
 
 from es_controller.compiled.jit import compiling
 from es_controller.policies.architecture import Architecture
-from es_controller.policies.network import add_to_sums, forward
+from es_controller.policies.network import add_to_sums
 from es_controller.policies.policy import Network
 from es_controller.presets import NO_AIDS, Aids
 from es_controller.tasks.base import Batch, Task
@@ -16,7 +16,7 @@ from es_controller.tasks.gymnasium_task import GymnasiumTask
 
 
 class _Unwatched:
-    def episode_begins(self, candidate: int, seed: int) -> None: ...
+    def episode_begins(self, seed: int) -> None: ...
 
     def tick(self) -> float:
         return math.inf
@@ -44,8 +44,7 @@ class TaskSpec:
                 task.run(Batch.of_one(params, normaliser, [0]), range(1), UNWATCHED)
             return task
         with compiling():
-            net = Network(self.architecture)
-            features = net.encoder.features
-            forward(params, net.sizes, net.recurrent, normaliser, net.output_table, features, net.activity, net.outputs)
-            add_to_sums(np.zeros(normaliser.shape), features)
+            network = Network(self.architecture)
+            network.actor(params, normaliser)
+            add_to_sums(np.zeros(normaliser.shape), network.encoder.features)
         return GymnasiumTask(self.environment, self.architecture, self.aids)
