@@ -23,8 +23,8 @@ from es_controller.policies.architecture import Architecture
 from es_controller.policies.observations import describe_observations
 from es_controller.policy_file import SavedPolicy
 from es_controller.presets import SIMULATOR_REMEDY
-from es_controller.tasks.car_racing.agreement import disagreement
 from es_controller.tasks.environments import Environment, explain_missing, open_for_inspection
+from es_controller.tasks.simulators import SIMULATORS
 from es_controller.tasks.spec import TaskSpec
 from es_controller.units import counted, format_size
 from es_controller.versions import versions
@@ -107,13 +107,11 @@ def _exchange(mpirun: Mpirun, stop: StopRequest) -> Check:
 
 
 def _simulator_check() -> Check:
-    try:
-        difference = disagreement()
-    except Exception as error:
-        return Check("simulator", False, f"CarRacing does not run: {explain_missing(error)}", SIMULATOR_REMEDY)
-    return Check(
-        "simulator",
-        not difference,
-        difference or "agrees with the installed Gymnasium",
-        difference and SIMULATOR_REMEDY,
-    )
+    for env_id, simulator in SIMULATORS.items():
+        try:
+            difference = simulator().disagreement()
+        except Exception as error:
+            return Check("simulator", False, f"{env_id} does not run: {explain_missing(error)}", SIMULATOR_REMEDY)
+        if difference:
+            return Check("simulator", False, f"{env_id}: {difference}", SIMULATOR_REMEDY)
+    return Check("simulator", True, f"agrees with the installed Gymnasium on {' and '.join(SIMULATORS)}")

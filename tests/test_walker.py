@@ -8,7 +8,7 @@ import pytest
 from gymnasium.envs.box2d import bipedal_walker
 from helpers import summary
 
-from es_controller import load_policy
+from es_controller import doctor, load_policy
 from es_controller.policy_file import read_policy
 from es_controller.tasks.base import FAILED, FITNESS, RETURN, STEPS, Batch
 from es_controller.tasks.spec import UNWATCHED, TaskSpec
@@ -84,3 +84,4 @@ def test_a_gymnasium_with_another_walker_is_found(constant, value, part, monkeyp
     assert agreement.disagreement() is None
     monkeypatch.setattr(bipedal_walker, constant, value)
     assert f"its {part} is" in es_train("bipedal_walker --dry-run", 2)
+    assert doctor._simulator_check().detail.startswith("BipedalWalker-v3: Gymnasium")

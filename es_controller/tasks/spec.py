@@ -9,10 +9,11 @@ from es_controller.compiled.jit import compiling
 from es_controller.policies.architecture import Architecture
 from es_controller.policies.network import add_to_sums
 from es_controller.policies.policy import Network
-from es_controller.presets import NO_AIDS, WALKER, Aids
+from es_controller.presets import NO_AIDS, Aids
 from es_controller.tasks.base import Batch, Task
 from es_controller.tasks.environments import Environment
 from es_controller.tasks.gymnasium_task import GymnasiumTask
+from es_controller.tasks.simulators import SIMULATORS
 
 
 class _Unwatched:
@@ -57,16 +58,9 @@ class TaskSpec:
         return task
 
     def _on_the_simulator(self) -> Task:
-        if self.environment.id == WALKER:
-            from es_controller.tasks.walker.task import FastWalkerTask
-
-            with compiling():
-                return self._warmed_up(FastWalkerTask(self.architecture))
-        from es_controller.tasks.car_racing.fleet import FleetTask
-        from es_controller.tasks.car_racing.task import FastCarTask
-
+        simulator = SIMULATORS[self.environment.id]()
         with compiling():
-            return self._warmed_up((FleetTask if self.architecture.world_model else FastCarTask)(self.architecture))
+            return self._warmed_up(simulator.task(self.architecture))
 
     def _on_gymnasium(self) -> Task:
         params, normaliser = self._blank_policy()

@@ -19,9 +19,10 @@ from es_controller.policies.architecture import Architecture
 from es_controller.policies.latent.model import WorldModel
 from es_controller.policies.observations import describe_observations
 from es_controller.policy_file import SavedPolicy, architecture_from, read_policy
-from es_controller.presets import PRESETS, SIMULATOR_REMEDY, WALKER, Preset
+from es_controller.presets import PRESETS, SIMULATOR_REMEDY, Preset
 from es_controller.store.run_folder import Checkpoint, RunFolder
 from es_controller.tasks.environments import DEFAULT_STEP_LIMIT, Environment, has_time_limit, open_for_inspection
+from es_controller.tasks.simulators import SIMULATORS
 from es_controller.tasks.spec import TaskSpec
 from es_controller.training import resolve, world_models
 from es_controller.units import format_size
@@ -216,12 +217,7 @@ def _check_size(plan: Plan, free_memory: int) -> None:
 
 
 def check_simulator(env_id: str, insisted: bool) -> list[str]:
-    if env_id == WALKER:
-        from es_controller.tasks.walker.agreement import disagreement
-    else:
-        from es_controller.tasks.car_racing.agreement import disagreement
-
-    if not (difference := disagreement()):
+    if not (difference := SIMULATORS[env_id]().disagreement()):
         return []
     if insisted:
         return [f"{difference} The policy may score far lower in the test."]

@@ -7,8 +7,9 @@ from es_controller.config import BUDGETS, LAUNCH_SETTINGS, STOP_RULES, Settings,
 from es_controller.errors import UsageError
 from es_controller.optimizers import OPTIMIZERS
 from es_controller.policies.architecture import Architecture
-from es_controller.presets import DEFAULT_BUDGET, IN_DREAM, ON_WORLD_MODEL, WALKER, Preset, find_preset
+from es_controller.presets import DEFAULT_BUDGET, IN_DREAM, ON_WORLD_MODEL, Preset, find_preset
 from es_controller.tasks.environments import full_id
+from es_controller.tasks.simulators import SIMULATORS
 
 _MAY_CHANGE = (*STOP_RULES, *LAUNCH_SETTINGS, "test_episodes", "eval_every", "tensorboard")
 _FULL_CMA_UP_TO = 300  # parameters; above that the matrix costs more time than it learns from
@@ -29,12 +30,7 @@ def _overlay(base: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
 
 def _uncovered(preset: Preset, given: dict[str, Any], initial: Architecture | None) -> list[str]:
     """What this run needs and the fast simulator lacks."""
-    if preset.env_id == WALKER:
-        from es_controller.tasks.walker.task import uncovered_arguments
-    else:
-        from es_controller.tasks.car_racing.task import uncovered_arguments
-
-    uncovered = uncovered_arguments(given.get("env_arg", {}))
+    uncovered = SIMULATORS[preset.env_id]().uncovered_arguments(given.get("env_arg", {}))
     if initial and not uncovered and not set(preset.unsimulated_features) <= set(initial.ignored):
         if "simulator" in given:
             raise UsageError("The --init policy reads features that the fast simulator lacks. Leave out --simulator.")
