@@ -1,16 +1,21 @@
 """Deaths, hangs, signals and bad values, on real ranks. These run on every MPI stack: see checks/mpi_stacks.sh."""
 
+import contextlib
+import errno
+import os
 import random
 import re
 import signal
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 from helpers import ECHO, TWO, Command, history, outcome, processes_started_here, run, summary, wait_until
 
 from es_controller import seeds
+from es_controller.launcher.scratch import scratch_folder
 from es_controller.store.run_folder import CHECKPOINT
 
 RUN = f"{ECHO} --max-generations 40 --out run"
@@ -108,6 +113,24 @@ def test_nothing_outlives_a_killed_parent():
     wait_until(lambda: not processes_started_here())
     assert len(history("run")) < 40
     assert not [file for file in files if file.exists()]
+
+
+def test_a_job_sweeps_up_after_a_dead_one_and_spares_one_that_could_not_lock():
+    dead = Command(f"es-train {RUN} {TWO} --env-arg pause=0.01")
+    dead.wait_for_generation("run")
+    left = scratch_of(dead)
+    dead.kill_everything()
+
+    def swept():
+        with scratch_folder(1):
+            return not left.exists()
+
+    with contextlib.ExitStack() as stack:
+        with mock.patch("fcntl.flock", side_effect=OSError(errno.ENOLCK, "No locks available")):
+            unlocked = stack.enter_context(scratch_folder(1)).path
+        os.utime(unlocked, (0, 0))
+        wait_until(swept)
+        assert unlocked.exists()
 
 
 def test_kills_of_the_whole_job_at_random_moments_lose_nothing(undisturbed):

@@ -7,13 +7,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from es_controller.launcher import janitor
 
 _PREFIX = "es-controller-job-"
+_WAS_LOCKED = "was-locked"  # without this file, a free lock does not mean that the job is dead
 _SHARED_MEMORY = Path("/dev/shm")
 _ROOM_PER_RANK = 20_000_000  # Open MPI 5 maps 16 MB; Docker's /dev/shm has 64 MB in all
 
@@ -41,6 +41,7 @@ def scratch_folder(ranks: int, locks: Sequence[int] = ()) -> Iterator[Scratch]:
     in_use = os.open(path, os.O_RDONLY)
     with contextlib.suppress(OSError):
         fcntl.flock(in_use, fcntl.LOCK_EX)
+        (path / _WAS_LOCKED).touch()
     command = [sys.executable, "-P", janitor.__file__, str(path)]
     silent = subprocess.DEVNULL
     try:
@@ -65,8 +66,7 @@ def _sweep(parent: Path) -> None:
     """Remove what jobs left that were killed together with their janitor."""
     for path in parent.glob(f"{_PREFIX}*"):
         with contextlib.suppress(OSError):
-            status = path.lstat()
-            if status.st_uid == os.geteuid() and time.time() - status.st_mtime > 1:  # a new one is not locked yet
+            if path.lstat().st_uid == os.geteuid() and (path / _WAS_LOCKED).exists():
                 descriptor = os.open(path, os.O_RDONLY)
                 try:
                     fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
