@@ -90,26 +90,32 @@ def presets(options):
     for task in options.tasks:
         least, minutes = TARGETS[task]
         runs = [trained(options.runs / f"{task}-{seed}", task, "--seed", str(seed)) for seed in options.seeds]
-        median = np.median([run["test"]["mean"] for run in runs])
-        cells = (
-            ", ".join(f"{run['test']['mean']:.0f} ± {run['test']['std']:.0f}" for run in runs),
-            ", ".join(f"{run['env_steps'] / 1e6:.2f}" for run in runs),
-            ", ".join(f"{run['wall']:.0f}" for run in runs),
-        )
-        met = median >= least and max(run["wall"] for run in runs) <= 60 * minutes
-        print(f"| `{task}` | {median:.0f} | {' | '.join(cells)} | {least} in {minutes} min: {verdict(met)}", flush=True)
+        met = _median(runs) >= least and max(run["wall"] for run in runs) <= 60 * minutes
+        print(_row(f"`{task}`", runs), f"{least} in {minutes} min: {verdict(met)}", flush=True)
 
 
 def peer_ars(options):
-    """For as long as our first seed's command took."""
+    """More rows of that table. Each seed trains for as long as our command with that seed took."""
     for task in sorted(set(options.tasks) & {"lunar_lander", "bipedal_walker"}):
-        seed = options.seeds[0]
-        seconds = trained(options.runs / f"{task}-{seed}", task, "--seed", str(seed))["wall"]
-        theirs = ask_peer(options, "ars", PRESETS[task].env_id, seconds, seed)
-        print(
-            f"{task}, SB3's ARS for {seconds:.0f} s: {theirs['mean']:.0f} ± {theirs['std']:.0f}, "
-            f"{theirs['env_steps'] / 1e6:.2f} million steps"
-        )
+        runs = []
+        for seed in options.seeds:
+            wall = trained(options.runs / f"{task}-{seed}", task, "--seed", str(seed))["wall"]
+            theirs = ask_peer(options, "ars", PRESETS[task].env_id, wall, seed)
+            runs.append({"test": theirs, "env_steps": theirs["env_steps"], "wall": wall})
+        print(_row(f"SB3's ARS on `{task}`", runs), flush=True)
+
+
+def _median(runs):
+    return np.median([run["test"]["mean"] for run in runs])
+
+
+def _row(name, runs):
+    cells = (
+        ", ".join(f"{run['test']['mean']:.1f} ± {run['test']['std']:.0f}" for run in runs),
+        ", ".join(f"{run['env_steps'] / 1e6:.2f}" for run in runs),
+        ", ".join(f"{run['wall']:.0f}" for run in runs),
+    )
+    return f"| {name} | {_median(runs):.1f} | {' | '.join(cells)} |"
 
 
 def plot(options):
