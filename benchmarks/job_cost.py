@@ -4,20 +4,20 @@ import time
 
 import numpy as np
 
-from es_controller.candidates import Perturbations
-from es_controller.pool.messages import Done
-from es_controller.pool.mpi_link import MpiLink
-from es_controller.pool.schedule import Schedule
-from es_controller.tasks.base import COLUMNS, Batch, Outcomes
+from es_controller.core.candidates import Perturbations
+from es_controller.core.problem import FIRST_INFO, Batch, Outcomes, Purpose
+from es_controller.evaluators.mpi.link import MpiLink
+from es_controller.evaluators.mpi.schedule import Schedule
+from es_controller.evaluators.runner import Done
 
 link = MpiLink()
 recipe = Perturbations(np.zeros(4163), np.ones(4163), 0, 256, True)  # car_racing's size
-schedule = Schedule(Batch(256, range(64), np.zeros((2, 256), "f"), recipe=recipe), 256)
+schedule = Schedule(Batch(Purpose.TRAINING, 256, recipe, range(64), np.zeros((2, 256), "f")), 256)
 jobs, began = 0, time.process_time()
 while schedule.unassigned:
-    job = schedule.job_for(jobs % 256)
+    job = schedule.order_for(jobs % 256)
     link.send(0, job)
-    link.send(0, Done(job.episodes, Outcomes(np.zeros((len(job.episodes), COLUMNS)), {}), 0, 0, 0))
+    link.send(0, Done(job.numbers, Outcomes(np.zeros((len(job.numbers), FIRST_INFO)), {}), 0, 0, 0))
     arrived = []
     while len(arrived) < 2:
         arrived += link.receive()

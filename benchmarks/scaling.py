@@ -12,11 +12,12 @@ import numpy as np
 import psutil
 
 from benchmarks.common import ES_TRAIN, read_run, throwaway_run, verdict
+from es_controller.core.problem import Batch, Purpose
+from es_controller.evaluators.mpi.schedule import Schedule
 from es_controller.launcher.resources import free_memory
-from es_controller.optimizers import OPTIMIZERS
-from es_controller.pool.schedule import Schedule
-from es_controller.tasks.base import Batch
-from es_controller.training.plan import make_plan, read_request
+from es_controller.optimizers.registry import build_optimizer
+from es_controller.training.planning import make_plan
+from es_controller.training.request import Request
 
 NO_VALIDATION = "--eval-every 1000000 --eval-episodes 1"
 
@@ -66,22 +67,20 @@ def _model():
         ("car_racing", 256, 64, lap),
         ("BipedalWalker-v3", 256, 16, walk),
     ):
-        plan = make_plan(read_request({"task": task, "population": population}), None, free_memory)
-        optimizer = OPTIMIZERS[plan.settings.optimizer](np.zeros(plan.spec.architecture.parameter_count), plan.settings)
+        plan = make_plan(Request.read({"task": task, "population": population}), None, free_memory)
+        optimizer = build_optimizer(plan.settings.optimizer, np.zeros(plan.architecture.parameter_count))
         began = time.perf_counter()
         candidates = optimizer.ask(np.random.default_rng(0))
         optimizer.tell(np.arange(population, dtype=float))
         serial = time.perf_counter() - began
         shares = []
         for ranks in (256, 1024):
-            batch = Batch(population, range(episodes), np.zeros((2, plan.spec.architecture.sizes[0]), "f"))
-            if isinstance(candidates, np.ndarray):
-                batch.vectors = dict(enumerate(candidates.astype("f")))
-            else:
-                batch.recipe = candidates
+            sent = dict(enumerate(candidates.astype("f"))) if isinstance(candidates, np.ndarray) else candidates
+            normaliser = np.zeros((2, plan.architecture.feature_count), "f")
+            batch = Batch(Purpose.TRAINING, population, sent, range(episodes), normaliser)
             schedule, jobs, traffic = Schedule(batch, ranks), 0, 0
             while schedule.unassigned:
-                traffic += len(pickle.dumps(schedule.job_for(jobs % ranks)))
+                traffic += len(pickle.dumps(schedule.order_for(jobs % ranks)))
                 jobs += 1
             work = batch.episodes * episode / ranks
             share = work / (serial + max(work, jobs * per_job) + episode / 2)

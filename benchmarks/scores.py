@@ -7,12 +7,11 @@ import time
 import numpy as np
 
 from benchmarks.common import ES_TRAIN, ask_peer, read_run, verdict
-from benchmarks.speed import started_pool
+from benchmarks.speed import car_evaluator
 from es_controller import evaluate
-from es_controller.policy_file import read_policy
-from es_controller.presets import PRESETS
-from es_controller.tasks.base import FAILED, RETURN, Batch
-from es_controller.tasks.spec import TaskSpec
+from es_controller.core.problem import FIRST_INFO, RETURN, Batch, Purpose
+from es_controller.envs.registry import presets as all_presets
+from es_controller.formats.policy_file import read_policy
 
 BEST_PUBLISHED = 914
 # The median test score to reach, and the minutes for it.
@@ -46,10 +45,10 @@ def trained(folder, *flags):
 
 def on_the_simulator(folder):
     saved = read_policy(folder)
-    pool = started_pool(TaskSpec(saved.environment, saved.architecture, fast=True))
-    table, _ = pool.run(Batch.of_one(saved.params, saved.normaliser, range(1000)))
-    pool.close()
-    return table[:, RETURN], 1 - table[:, FAILED].mean()
+    table, _ = car_evaluator(folder).evaluate(
+        Batch.of_one(Purpose.VALIDATION, saved.params, saved.normaliser, range(1000))
+    )
+    return table[:, RETURN], table[:, FIRST_INFO].mean()
 
 
 def _car(options, name, flags, least_mean, least_laps):
@@ -100,7 +99,7 @@ def peer_ars(options):
         runs = []
         for seed in options.seeds:
             wall = trained(options.runs / f"{task}-{seed}", task, "--seed", str(seed))["wall"]
-            theirs = ask_peer(options, "ars", PRESETS[task].env_id, wall, seed)
+            theirs = ask_peer(options, "ars", all_presets()[task].env_id, wall, seed)
             runs.append({"test": theirs, "env_steps": theirs["env_steps"], "wall": wall})
         print(_row(f"SB3's ARS on `{task}`", runs), flush=True)
 

@@ -10,35 +10,36 @@ import numpy as np
 
 from benchmarks.common import ask_peer, throwaway_run, verdict
 from benchmarks.peers import INSIDE, added_by
+from es_controller.core.problem import STEPS, Batch, Purpose
+from es_controller.envs.car_racing.names import ENV_ID, FAST_ENV_ID
+from es_controller.envs.gymnasium_environment import on_gymnasium
+from es_controller.envs.registry import presets
+from es_controller.envs.task import Task
+from es_controller.evaluators.local import LocalEvaluator
 from es_controller.formats.plain_json import export_json
-from es_controller.policies.actions import describe_actions
-from es_controller.policies.architecture import Architecture
-from es_controller.policies.observations import describe_observations
-from es_controller.policy_file import read_policy
-from es_controller.pool.board import Board
-from es_controller.pool.messages import Alone
-from es_controller.pool.pool import Pool
-from es_controller.presets import CAR_RACING, FAST_CAR_RACING, PRESETS
-from es_controller.tasks.base import STEPS, Batch
-from es_controller.tasks.environments import Environment
-from es_controller.tasks.spec import TaskSpec
+from es_controller.formats.policy_file import read_policy
+from es_controller.launcher.resources import free_memory
+from es_controller.policies.architecture import Spaces
+from es_controller.policies.network import NetworkArchitecture
+from es_controller.problems.episodes import Environments, EpisodeProblem
+from es_controller.training.planning import make_plan
+from es_controller.training.request import Request
 
 
-def started_pool(spec):
-    pool = Pool(Alone(), Board(None), lambda: 0)
-    pool.start(spec, None, print)
-    return pool
+def car_evaluator(policy):
+    """On the simulator. Its first column of info says whether the lap was finished."""
+    plan = make_plan(Request.read({"task": "car_racing", "init": policy}), None, free_memory)
+    return LocalEvaluator(EpisodeProblem(plan.architecture, plan.environments, ("lap_finished",)))
 
 
 def training_step(saved):
-    """Generations of the preset's size around the shipped policy, through the pool: tracks and all."""
-    preset, rng = PRESETS["car_racing"].settings, np.random.default_rng(0)
-    pool = started_pool(TaskSpec(saved.environment, saved.architecture, fast=True))
+    """Generations of the preset's size around the shipped policy, through an evaluator: tracks and all."""
+    preset, rng, evaluator = presets()["car_racing"].settings, np.random.default_rng(0), car_evaluator("car_racing")
     vectors = dict(enumerate(rng.normal(saved.params, 0.02, (preset["population"], len(saved.params))).astype("f")))
     steps, began = 0, time.process_time()
     for seeds in rng.integers(10**8, 10**9, (15, preset["episodes"])).tolist():
-        steps += pool.run(Batch(len(vectors), seeds, saved.normaliser, vectors, training=True)).table[:, STEPS].sum()
-    pool.close()
+        batch = Batch(Purpose.TRAINING, len(vectors), vectors, seeds, saved.normaliser)
+        steps += evaluator.evaluate(batch).table[:, STEPS].sum()
     return (time.process_time() - began) / steps * 1e6
 
 
@@ -54,7 +55,7 @@ def lap(policy, env, seed):
 
 def frame_step(policy):
     """Real laps through `gymnasium.make`, resets included."""
-    env = gymnasium.make(FAST_CAR_RACING)
+    env = gymnasium.make(FAST_ENV_ID)
     laps = [lap(policy, env, seed) for seed in range(20)]
     began = time.process_time()
     for seed, actions in enumerate(laps):
@@ -65,9 +66,9 @@ def frame_step(policy):
 
 
 def pixel_error(policy):
-    ours, errors = gymnasium.make(FAST_CAR_RACING), []
+    ours, errors = gymnasium.make(FAST_ENV_ID), []
     for seed in range(3):
-        actions, theirs = lap(policy, ours, seed)[:150], gymnasium.make(CAR_RACING)
+        actions, theirs = lap(policy, ours, seed)[:150], gymnasium.make(ENV_ID)
         ours.reset(seed=seed), theirs.reset(seed=seed)
         errors += [np.abs(ours.step(action)[0].astype(int) - theirs.step(action)[0]).mean() for action in actions]
     return np.mean(errors)
@@ -125,14 +126,13 @@ def overhead(options):
         gymnasium.register(
             timed_id, spec.entry_point, max_episode_steps=spec.max_episode_steps, additional_wrappers=(timer,)
         )
-        env = Environment(timed_id).maker()()
-        architecture = Architecture(describe_observations(env.observation_space), describe_actions(env.action_space))
+        env = Task(timed_id).make()
+        architecture = NetworkArchitecture(*Spaces.of(env))
         vectors = np.random.default_rng(0).normal(0, 0.5, (episodes, architecture.parameter_count)).astype("f")
         normaliser = np.repeat([[0], [1]], architecture.sizes[0], axis=1).astype("f")
-        pool = started_pool(TaskSpec(Environment(timed_id), architecture))
-        batch = Batch(episodes, [10**8], normaliser, dict(enumerate(vectors)), training=True, observed=episodes // 8)
-        ours = added_by(lambda: pool.run(batch))  # noqa: B023
-        pool.close()
+        evaluator = LocalEvaluator(EpisodeProblem(architecture, Environments.all_on(on_gymnasium(Task(timed_id)))))
+        batch = Batch(Purpose.TRAINING, episodes, dict(enumerate(vectors)), [10**8], normaliser, observed=episodes // 8)
+        ours = added_by(lambda: evaluator.evaluate(batch))  # noqa: B023
         bare = INSIDE.seconds / INSIDE.steps * 1e6
         ours -= added_by(lambda: bare_loop(env))  # noqa: B023
         peers = ", ".join(f"{name} adds {micros:.0f}" for name, micros in ask_peer(options, "overhead", env_id).items())

@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.common import ES_TRAIN, throwaway_run, verdict
 from benchmarks.scores import on_the_simulator, trained
 from es_controller import evaluate
-from es_controller.policy_file import SavedPolicy, read_policy
+from es_controller.formats.policy_file import SavedPolicy, read_policy
 
 ES_WORLD_MODEL = str(Path(ES_TRAIN).with_name("es-world-model"))
 PUBLISHED = 906
@@ -60,7 +60,7 @@ def latent_alone(options):
 def dream(options):
     _controller(options, "dream", "--dream_mode", "1", "--test-episodes", str(_BRIEF_TEST))
     saved, untrained = read_policy(options.runs / "world-dream"), options.runs / "world-untrained.h5"
-    SavedPolicy(saved.environment, saved.architecture, np.zeros_like(saved.params), saved.normaliser).write(untrained)
+    SavedPolicy(saved.task, saved.architecture, np.zeros_like(saved.params), saved.normaliser).write(untrained)
     score = evaluate(untrained, episodes=_BRIEF_TEST, quiet=True)
     print(f"untrained: {score.mean:.1f} +/- {score.std:.1f}")
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from es_controller.cli.convert import main
-from es_controller.policies.latent.layers import Layer
-from es_controller.policies.latent.perception import Memory, Vision
-from es_controller.policies.latent.pictures import decode
-from es_controller.world_model_file import read_world_model
+from es_controller.world_models.file import read_world_model
+from es_controller.world_models.inference.layers import Layer
+from es_controller.world_models.inference.perception import Memory, Vision
+from es_controller.world_models.inference.pictures import decode
 
 
 def gaps(folder, *flags):

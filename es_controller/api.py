@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 
 if TYPE_CHECKING:
-    from es_controller.events import Ending
+    from es_controller.core.events import Ending
     from es_controller.policies.policy import Policy
 
 EnvFactory = Callable[..., gymnasium.Env]
@@ -40,7 +40,7 @@ class Run:
 
     def _repr_html_(self) -> str:
         """What a notebook shows: the score and the curve."""
-        from es_controller.evaluation import describe_score
+        from es_controller.core.scores import describe_score
         from es_controller.store.run_folder import RunFolder
 
         test, curve = self.summary["test"], RunFolder(self.path).curve
@@ -68,7 +68,7 @@ class Score:
 
 def load_policy(path: str | os.PathLike) -> "Policy":
     """Open a policy file or a run folder. Needs no MPI, and imports nothing that the file names."""
-    from es_controller.policy_file import read_policy
+    from es_controller.formats.policy_file import read_policy
 
     return read_policy(path).ready()
 
@@ -79,9 +79,9 @@ def train(task: str | EnvFactory | None = None, **flags: Any) -> Run | None:
     `task` may be a function that returns a new environment, and `env_arg` a dict. Bad input raises ValueError and a
     failed run RuntimeError. The result is None for a dry run and, under your own mpirun, on every rank but 0.
     """
+    from es_controller.commands.train import run_training
+    from es_controller.envs.task import pack_factory
     from es_controller.launcher.signals import catching_stop_signals
-    from es_controller.session import run_training
-    from es_controller.tasks.environments import pack_factory
 
     name, factory = pack_factory(task) if callable(task) else (task, None)
     with catching_stop_signals() as stop:
@@ -103,19 +103,19 @@ def evaluate(
 
     Under your own mpirun the result is None on every rank but 0.
     """
-    from es_controller.config import read_evaluation
-    from es_controller.console import Console
+    from es_controller.commands.evaluate import run_evaluation
+    from es_controller.config.options import read_evaluation
+    from es_controller.envs.task import Task, pack_factory
     from es_controller.launcher.signals import catching_stop_signals
-    from es_controller.session import run_evaluation
-    from es_controller.tasks.environments import Environment, pack_factory
+    from es_controller.ui.console import Console
 
     seeds, asked = read_evaluation(episodes, seed, workers)
-    environment = None
+    task = None
     if env is not None:
         name, factory = pack_factory(env)
-        environment = Environment(name, factory=factory)
+        task = Task(name, factory=factory)
     with catching_stop_signals() as stop:
-        ending = run_evaluation(policy, seeds, asked, Console(quiet), stop, environment)
+        ending = run_evaluation(policy, seeds, asked, Console(quiet), stop, task)
     _pass_on(ending, stop())
     return Score(**ending.result) if ending.result else None
 

@@ -15,7 +15,7 @@ from helpers import Command, outcome, run, summary
 
 from es_controller import evaluate, load_policy, train
 from es_controller.cli import evaluate as es_eval
-from es_controller.policy_file import POLICY
+from es_controller.formats.policy_file import POLICY
 
 SMALL = {"population": 8, "episodes": 2, "eval_every": 3, "eval_episodes": 4}
 

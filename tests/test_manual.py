@@ -9,7 +9,8 @@ import pytest
 from helpers import BIN, TESTS
 
 from es_controller.cli import convert, train, world_model
-from es_controller.config import OPTIONS, TUNING
+from es_controller.config.group import TUNING
+from es_controller.config.options import OPTIONS
 
 PAGES = [TESTS.parent / "README.md", *sorted(TESTS.parent.glob("docs/*.md"))]
 # Shell functions that add the budgets. pip and pytest are what brought us here.
@@ -34,7 +35,7 @@ def test_the_examples_run(page):
     for language, code in blocks(page):
         name = re.match(r"# (\S+\.py)\n", code)
         file = Path(name[1] if name else f"example.{language}")
-        file.write_text(SMALL_BUDGETS * (language == "sh") + code)
+        file.write_text(SMALL_BUDGETS + code if language == "sh" else code)
         program = {"sh": ["bash"], "python": ["python"], "toml": ["es-train", "--dry-run", "--config"]}[language]
         done = subprocess.run([*program, file], env=environment, capture_output=True, text=True)
         assert done.returncode == 0, code + done.stdout + done.stderr
@@ -54,5 +55,5 @@ def test_every_flag_and_setting_is_in_the_manual():
     manual = "".join(page.read_text() for page in PAGES)
     helps = "".join(command.build_parser().format_help() for command in (train, convert, world_model))
     names = set(re.findall(r"--\w[\w-]*", helps)) - {"--version"}
-    names |= {f"`{name}`" for name, option in OPTIONS.items() if option.group == TUNING}
+    names |= {f"`{name}`" for name, option in OPTIONS.items() if option.heading == TUNING}
     assert {name for name in names if name not in manual} == set()

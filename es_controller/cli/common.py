@@ -6,7 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
-from es_controller._version import VERSION
+from es_controller.core.events import Ending
+from es_controller.core.version import VERSION
 from es_controller.errors import (
     EXIT_CTRL_C,
     EXIT_FAILED,
@@ -16,7 +17,6 @@ from es_controller.errors import (
     did_you_mean,
     exit_code_after,
 )
-from es_controller.events import Ending
 from es_controller.launcher.scheduler import placement
 from es_controller.store.atomic import check_folder_of
 

@@ -16,7 +16,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         )
         parser.add_argument("--json", action="store_true", help="print ok, and checks with name, ok, detail and fix")
         as_json = parser.parse_args(arguments).json
-        from es_controller.doctor import run_checks
+        from es_controller.commands.doctor import run_checks
 
         checks = []
         for check in run_checks(StopRequest()):

@@ -9,21 +9,19 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from es_controller import values
 from es_controller.cli.common import Parser, exit_code_of, run_command
-from es_controller.config import read_evaluation, read_value
-from es_controller.console import Console
+from es_controller.config import values
+from es_controller.config.options import read_evaluation, read_value
+from es_controller.core.units import format_return
 from es_controller.launcher.scheduler import placement
 from es_controller.launcher.signals import catching_stop_signals
-from es_controller.units import format_return
+from es_controller.ui.console import Console
 
 _EXAMPLES = """\
 examples:
   es-eval runs/car_racing-1
   es-eval runs/car_racing-1/best.h5 --episodes 20 --seed 500 --json
   es-eval car_racing --seed 7 --video lap.mp4"""
-
-Score = dict[str, Any]
 
 
 def build_parser() -> Parser:
@@ -41,9 +39,9 @@ def build_parser() -> Parser:
     return parser
 
 
-def _prepare_watching(flags: argparse.Namespace, seed: int) -> Callable[[], Score]:
+def _prepare_watching(flags: argparse.Namespace, seed: int) -> Callable[[], dict[str, Any]]:
     """Refuses what cannot work before any episode runs. The function returned gives what the score gains."""
-    from es_controller.policy_file import read_policy
+    from es_controller.formats.policy_file import read_policy
     from es_controller.reports import video
     from es_controller.reports.filming import Film
 
@@ -53,7 +51,7 @@ def _prepare_watching(flags: argparse.Namespace, seed: int) -> Callable[[], Scor
     film = Film(read_policy(flags.policy))
     window = video.Window() if flags.render else None
 
-    def watch() -> Score:
+    def watch() -> dict[str, Any]:
         if window:
             window.show(film, seed)
         if not path:
@@ -64,8 +62,8 @@ def _prepare_watching(flags: argparse.Namespace, seed: int) -> Callable[[], Scor
     return watch
 
 
-def _describe(score: Score, seeds: range, policy: str) -> str:
-    from es_controller.evaluation import describe_score
+def _describe(score: dict[str, Any], seeds: range, policy: str) -> str:
+    from es_controller.core.scores import describe_score
 
     def earned(value: float | None) -> str:
         return "not finite" if value is None else format_return(value)
@@ -92,7 +90,7 @@ def _evaluate(arguments: Sequence[str] | None) -> int:
     leads = not (place := placement()) or place.rank == 0
     watch = _prepare_watching(flags, seeds[0]) if watched and leads else dict
     with catching_stop_signals() as stop:
-        from es_controller.session import run_evaluation
+        from es_controller.commands.evaluate import run_evaluation
 
         ending = run_evaluation(flags.policy, seeds, workers, Console(stream=sys.stderr), stop)
     if score := ending.result:

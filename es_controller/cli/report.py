@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from es_controller import values
 from es_controller.cli.common import Parser, run_command
-from es_controller.config import read_value
+from es_controller.config import values
+from es_controller.config.options import read_value
 from es_controller.errors import UsageError
 
 _EXAMPLES = """\
@@ -26,11 +26,11 @@ def _report(arguments: Sequence[str] | None) -> int:
         raise UsageError(f"--out must end in .html, unlike {out}.")
 
     from es_controller.reports.page import render_report
-    from es_controller.reports.record import Record
+    from es_controller.reports.stored_run import StoredRun
     from es_controller.store.atomic import check_folder_of, write_atomically
     from es_controller.store.run_folder import RunFolder
 
-    runs = [Record.read(RunFolder(path)) for path in paths]
+    runs = [StoredRun.read(RunFolder(path)) for path in paths]
     check_folder_of(out)
     write_atomically(out, render_report(runs).encode(errors="replace"))
     print(f"Wrote {out}")

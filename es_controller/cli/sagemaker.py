@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from es_controller.cli.common import exit_code_of, run_command
-from es_controller.console import Console
+from es_controller.config.options import spelled_as_setting
 from es_controller.errors import RunError, UsageError
 from es_controller.launcher.signals import catching_stop_signals
+from es_controller.ui.console import Console
 
 _OURS_TO_SET = ("out", "resume", "dry_run", "hostfile")
 
@@ -51,7 +52,7 @@ def read_flags(root: Path) -> dict[str, Any]:
         )
     flags = {}
     for key, value in _read_table(root / "input/config/hyperparameters.json").items():
-        if key.strip().lstrip("-").lower().replace("-", "_") in _OURS_TO_SET:
+        if spelled_as_setting(key) in _OURS_TO_SET:
             raise UsageError(f"The hyperparameter {key} has no place on SageMaker. Leave it out.")
         if key != "_tuning_objective_metric" and not key.startswith("sagemaker_"):
             flags[key] = _unquoted(value)
@@ -63,7 +64,7 @@ def read_flags(root: Path) -> dict[str, Any]:
 def _train(root: Path) -> int:
     with catching_stop_signals() as stop:
         flags = read_flags(root)
-        from es_controller.session import run_training
+        from es_controller.commands.train import run_training
         from es_controller.store.atomic import write_atomically, writing
         from es_controller.store.run_folder import RunFolder
 

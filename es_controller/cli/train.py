@@ -4,15 +4,17 @@ import sys
 import textwrap
 from collections.abc import Sequence
 
-from es_controller import config
 from es_controller.cli.common import Parser, exit_code_of, run_command
+from es_controller.config.group import HEADINGS, OLD_SCRIPTS, STOP, Option
+from es_controller.config.options import OLD_NAMES, OPTIONS, flag
+from es_controller.envs.registry import presets
 from es_controller.launcher.signals import catching_stop_signals
-from es_controller.presets import PRESETS
+from es_controller.optimizers.registry import optimizers
 
 _SHORT = {"optimizer": "-o", "num_worker": "-n", "num_worker_trial": "-t", "num_episode": "-e", "seed_start": "-s"}
 _REPEATED = ("env_arg", "mpi_arg")
-_GROUP_NOTES = {
-    config.STOP: "The first that is met ends the run. Any given here replaces the preset's;\n"
+_HEADING_NOTES = {
+    STOP: "The first that is met ends the run. Any given here replaces the preset's;\n"
     "with only a target or patience, the preset's budget stays.",
 }
 _EXAMPLES = """\
@@ -27,29 +29,22 @@ exit codes: 0 a stop rule, 1 failure, 2 bad input, 75 SIGTERM or SIGUSR1,
 
 
 def build_parser() -> Parser:
-    presets = textwrap.fill(f"presets: {', '.join(PRESETS)}", 78, subsequent_indent="  ")
+    lists = {"presets": list(presets()), "optimizers": list(optimizers())}
+    known = [textwrap.fill(f"{kind}: {', '.join(names)}", 78, subsequent_indent="  ") for kind, names in lists.items()]
     description = "Train a controller for a Gymnasium environment with an evolution strategy."
-    parser = Parser("es-train", description, f"{presets}\n\n{_EXAMPLES}", usage="es-train TASK [flags]")
-    parser.add_argument("task", nargs="?", metavar="TASK", help=config.OPTIONS["task"].help)
-    aliases = {
-        old: config.Option(config.OLD_SCRIPTS, str, config.OPTIONS[new].metavar, config.flag(new))
-        for old, new in config.OLD_NAMES.items()
-    }
-    options = sorted((config.OPTIONS | aliases).items(), key=lambda item: item[1].group == config.OLD_SCRIPTS)
-    groups = {}
-    for name, option in options:
-        if name == "task" or option.group == config.TUNING:
+    parser = Parser("es-train", description, "\n\n".join([*known, _EXAMPLES]), usage="es-train TASK [flags]")
+    parser.add_argument("task", nargs="?", metavar="TASK", help=OPTIONS["task"].help)
+    sections = {heading: parser.add_argument_group(heading, _HEADING_NOTES.get(heading)) for heading in HEADINGS}
+    aliases = {old: Option(OLD_SCRIPTS, str, OPTIONS[new].metavar, flag(new)) for old, new in OLD_NAMES.items()}
+    for name, option in (OPTIONS | aliases).items():
+        if name == "task" or option.heading not in sections:
             continue
-        if option.group not in groups:
-            groups[option.group] = parser.add_argument_group(option.group, _GROUP_NOTES.get(option.group))
-        flags = [*filter(None, [_SHORT.get(name)]), config.flag(name)]
+        flags, section = [*filter(None, [_SHORT.get(name)]), flag(name)], sections[option.heading]
         if option.metavar:
             action = "append" if name in _REPEATED else "store"
-            groups[option.group].add_argument(
-                *flags, dest=name, action=action, metavar=option.metavar, help=option.help
-            )
+            section.add_argument(*flags, dest=name, action=action, metavar=option.metavar, help=option.help)
         else:
-            groups[option.group].add_argument(*flags, dest=name, action="store_const", const=True, help=option.help)
+            section.add_argument(*flags, dest=name, action="store_const", const=True, help=option.help)
     return parser
 
 
@@ -63,7 +58,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     def command() -> int:
         flags = vars(build_parser().parse_args(_attach_mpi_arguments(sys.argv[1:] if arguments is None else arguments)))
         with catching_stop_signals() as stop:
-            from es_controller.session import run_training  # after the handlers: it takes a second
+            from es_controller.commands.train import run_training  # after the handlers: it takes a second
 
             return exit_code_of(run_training(flags, stop)[1])
 

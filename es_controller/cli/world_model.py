@@ -5,14 +5,14 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from es_controller import values
 from es_controller.cli.common import Parser, check_new_file, run_command
-from es_controller.config import OPTIONS, read_value
-from es_controller.console import Console
+from es_controller.config import values
+from es_controller.config.options import OPTIONS, read_value
 from es_controller.errors import Interrupted, UsageError, exit_code_after, install_hint
 from es_controller.launcher import resources, scheduler
 from es_controller.launcher.signals import catching_stop_signals
-from es_controller.world_model.recipe import DEFAULTS, SIZES
+from es_controller.ui.console import Console
+from es_controller.world_models.making.recipe import DEFAULTS, SIZES
 
 _EXAMPLES = """\
 examples:
@@ -65,7 +65,7 @@ def _make(arguments: Sequence[str] | None) -> int:
     asked = read_value("--workers", values.worker_count, flags.workers)
     out, console = Path(read_value("--out", values.path, flags.out)), Console(flags.quiet)
     if flags.resume and out.exists():
-        from es_controller.world_model_file import read_world_model
+        from es_controller.world_models.file import read_world_model
 
         console.say(f"{out} is already made: {read_world_model(out)}.")
         return 0
@@ -74,11 +74,22 @@ def _make(arguments: Sequence[str] | None) -> int:
         raise UsageError(f"Training a world model needs PyTorch. {install_hint('world-model')}")
 
     with catching_stop_signals() as stop:
-        from es_controller.world_model.pipeline import make_world_model
+        from es_controller.commands.ranks import run_on_ranks
+        from es_controller.evaluators.workload import Workload
+        from es_controller.launcher.joined import joining
+        from es_controller.world_models.making.pipeline import make_world_model
 
         workers, _ = resources.choose_workers(asked, False, resources.Demand(sys.maxsize))
+
+        def collect(workload: Workload, jobs: int) -> None:
+            with joining(stop) as joined:
+                ending = run_on_ranks(workload, joined, min(workers, jobs), jobs, console, stop)
+            ending.raise_error()
+            if ending.signal_number:
+                raise Interrupted(ending.signal_number)
+
         try:
-            make_world_model(given, out, workers, console, stop)
+            make_world_model(given, out, workers, console, stop, collect)
         except Interrupted as interruption:
             console.say(f"Stopped by {interruption}. The same command goes on from here.")
             return exit_code_after(interruption.signal_number)

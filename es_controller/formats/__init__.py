@@ -1,1 +1,1 @@
-"""Other tools' files."""
+"""Our policy file, and other tools' files."""

@@ -1,4 +1,4 @@
-"""The controller files of estool and of World Models: a list that begins with the parameters."""
+"""The controller files of estool and its descendants: a list that begins with the parameters."""
 
 import json
 from pathlib import Path
@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from es_controller.envs.task import Task
 from es_controller.errors import UsageError
-from es_controller.policies.architecture import Architecture
-from es_controller.policies.network import layer_shapes
-from es_controller.policy_file import SavedPolicy
-from es_controller.tasks.environments import Environment
+from es_controller.formats.policy_file import SavedPolicy
+from es_controller.policies.network import NetworkArchitecture
+from es_controller.policies.normaliser import identity_table
 
 _MAX_BYTES = 100_000_000
 
@@ -32,11 +32,14 @@ def read_parameters(path: Path) -> np.ndarray:
     return np.array(first, np.float32)
 
 
-def as_policy(numbers: np.ndarray, env_id: str, architecture: Architecture, origin: dict[str, Any]) -> SavedPolicy:
+def as_policy(
+    numbers: np.ndarray, env_id: str, architecture: NetworkArchitecture, origin: dict[str, Any]
+) -> SavedPolicy:
     """Layer by layer, the (inputs, outputs) matrix row by row and then the biases. There is no normaliser."""
     parts = []
-    for outputs, inputs in layer_shapes(architecture.sizes, recurrent=False):
+    for outputs, inputs in architecture.shapes:
         matrix, biases, numbers = np.split(numbers, [inputs * outputs, (inputs + 1) * outputs])
         parts += [matrix.reshape(inputs, outputs).T.ravel(), biases]
-    identity = np.repeat(np.array([[0], [1]], np.float32), architecture.sizes[0], axis=1)
-    return SavedPolicy(Environment(env_id), architecture, np.concatenate(parts), identity, origin)
+    return SavedPolicy(
+        Task(env_id), architecture, np.concatenate(parts), identity_table(architecture.feature_count), origin
+    )

@@ -5,24 +5,26 @@ import json
 import numpy as np
 
 from es_controller.errors import UsageError
+from es_controller.formats.policy_file import SavedPolicy
 from es_controller.policies.actions import output_table
-from es_controller.policies.network import INVERSE_STD, MEAN, split_layers
-from es_controller.policy_file import SavedPolicy
+from es_controller.policies.forward import INVERSE_STD, MEAN
 
 FORMAT_VERSION = 1
 
 
 def export_json(policy: SavedPolicy) -> bytes:
-    architecture = policy.architecture
-    if architecture.world_model:
-        raise UsageError("Plain JSON cannot hold a policy's world model. Export it to .onnx instead.")
+    architecture = policy.network("JSON")
+    if architecture.arrays():
+        raise UsageError(
+            f"Plain JSON cannot hold the fixed weights of this policy ({architecture}). Export it to .onnx instead."
+        )
     squash, scale, offset, low, high = output_table(architecture.actions)
-    layers = split_layers(policy.params, architecture.sizes, architecture.recurrent)
+    layers = architecture.split(policy.params)
     document = {
         "format": "es-controller policy",
         "format_version": FORMAT_VERSION,
-        "env_id": policy.environment.id,
-        "env_args": policy.environment.arguments,
+        "env_id": policy.task.id,
+        "env_args": policy.task.arguments,
         "observation": architecture.observations,
         "normaliser": {"mean": policy.normaliser[MEAN].tolist(), "scale": policy.normaliser[INVERSE_STD].tolist()},
         "recurrent": architecture.recurrent,

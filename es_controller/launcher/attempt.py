@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 
 import psutil
 
-from es_controller.console import Console
-from es_controller.events import Ending
+from es_controller.core.events import Ending
+from es_controller.evaluators.mpi.board import BEATS, PATIENCE, PROCESS, SEED, STOP, Board
+from es_controller.evaluators.mpi.clock import AwakeClock
 from es_controller.launcher import janitor
 from es_controller.launcher.scratch import Scratch
 from es_controller.launcher.signals import StopRequest
-from es_controller.pool.board import BEATS, PATIENCE, PROCESS, SEED, STOP, Board
-from es_controller.pool.vigil import Vigil
+from es_controller.ui.console import Console
 
 _POLL_SECONDS = 0.05
 _FROZEN_SECONDS = 5.0  # for a rank to stay stopped by SIGSTOP
@@ -27,7 +27,7 @@ _LAUNCHER_LINES = 30
 
 
 @dataclass
-class Loss:
+class RankFailure:
     """An attempt that ended by a death or a hang."""
 
     message: str
@@ -55,7 +55,7 @@ class Attempt:
     def __init__(self, scratch: Scratch, ranks: int, console: Console, stop: StopRequest, start_limit: float) -> None:
         self._scratch, self._console, self._stop = scratch, console, stop
         self._board = Board.create(scratch.board, ranks)
-        self._clock = Vigil()
+        self._clock = AwakeClock()
         self._ending: Ending | None = None
         self._all_left = False
         self._launcher_output: list[str] = []
@@ -65,7 +65,7 @@ class Attempt:
         self.launch_seconds = 0.0  # until all ranks were connected
         self.saved_marks: list[int] = []
 
-    def run(self, command: list[str], environment: dict[str, str]) -> Ending | Loss:
+    def run(self, command: list[str], environment: dict[str, str]) -> Ending | RankFailure:
         with contextlib.ExitStack() as stack:
             pipes = []
             for path in (self._scratch.events, self._scratch.output):
@@ -93,7 +93,9 @@ class Attempt:
                 process.kill()
                 process.wait()
 
-    def _watch(self, process: subprocess.Popen, events: _Lines, output: _Lines, launcher: _Lines) -> Ending | Loss:
+    def _watch(
+        self, process: subprocess.Popen, events: _Lines, output: _Lines, launcher: _Lines
+    ) -> Ending | RankFailure:
         while True:
             exit_code = process.poll()
             descriptors = [pipe.descriptor for pipe in (events, output, launcher)]
@@ -136,7 +138,7 @@ class Attempt:
             self._since.pop(what, None)
         return holds and now - self._since.setdefault(what, now) > seconds
 
-    def _inspect_ranks(self) -> Loss | None:
+    def _inspect_ranks(self) -> RankFailure | None:
         """Note who died first, and find the hangs that rank 0 cannot: its own, and before it is up."""
         dead = {}
         for rank, slot in enumerate(self._board.ranks):
@@ -145,7 +147,7 @@ class Attempt:
                 if status == psutil.STATUS_ZOMBIE:
                     dead[rank] = int(slot[SEED])
                 if self._lasted(("frozen", rank), status == psutil.STATUS_STOPPED, _FROZEN_SECONDS):
-                    return Loss(f"{_name(rank)} is frozen (stopped by a signal).")
+                    return RankFailure(f"{_name(rank)} is frozen (stopped by a signal).")
         self._first_dead = self._first_dead or dead
 
         beats, patience = (int(self._board.shared[cell]) for cell in (BEATS, PATIENCE))
@@ -158,13 +160,13 @@ class Attempt:
         if not beats:
             return self._failed_start(f"did not start within {self._start_limit:.0f} s")
         seed = int(self._board.ranks[0][SEED])
-        return Loss(f"{_name(0)} has not answered for {patience} s.", seeds={seed} - {-1})
+        return RankFailure(f"{_name(0)} has not answered for {patience} s.", seeds={seed} - {-1})
 
-    def _verdict(self, exit_code: int | None) -> Ending | Loss:
+    def _verdict(self, exit_code: int | None) -> Ending | RankFailure:
         ending = self._ending
         if ending and ending.rank_lost:
             running = {int(slot[SEED]) for slot in self._board.ranks}
-            return Loss(str(ending.error), seeds=running - {-1})
+            return RankFailure(str(ending.error), seeds=running - {-1})
         # When a rank dies, mpirun sends SIGTERM to the others. That is no request to stop.
         collateral = ending and ending.signal_number == signal.SIGTERM and not self._all_left
         if ending and (self._stop() or not collateral):
@@ -175,22 +177,22 @@ class Attempt:
             return self._failed_start(f"did not start (exit code {exit_code})")
         return self._death(exit_code)
 
-    def _failed_start(self, what: str) -> Loss:
+    def _failed_start(self, what: str) -> RankFailure:
         missing = [str(rank) for rank, slot in enumerate(self._board.ranks) if not slot[PROCESS]]
-        who = f"Rank{'s' * (len(missing) > 1)} {', '.join(missing[:8])}" if missing else "MPI"
-        return Loss(f"{who} {what}.", "\n".join(self._launcher_output), started=False)
+        who = f"{'Ranks' if len(missing) > 1 else 'Rank'} {', '.join(missing[:8])}" if missing else "MPI"
+        return RankFailure(f"{who} {what}.", "\n".join(self._launcher_output), started=False)
 
-    def _death(self, exit_code: int | None) -> Loss:
+    def _death(self, exit_code: int | None) -> RankFailure:
         for rank, slot in enumerate(self._board.ranks):
             report = self._scratch.crash_report(rank)
             if report.exists() and (text := report.read_text().strip()):
                 report.unlink()
                 cause = text.splitlines()[0].removeprefix("Fatal Python error: ")
-                return Loss(f"{_name(rank)} crashed: {cause}.", text, {int(slot[SEED])} - {-1})
+                return RankFailure(f"{_name(rank)} crashed: {cause}.", text, {int(slot[SEED])} - {-1})
         who = _name(next(iter(self._first_dead))) if len(self._first_dead) == 1 else "A rank"
         killed = exit_code in (-signal.SIGKILL, signal.SIGKILL, 128 + signal.SIGKILL)
         how = "was killed" if killed else f"ended unexpectedly (exit code {exit_code})"
-        return Loss(f"{who} {how}.", "\n".join(self._launcher_output), set(self._first_dead.values()) - {-1})
+        return RankFailure(f"{who} {how}.", "\n".join(self._launcher_output), set(self._first_dead.values()) - {-1})
 
 
 def _name(rank: int) -> str:

@@ -10,13 +10,13 @@ import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
+from es_controller.core.events import Ending
 from es_controller.errors import EXIT_FAILED, RankLostError, UsageError
-from es_controller.events import Ending
+from es_controller.evaluators.mpi.board import PROCESS, Board
 from es_controller.launcher import janitor
 from es_controller.launcher.scheduler import placement
 from es_controller.launcher.scratch import Scratch
 from es_controller.launcher.signals import StopRequest, catching_stop_signals
-from es_controller.pool.board import PROCESS, Board
 
 
 class EventPipe:
@@ -64,10 +64,10 @@ def main(scratch: Scratch, alone: bool, stop: StopRequest) -> None:
     rank = place.rank if place else 0
     board = _report_to_supervisor(scratch, rank)
 
+    from es_controller.evaluators.mpi.evaluator import MpiEvaluator
+    from es_controller.evaluators.mpi.messages import Alone
+    from es_controller.evaluators.mpi.worker import Worker
     from es_controller.launcher import ranks
-    from es_controller.pool.messages import Alone
-    from es_controller.pool.pool import Pool
-    from es_controller.pool.worker import Worker
 
     if rank:
         assert place
@@ -88,16 +88,15 @@ def main(scratch: Scratch, alone: bool, stop: StopRequest) -> None:
         events.end(Ending.after(error))
         return
     janitor.note_shared_files(os.getpid(), scratch.path)
-    mission, restarts = pickle.loads(scratch.mission.read_bytes())
+    workload, restarts = pickle.loads(scratch.workload.read_bytes())
 
-    def give_up(trouble: BaseException) -> NoReturn:
-        events.end(ranks.wind_up(mission, trouble))
+    def leave(ending: Ending) -> NoReturn:
+        events.end(ending)
         os._exit(0)
 
-    pool = Pool(mpi or Alone(), board, stop)
-    pool.give_up = give_up
-    events.end(ranks.lead(mission, pool, events, restarts))
-    if pool.close():
+    evaluator = MpiEvaluator(mpi or Alone(), board, stop)
+    events.end(ranks.lead(workload, evaluator, events, restarts, on_stuck=leave))
+    if evaluator.close():
         events.send("all_left")
         if mpi:
             mpi.finish()

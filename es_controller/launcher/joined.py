@@ -1,26 +1,39 @@
 """Running as the ranks of the user's own mpirun or srun. Nobody can relaunch them, so a failure ends all at once."""
 
 import atexit
+import contextlib
 import os
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NoReturn
 
-from es_controller.console import Console
+from es_controller.core.events import Ending
 from es_controller.errors import EXIT_FAILED, RankLostError, UsageError, exit_code_after
-from es_controller.events import Ending
+from es_controller.evaluators.mpi.board import Board
+from es_controller.evaluators.mpi.evaluator import MpiEvaluator
+from es_controller.evaluators.mpi.messages import Alone
+from es_controller.evaluators.mpi.worker import Worker
+from es_controller.evaluators.workload import Workload
 from es_controller.launcher import ranks
-from es_controller.launcher.scheduler import Placement
+from es_controller.launcher.scheduler import Placement, placement
 from es_controller.launcher.signals import StopRequest
-from es_controller.mission import Mission
-from es_controller.pool.board import Board
-from es_controller.pool.messages import Alone
-from es_controller.pool.pool import Pool
-from es_controller.pool.worker import Worker
+from es_controller.ui.console import Console
 
 
-class Joined:
+@contextlib.contextmanager
+def joining(stop: StopRequest) -> Iterator["JoinedJob | None"]:
+    """None unless this process is a rank of the user's launcher."""
+    place = placement()
+    job = JoinedJob(place, stop) if place else None
+    try:
+        yield job
+    finally:
+        if job and job.leads:
+            job.dismiss()
+
+
+class JoinedJob:
     """Rank 0's handle on the job. Create it on every rank; it returns on the others when the work is done."""
 
     restarts = 0
@@ -40,7 +53,7 @@ class Joined:
         atexit.unregister(_finish)
         atexit.register(_finish, self)
         if self.leads:
-            self._pool = Pool(self._mpi or Alone(), Board(None), stop)
+            self._evaluator = MpiEvaluator(self._mpi or Alone(), Board(None), stop)
             return
         assert self._mpi
         try:
@@ -52,17 +65,15 @@ class Joined:
                 Ending(error=f"{type(error).__name__} on rank {place.rank}: {error}", details=traceback.format_exc())
             )
 
-    def run(self, mission: Mission, console: Console) -> Ending:
-        def give_up(trouble: BaseException) -> None:
-            ending = ranks.wind_up(mission, trouble)
+    def run(self, workload: Workload, console: Console) -> Ending:
+        def leave(ending: Ending) -> NoReturn:
             self.on_stuck(ending)
             self.abort(ending)
 
-        self._pool.give_up = give_up
-        return ranks.lead(mission, self._pool, console, restarts=0)
+        return ranks.lead(workload, self._evaluator, console, restarts=0, on_stuck=leave)
 
     def dismiss(self) -> None:
-        self._orderly = self._pool.close()
+        self._orderly = self._evaluator.close()
 
     def abort(self, ending: Ending) -> NoReturn:
         if ending.error:
@@ -81,6 +92,6 @@ class Joined:
             self._mpi.abort(EXIT_FAILED)
 
 
-def _finish(job: Joined) -> None:
+def _finish(job: JoinedJob) -> None:
     """At exit, and not before, so that a script can train more than once."""
     job.finish()

@@ -42,7 +42,9 @@ class Mpirun:
     def command(self, ranks: int, hosts: Hosts | None, extra: Sequence[str], exported: Sequence[str] = ()) -> list[str]:
         """`exported` names the variables that other hosts need. MPICH passes on all of them by itself."""
         theirs = _split(extra)
-        command = [str(self.path)] + ["--allow-run-as-root"] * self.lifts_root_refusal
+        command = [str(self.path)]
+        if self.lifts_root_refusal:
+            command.append("--allow-run-as-root")
         if self.is_open_mpi and "--map-by" not in theirs and "--oversubscribe" not in theirs:
             command.append("--oversubscribe")  # we have counted the cores ourselves, with limits that it misses
         if "--bind-to" not in theirs:

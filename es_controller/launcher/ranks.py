@@ -8,18 +8,18 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
+from es_controller.core.events import Ending, Listener
 from es_controller.errors import EXIT_FAILED, Interrupted, RunError, UsageError
-from es_controller.events import Ending, Listener
+from es_controller.evaluators.mpi.clock import startup_timeout
+from es_controller.evaluators.mpi.evaluator import MpiEvaluator
+from es_controller.evaluators.workload import Workload
 from es_controller.launcher.mpirun import HOW_TO_INSTALL
 from es_controller.launcher.scheduler import Placement
-from es_controller.mission import Mission
-from es_controller.pool.pool import Pool
-from es_controller.pool.vigil import startup_timeout
 
 if TYPE_CHECKING:
-    from es_controller.pool.mpi_link import MpiLink
+    from es_controller.evaluators.mpi.link import MpiLink
 
 _MENTION_WAIT_AFTER = 15.0
 
@@ -28,7 +28,7 @@ def connect(place: Placement, say: Callable[[str], None]) -> "MpiLink":
     """Join the other ranks, and make sure that MPI sees as many as the launcher started."""
     host = socket.gethostname()
     try:
-        from es_controller.pool import mpi_link
+        from es_controller.evaluators.mpi import link as mpi_link
     except (ImportError, RuntimeError, OSError) as error:
         cause = str(error).splitlines()[0]
         raise UsageError(
@@ -76,18 +76,25 @@ def _await_connection(place: Placement, connected: threading.Event, say: Callabl
         os._exit(EXIT_FAILED)
 
 
-def lead(mission: Mission, pool: Pool, listener: Listener, restarts: int) -> Ending:
+def lead(
+    workload: Workload,
+    evaluator: MpiEvaluator,
+    listener: Listener,
+    restarts: int,
+    on_stuck: Callable[[Ending], NoReturn],
+) -> Ending:
+    """`on_stuck` is called from another thread, once the run is saved, if this one hangs in an episode."""
     try:
-        pool.start(mission.spec, mission.episode_timeout, listener.say)
-        return Ending(mission.carry_out(pool, listener, restarts))
+        evaluator.start(workload, listener.say, give_up=lambda trouble: on_stuck(wind_up(workload, trouble)))
+        return Ending(workload.run(evaluator, listener, restarts))
     except (Interrupted, RunError, UsageError) as trouble:
-        return wind_up(mission, trouble)
+        return wind_up(workload, trouble)
     except Exception as error:
-        return wind_up(mission, RunError(f"{type(error).__name__} on rank 0: {error}", traceback.format_exc()))
+        return wind_up(workload, RunError(f"{type(error).__name__} on rank 0: {error}", traceback.format_exc()))
 
 
-def wind_up(mission: Mission, trouble: BaseException) -> Ending:
+def wind_up(workload: Workload, trouble: BaseException) -> Ending:
     try:
-        return Ending.after(trouble, mission.save_after(trouble))
+        return Ending.after(trouble, workload.save_after(trouble))
     except RunError as failed_save:
         return Ending.after(failed_save if isinstance(trouble, Interrupted) else trouble)

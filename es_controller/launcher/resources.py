@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from es_controller.units import counted, format_size
+from es_controller.core.units import counted, format_size
 
 _PROC, _CGROUP = Path("/proc"), Path("/sys/fs/cgroup")
 RANK_MEMORY = 200_000_000  # bytes for Python, numpy, numba and MPI, before the environment
@@ -97,7 +97,8 @@ def choose_workers(asked: int | str, oversubscribe: bool, demand: Demand, slots:
         fitting = max((free - demand.search_memory) // each, 1)
         limits.append((fitting, f"each needs about {format_size(each)} of memory and {format_size(free)} is free"))
     if not oversubscribe or asked == "auto":
-        limits += [(count, reason + "; --oversubscribe lifts this" * (asked != "auto")) for count, reason in cpus]
+        remedy = "" if asked == "auto" else "; --oversubscribe lifts this"
+        limits += [(count, reason + remedy) for count, reason in cpus]
 
     if asked == "auto":
         wanted, why = (slots, "one per slot of the host file") if slots else (physical_cores(), "one per physical core")

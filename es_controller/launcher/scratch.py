@@ -21,7 +21,7 @@ _ROOM_PER_RANK = 20_000_000  # Open MPI 5 maps 16 MB; Docker's /dev/shm has 64 M
 class Scratch:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.mission = path / "mission"
+        self.workload = path / "workload"
         self.board = path / "board"
         # Named pipes, which still work on a full disk.
         self.events = path / "events"

@@ -22,7 +22,8 @@ class StopRequest:
 
 def _stop_signals() -> list[signal.Signals]:
     under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-    return [signal.SIGINT, signal.SIGTERM, signal.SIGUSR1] + [signal.SIGHUP] * (not under_nohup)
+    always = [signal.SIGINT, signal.SIGTERM, signal.SIGUSR1]
+    return always if under_nohup else [*always, signal.SIGHUP]
 
 
 @contextlib.contextmanager

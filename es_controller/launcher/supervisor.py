@@ -7,19 +7,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from es_controller.console import Console
+from es_controller.config.settings import LaunchSettings
+from es_controller.core.events import Ending
+from es_controller.core.units import counted
 from es_controller.errors import UsageError
-from es_controller.events import Ending
+from es_controller.evaluators.mpi.clock import startup_timeout
+from es_controller.evaluators.workload import Workload
 from es_controller.launcher import resources
-from es_controller.launcher.attempt import Attempt, Loss
+from es_controller.launcher.attempt import Attempt, RankFailure
 from es_controller.launcher.hostfile import Hosts, read_hosts
 from es_controller.launcher.mpirun import HOW_TO_INSTALL, Mpirun, find_mpirun
 from es_controller.launcher.scratch import Scratch, scratch_folder
 from es_controller.launcher.signals import StopRequest
-from es_controller.mission import Mission
-from es_controller.pool.vigil import startup_timeout
 from es_controller.store.atomic import writing
-from es_controller.units import counted
+from es_controller.ui.console import Console
 
 _TRIES_WITHOUT_PROGRESS = 3
 _LEAST_RELAUNCH_SECONDS, _TIMES_THE_FIRST_LAUNCH = 30.0, 5
@@ -47,15 +48,12 @@ class Launch:
         return notes
 
 
-def plan_launch(
-    asked: int | str,
-    demand: resources.Demand,
-    oversubscribe: bool = False,
-    hostfile: str | None = None,
-    mpi_arguments: Sequence[str] = (),
-) -> Launch:
-    hosts = read_hosts(Path(hostfile)) if hostfile else None
-    workers, reason = resources.choose_workers(asked, oversubscribe, demand, (hosts and sum(hosts.values())) or None)
+def plan_launch(settings: LaunchSettings, demand: resources.Demand) -> Launch:
+    asked, mpi_arguments = settings.workers, settings.mpi_arg
+    hosts = read_hosts(Path(settings.hostfile)) if settings.hostfile else None
+    workers, reason = resources.choose_workers(
+        asked, settings.oversubscribe, demand, sum(hosts.values()) if hosts else None
+    )
     if workers == 1:
         return Launch(1, reason)
     if mpirun := find_mpirun():
@@ -72,13 +70,13 @@ class Supervisor:
         self.workers = launch.workers
         self.restarts = 0
 
-    def run(self, mission: Mission, locks: Sequence[int] = ()) -> Ending:
-        fruitless: list[Loss] = []
+    def run(self, workload: Workload, locks: Sequence[int] = ()) -> Ending:
+        fruitless: list[RankFailure] = []
         start_limit = startup_timeout() + 20  # rank 0 explains a late start better, so it gets to speak first
         with scratch_folder(self.workers, locks) as scratch:
             while True:
                 with writing(scratch.path):
-                    scratch.mission.write_bytes(pickle.dumps((mission, self.restarts)))
+                    scratch.workload.write_bytes(pickle.dumps((workload, self.restarts)))
                     attempt = Attempt(scratch, self.workers, self._console, self._stop, start_limit)
                 kills_before = resources.out_of_memory_kills()
                 outcome = attempt.run(*self._command(scratch))
@@ -122,15 +120,15 @@ def _added_to_path() -> list[str]:
     return [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)]
 
 
-def _give_up(losses: list[Loss], hosts: Hosts | None) -> Ending:
-    last = losses[-1]
+def _give_up(failures: list[RankFailure], hosts: Hosts | None) -> Ending:
+    last = failures[-1]
     if not last.started:
         hint = "es-doctor checks the set-up."
         if hosts:
             hint = f"Check that {', '.join(list(hosts)[:8])} reach each other, and that each has {sys.executable}."
-        before = f"{losses[-2].message} Then, at the relaunch: " if len(losses) > 1 else ""
+        before = f"{failures[-2].message} Then, at the relaunch: " if len(failures) > 1 else ""
         return Ending(error=f"{before}{last.message} {hint}", details=last.details)
-    message = f"{last.message} That makes {len(losses)} failures in a row with no progress."
-    if suspects := sorted(set.intersection(*(loss.seeds for loss in losses))):
+    message = f"{last.message} That makes {len(failures)} failures in a row with no progress."
+    if suspects := sorted(set.intersection(*(each.seeds for each in failures))):
         message += f" Each came in the episode with seed {' or '.join(map(str, suspects[:4]))}."
     return Ending(error=message, details=last.details)

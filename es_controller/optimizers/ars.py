@@ -2,18 +2,31 @@
 
 import numpy as np
 
-from es_controller.optimizers.base import GaussianSearch
+from es_controller.optimizers.base import GaussianSearch, decayed_rate
 
 
 class Ars(GaussianSearch):
     """Version V2-t: steps along the better half of the directions, scaled by the spread of their returns."""
 
-    uses = ("sigma_decay", "retrain", "learning_rate", "learning_rate_decay")
-    always_antithetic = True
+    name = "ars"
 
-    def _update(self, noise: np.ndarray, scores: np.ndarray) -> None:
-        pairs = scores[: len(scores) // 2 * 2].reshape(-1, 2)
+    def __init__(
+        self,
+        mean: np.ndarray,
+        sigma: float,
+        population: int,
+        *,
+        sigma_decay: float,
+        learning_rate: float,
+        learning_rate_decay: float,
+    ) -> None:
+        super().__init__(mean, sigma, population, sigma_decay=sigma_decay, antithetic=True)
+        self._rate, self._rate_decay = learning_rate, learning_rate_decay
+
+    def _update(self, noise: np.ndarray, fitness: np.ndarray) -> None:
+        pairs = fitness[: len(fitness) // 2 * 2].reshape(-1, 2)
         best = np.argsort(-pairs.max(axis=1), kind="stable")[: max(len(pairs) // 2, 1)]
         if spread := pairs[best].std():
             direction = (pairs[best, 0] - pairs[best, 1]) @ noise[2 * best]
-            self.mean = self.mean + self._learning_rate / (len(best) * spread) * direction
+            rate = decayed_rate(self._rate, self._rate_decay, self.generations)
+            self.mean = self.mean + rate / (len(best) * spread) * direction

@@ -1,107 +1,67 @@
-"""What every optimizer offers. To add one, subclass `Optimizer` and list it in this package and in the config."""
+"""What several optimizers share."""
 
 import abc
 from typing import ClassVar
 
 import numpy as np
 
-from es_controller.candidates import Candidates, Perturbations
-from es_controller.config import Settings
-
-State = dict[str, np.ndarray]
+from es_controller.core.candidates import Perturbations
+from es_controller.core.optimizer import Optimizer
 
 _SIGMA_FLOOR = 0.02  # where the old scripts end the decay
 
 
-class Optimizer(abc.ABC):
-    """Maximises. `ask` and `tell` alternate, and all randomness comes from the generator given to `ask`."""
+class DecayingSearch(Optimizer):
+    """Its sigma shrinks by a factor in each generation, and its state is a few of its attributes."""
 
-    uses: ClassVar[tuple[str, ...]] = ()  # of the settings that only some optimizers have
-    minimum_population: ClassVar[int] = 2
-    _saved: ClassVar[tuple[str, ...]] = ()  # attributes besides the mean that make up the state
+    saved: ClassVar[tuple[str, ...]] = ("mean", "sigma")
+    sigma_per_parameter: ClassVar[bool] = False
 
-    def __init__(self, mean: np.ndarray, settings: Settings) -> None:
-        self.mean = np.array(mean, np.float64)
-        self.settings = settings
+    def __init__(self, mean: np.ndarray, sigma: float, population: int, *, sigma_decay: float) -> None:
+        super().__init__(mean, sigma, population)
+        self.sigma: np.ndarray = np.full(len(mean), sigma) if self.sigma_per_parameter else np.array(sigma)
+        self._population, self._sigma_decay = population, sigma_decay
 
-    @classmethod
-    def memory_needed(cls, parameters: int, population: int) -> int:
-        """Bytes on rank 0 at the peak of a generation."""
-        return 8 * parameters * (4 * population + 16)
-
-    @property
-    @abc.abstractmethod
-    def step_size(self) -> float:
-        """The typical standard deviation of a parameter among the candidates."""
-
-    @abc.abstractmethod
-    def ask(self, rng: np.random.Generator) -> Candidates: ...
-
-    @abc.abstractmethod
-    def tell(self, fitness: np.ndarray) -> None:
-        """`fitness` has a value for each candidate of the last `ask`; one that is not finite marks a failure."""
-
-    def state(self) -> State:
-        return {name: np.array(getattr(self, name)) for name in ("mean", *self._saved)}
-
-    def restore(self, state: State) -> str | None:
-        """Returns a warning if the search will not continue exactly."""
-        for name in ("mean", *self._saved):
-            setattr(self, name, state[name].copy()[()])
-        return None
-
-    def _scores(self, fitness: np.ndarray, candidates: Candidates) -> np.ndarray:
-        """Fitness less the weight decay, with failures finite and last."""
-        scores = fitness
-        if decay := self.settings.weight_decay:
-            vectors = (candidates[i] for i in range(len(candidates)))
-            scores = fitness - decay * np.array([vector @ vector for vector in vectors]) / len(self.mean)
-        valid = np.isfinite(scores)
-        if not valid.any():
-            return np.zeros(len(scores))
-        worst = scores[valid].min()
-        return np.where(valid, scores, worst - max(np.ptp(scores[valid]), abs(worst) * 1e-6, 1e-6))
-
-    def _decayed(self, sigma: np.ndarray | float) -> np.ndarray:
-        return np.maximum(sigma * self.settings.sigma_decay, np.minimum(sigma, _SIGMA_FLOOR))
-
-
-class GaussianSearch(Optimizer):
-    """Candidates are the mean plus scaled noise, so ranks get a seed instead of vectors."""
-
-    uses: ClassVar[tuple[str, ...]] = ("sigma_decay", "antithetic", "retrain")
-    _saved: ClassVar[tuple[str, ...]] = ("sigma", "generations")
-    always_antithetic: ClassVar[bool] = False
-
-    def __init__(self, mean: np.ndarray, settings: Settings) -> None:
-        super().__init__(mean, settings)
-        self.sigma: np.ndarray = np.array(settings.sigma)
-        self.generations = 0
-
-    @property
-    def step_size(self) -> float:
+    def current_sigma(self) -> float:
         return float(np.mean(self.sigma))
 
-    @property
-    def _learning_rate(self) -> float:
-        return self.settings.learning_rate / (1 + self.settings.learning_rate_decay * int(self.generations))
+    def state(self) -> dict[str, np.ndarray]:
+        return {name: np.array(getattr(self, name)) for name in self.saved}
+
+    def restore(self, state: dict[str, np.ndarray]) -> None:
+        for name in self.saved:
+            setattr(self, name, state[name].copy()[()])
+
+    def _decay_sigma(self) -> None:
+        self.sigma = np.maximum(self.sigma * self._sigma_decay, np.minimum(self.sigma, _SIGMA_FLOOR))
+
+
+class GaussianSearch(DecayingSearch):
+    """Candidates are the mean plus scaled noise, so ranks get a seed instead of vectors."""
+
+    mean_can_be_set = True
+    saved: ClassVar[tuple[str, ...]] = (*DecayingSearch.saved, "generations")
+
+    def __init__(
+        self, mean: np.ndarray, sigma: float, population: int, *, sigma_decay: float, antithetic: bool
+    ) -> None:
+        super().__init__(mean, sigma, population, sigma_decay=sigma_decay)
+        self._antithetic = antithetic
+        self.generations = 0
 
     def ask(self, rng: np.random.Generator) -> Perturbations:
-        paired = self.always_antithetic or self.settings.antithetic
-        self._asked = Perturbations(self.mean, self.sigma, int(rng.integers(2**63)), self.settings.population, paired)
+        self._asked = Perturbations(self.mean, self.sigma, int(rng.integers(2**63)), self._population, self._antithetic)
         return self._asked
 
     def tell(self, fitness: np.ndarray) -> None:
         self.generations += 1
-        self._update(self._asked.all_noise(), self._scores(fitness, self._asked))
-        self.sigma = self._decayed(self.sigma)
+        self._update(self._asked.all_noise(), fitness)
+        self._decay_sigma()
 
     @abc.abstractmethod
-    def _update(self, noise: np.ndarray, scores: np.ndarray) -> None:
+    def _update(self, noise: np.ndarray, fitness: np.ndarray) -> None:
         """`noise` is (candidates, parameters), before it was scaled by sigma."""
 
 
-def centred_ranks(scores: np.ndarray) -> np.ndarray:
-    """From -0.5 for the worst to 0.5 for the best. Ties share their mean rank, so they pull nowhere."""
-    _, group, sizes = np.unique(scores, return_inverse=True, return_counts=True)
-    return (np.cumsum(sizes) - (sizes + 1) / 2)[group] / (len(scores) - 1) - 0.5
+def decayed_rate(rate: float, decay: float, generations: int) -> float:
+    return rate / (1 + decay * int(generations))

@@ -7,8 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from es_controller.config import Settings
-from es_controller.optimizers.base import Optimizer, State
+from es_controller.core.optimizer import Optimizer
 
 # pycma has no way to save its state but pickle. These attributes are all of it, under the options below.
 _COMMON = {
@@ -46,14 +45,16 @@ def _import_cma() -> Any:
 class SeparableCma(Optimizer):
     """A diagonal covariance matrix (Ros and Hansen 2008): time and memory are linear in the parameters."""
 
+    name = "sep-cma"
     minimum_population = 3
     _diagonal: ClassVar[bool] = True
 
-    def __init__(self, mean: np.ndarray, settings: Settings) -> None:
-        super().__init__(mean, settings)
+    def __init__(self, mean: np.ndarray, sigma: float, population: int) -> None:
+        super().__init__(mean, sigma, population)
+        self._first_sigma, self._population = sigma, population
         self._attributes = _COMMON if self._diagonal else _COMMON | _FULL
         self._rng = np.random.default_rng(0)
-        self._start(settings.sigma)
+        self._start(sigma)
 
     @classmethod
     def memory_needed(cls, parameters: int, population: int) -> int:
@@ -62,7 +63,7 @@ class SeparableCma(Optimizer):
     def _start(self, sigma: float, **more_options: Any) -> None:
         cma = _import_cma()
         options = {
-            "popsize": self.settings.population,
+            "popsize": self._population,
             "CMA_diagonal": self._diagonal,
             # The default rule depends on the size of the problem and on pycma's version.
             "AdaptSigma": cma.sigma_adaptation.CMAAdaptSigmaCSA,
@@ -77,24 +78,22 @@ class SeparableCma(Optimizer):
         }
         self._search = cma.CMAEvolutionStrategy(self.mean, sigma, options | more_options)
 
-    @property
-    def step_size(self) -> float:
+    def current_sigma(self) -> float:
         return float(np.mean(self._search.stds))
 
     def ask(self, rng: np.random.Generator) -> np.ndarray:
         self._rng = rng
         self._asked = self._search.ask()
-        self._vectors = np.array(self._asked)
-        return self._vectors
+        return np.array(self._asked)
 
     def tell(self, fitness: np.ndarray) -> None:
-        self._search.tell(self._asked, (-self._scores(fitness, self._vectors)).tolist())
+        self._search.tell(self._asked, (-fitness).tolist())
         self.mean = np.array(self._search.mean)
         # pycma keeps the candidates of up to 30 generations, for features that we do not use.
         self._search.sent_solutions.clear()
         self._search.archive.clear()
 
-    def state(self) -> State:
+    def state(self) -> dict[str, np.ndarray]:
         if not self._search.countiter:
             return {"mean": self.mean.copy()}
         state = {}
@@ -104,13 +103,13 @@ class SeparableCma(Optimizer):
                 state[f"{name}_by_column"] = np.array(value.flags.f_contiguous)
         return state
 
-    def restore(self, state: State) -> str | None:
+    def restore(self, state: dict[str, np.ndarray]) -> str | None:
         self.mean = state["mean"].copy()
-        self._start(self.settings.sigma)
+        self._start(self._first_sigma)
         if "sigma" not in state:
             return None
         # Some attributes exist only after a first generation.
-        self._search.tell(self._search.ask(), list(range(self.settings.population)))
+        self._search.tell(self._search.ask(), list(range(self._population)))
         try:
             for name, attribute in self._attributes.items():
                 operator.attrgetter(attribute)(self._search)
@@ -127,6 +126,7 @@ class SeparableCma(Optimizer):
 class FullCma(SeparableCma):
     """A full covariance matrix (Hansen and Ostermeier 2001)."""
 
+    name = "cma"
     _diagonal = False
 
     @classmethod

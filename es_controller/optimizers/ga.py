@@ -4,29 +4,23 @@ import math
 
 import numpy as np
 
-from es_controller.config import Settings
-from es_controller.optimizers.base import Optimizer
+from es_controller.optimizers.base import DecayingSearch
 
 _ELITE_SHARE = 0.1
 
 
-class GeneticAlgorithm(Optimizer):
+class GeneticAlgorithm(DecayingSearch):
     """The elite compete again in each generation, so a lucky score does not last. `mean` is the best of them."""
 
-    uses = ("sigma_decay",)
-    _saved = ("sigma", "elite")
+    name = "ga"
+    saved = (*DecayingSearch.saved, "elite")
 
-    def __init__(self, mean: np.ndarray, settings: Settings) -> None:
-        super().__init__(mean, settings)
-        self.sigma = np.array(settings.sigma)
+    def __init__(self, mean: np.ndarray, sigma: float, population: int, *, sigma_decay: float) -> None:
+        super().__init__(mean, sigma, population, sigma_decay=sigma_decay)
         self.elite = self.mean[None].copy()
 
-    @property
-    def step_size(self) -> float:
-        return float(self.sigma)
-
     def ask(self, rng: np.random.Generator) -> np.ndarray:
-        shape = (self.settings.population - len(self.elite), len(self.mean))
+        shape = (self._population - len(self.elite), len(self.mean))
         mothers, fathers = rng.integers(len(self.elite), size=(2, shape[0]))
         children = np.where(rng.random(shape) < 0.5, self.elite[mothers], self.elite[fathers])
         # Children first: on a tie they win, and the search drifts across a plateau.
@@ -34,7 +28,7 @@ class GeneticAlgorithm(Optimizer):
         return self._asked
 
     def tell(self, fitness: np.ndarray) -> None:
-        order = np.argsort(-self._scores(fitness, self._asked), kind="stable")
+        order = np.argsort(-fitness, kind="stable")
         self.elite = self._asked[order[: math.ceil(_ELITE_SHARE * len(order))]]
         self.mean = self.elite[0]
-        self.sigma = self._decayed(self.sigma)
+        self._decay_sigma()

@@ -4,8 +4,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from es_controller.config import Settings
-from es_controller.optimizers.base import GaussianSearch, centred_ranks
+from es_controller.optimizers.base import GaussianSearch, decayed_rate
+from es_controller.optimizers.fitness import centred_ranks
 
 _MOMENTUM, _SQUARES_MEMORY = 0.9, 0.999  # Adam's (Kingma and Ba 2015)
 
@@ -13,16 +13,28 @@ _MOMENTUM, _SQUARES_MEMORY = 0.9, 0.999  # Adam's (Kingma and Ba 2015)
 class OpenEs(GaussianSearch):
     """Adam follows the gradient that the ranks of the candidates estimate."""
 
-    uses = (*GaussianSearch.uses, "learning_rate", "learning_rate_decay")
-    _saved: ClassVar[tuple[str, ...]] = (*GaussianSearch._saved, "momentum", "squares")
+    name = "openes"
+    saved: ClassVar[tuple[str, ...]] = (*GaussianSearch.saved, "momentum", "squares")
 
-    def __init__(self, mean: np.ndarray, settings: Settings) -> None:
-        super().__init__(mean, settings)
+    def __init__(
+        self,
+        mean: np.ndarray,
+        sigma: float,
+        population: int,
+        *,
+        sigma_decay: float,
+        antithetic: bool,
+        learning_rate: float,
+        learning_rate_decay: float,
+    ) -> None:
+        super().__init__(mean, sigma, population, sigma_decay=sigma_decay, antithetic=antithetic)
+        self._rate, self._rate_decay = learning_rate, learning_rate_decay
         self.momentum, self.squares = np.zeros(len(mean)), np.zeros(len(mean))
 
-    def _update(self, noise: np.ndarray, scores: np.ndarray) -> None:
-        gradient = (centred_ranks(scores).astype(np.float32) @ noise).astype(np.float64) / len(scores)
+    def _update(self, noise: np.ndarray, fitness: np.ndarray) -> None:
+        gradient = (centred_ranks(fitness).astype(np.float32) @ noise).astype(np.float64) / len(fitness)
         self.momentum = _MOMENTUM * self.momentum + (1 - _MOMENTUM) * gradient
         self.squares = _SQUARES_MEMORY * self.squares + (1 - _SQUARES_MEMORY) * gradient**2
         spread = np.sqrt(self.squares / (1 - _SQUARES_MEMORY ** int(self.generations))) + 1e-8
-        self.mean = self.mean + self._learning_rate * self.momentum / (1 - _MOMENTUM ** int(self.generations)) / spread
+        rate = decayed_rate(self._rate, self._rate_decay, self.generations)
+        self.mean = self.mean + rate * self.momentum / (1 - _MOMENTUM ** int(self.generations)) / spread

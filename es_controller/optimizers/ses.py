@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from es_controller.config import Settings
 from es_controller.optimizers.base import GaussianSearch
 from es_controller.optimizers.pepg import adapted_sigma
 
@@ -14,11 +13,10 @@ _ELITE_SHARE = 0.1
 class SimpleEs(GaussianSearch):
     """Moves to the mean of the best tenth, and of all that tie with them."""
 
-    def __init__(self, mean: np.ndarray, settings: Settings) -> None:
-        super().__init__(mean, settings)
-        self.sigma = np.full(len(mean), settings.sigma)
+    name = "ses"
+    sigma_per_parameter = True
 
-    def _update(self, noise: np.ndarray, scores: np.ndarray) -> None:
-        elite = scores >= np.sort(scores)[-math.ceil(_ELITE_SHARE * len(scores))]
+    def _update(self, noise: np.ndarray, fitness: np.ndarray) -> None:
+        elite = fitness >= np.sort(fitness)[-math.ceil(_ELITE_SHARE * len(fitness))]
         self.mean = self.mean + self.sigma * noise[elite].mean(axis=0)
-        self.sigma = adapted_sigma(self.sigma, noise, scores)
+        self.sigma = adapted_sigma(self.sigma, noise, fitness)

@@ -63,7 +63,7 @@ def output_count(description: Description) -> int:
 
 
 def output_table(description: Description) -> np.ndarray:
-    """Rows of squash, scale, offset, low and high, as `network.forward` applies them.
+    """Rows of squash, scale, offset, low and high, as `forward` applies them.
 
     A bounded action is a tanh stretched over its range. A box may list `one_sided` elements, such as a brake: these
     rest at their lower bound until the output turns positive. Imported controllers have `plain_tanh`: no stretching.
@@ -99,7 +99,7 @@ def choice_groups(leaf: Description, place: slice) -> Iterator[tuple[int, int]]:
 
 
 def action_vectors(description: Description) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from rows of outputs to the actions taken, as a world model reads them: a choice is one-hot."""
+    """A function from rows of outputs to the actions taken, as vectors: a choice is one-hot."""
     discrete = [(leaf, place) for _, leaf, place in output_slices(description) if np.dtype(leaf["dtype"]).kind != "f"]
 
     def convert(outputs: np.ndarray) -> np.ndarray:

@@ -1,133 +1,196 @@
-"""The arithmetic of a policy. `Policy.act` and the compiled training loop both call `forward`.
-
-Parameters run layer by layer: the (outputs, inputs) matrix row by row, then the biases. In a recurrent network the
-first hidden layer also reads its own last values, as further inputs.
-"""
+"""Our own model: linear, an MLP or recurrent, on normalised features. The only file that knows its layers' shapes."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
+import gymnasium
 import numpy as np
 
-from es_controller.compiled.jit import aligned_zeros, inlined, kernel
-from es_controller.compiled.lanes import WIDTH, Lanes, fused, higher, load, lower, spread, store, total
-
-# Rows of the normaliser's table, of the output table and of the observation sums.
-MEAN, INVERSE_STD = range(2)
-SQUASH, SCALE, OFFSET, LOW, HIGH = range(5)
-SUM, SUM_OF_SQUARES = range(2)
-
-
-def layer_shapes(sizes: Sequence[int], recurrent: bool) -> list[tuple[int, int]]:
-    """(outputs, inputs) of each matrix."""
-    shapes = [(outputs, inputs) for inputs, outputs in itertools.pairwise(sizes)]
-    if recurrent:
-        shapes[0] = (sizes[1], sizes[0] + sizes[1])
-    return shapes
-
-
-def split_layers(params: np.ndarray, sizes: Sequence[int], recurrent: bool) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The matrix and the biases of each layer."""
-    layers = []
-    for outputs, inputs in layer_shapes(sizes, recurrent):
-        matrix, biases, params = np.split(params, [outputs * inputs, outputs * (inputs + 1)])
-        layers.append((matrix.reshape(outputs, inputs), biases))
-    return layers
+from es_controller.config.settings import PolicySettings
+from es_controller.config.values import layers, whole
+from es_controller.core.environment import LaneEnvironment
+from es_controller.core.jit import for_types_of
+from es_controller.core.model import Model, NotFiniteError
+from es_controller.core.simulator import Simulator
+from es_controller.errors import UsageError
+from es_controller.policies.actions import decoder, output_count, output_table
+from es_controller.policies.architecture import Architecture, Spaces, Viewer
+from es_controller.policies.family import ModelFamily, NetworkHints
+from es_controller.policies.forward import Wiring, add_to_sums, forward, new_activity
+from es_controller.policies.nesting import Description
+from es_controller.policies.normaliser import identity_table, normaliser_table
+from es_controller.policies.observations import Encoder, FeatureSource, block_viewer, feature_count
 
 
-def new_activity(sizes: Sequence[int]) -> np.ndarray:
-    """Room for the values of every layer, one after another, then for the sums of the layer at work."""
-    return aligned_zeros(sum(sizes) + max(sizes[1:]) + 2 * WIDTH)
+@dataclass(frozen=True)
+class NetworkArchitecture(Architecture):
+    hidden: tuple[int, ...] = ()
+    recurrent: bool = False
+    ignored: tuple[int, ...] = ()  # features that the normaliser turns to zero
+
+    def __post_init__(self) -> None:
+        if self.recurrent and not self.hidden:
+            raise UsageError("A recurrent policy needs a hidden layer: give --hidden a size.")
+
+    def build(self) -> "Network":
+        return Network(self)
+
+    # Where the features come from. A subclass may put something else in front of the layers.
+
+    @property
+    def inputs(self) -> Description:
+        """What the features stand for."""
+        return self.observations
+
+    def feature_source(self, outputs: np.ndarray) -> FeatureSource:
+        """`outputs` is where the network leaves its own at each step."""
+        return Encoder(self.observations)
+
+    def lanes_on(self, simulator: Simulator) -> LaneEnvironment:
+        return simulator.features()
+
+    def viewer(self) -> Viewer | None:
+        return block_viewer(self.observations, self.ignored)
+
+    # The layers.
+
+    @property
+    def feature_count(self) -> int:
+        return feature_count(self.inputs)
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return (self.feature_count, *self.hidden, output_count(self.actions))
+
+    @property
+    def shapes(self) -> list[tuple[int, int]]:
+        """(outputs, inputs) of each matrix. A recurrent first layer also reads its own last values."""
+        shapes = [(outputs, inputs) for inputs, outputs in itertools.pairwise(self.sizes)]
+        if self.recurrent:
+            shapes[0] = (shapes[0][0], sum(shapes[0]))
+        return shapes
+
+    @property
+    def parameter_count(self) -> int:
+        return sum(outputs * (inputs + 1) for outputs, inputs in self.shapes)
+
+    def split(self, params: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The matrix and the biases of each layer, as views."""
+        parts = []
+        for outputs, inputs in self.shapes:
+            matrix, biases, params = np.split(params, [outputs * inputs, outputs * (inputs + 1)])
+            parts.append((matrix.reshape(outputs, inputs), biases))
+        return parts
+
+    def wiring(self) -> Wiring:
+        return Wiring(np.array(self.sizes, np.int64), self.recurrent, output_table(self.actions))
+
+    def normaliser(self, sums: np.ndarray, count: int, variance_floor: float) -> np.ndarray:
+        return normaliser_table(self.inputs, self.ignored, sums, count, variance_floor)
+
+    def compile(self) -> None:
+        self.build().compile()
+
+    def description(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("observations", "actions", "hidden", "recurrent", "ignored")}
+
+    def as_settings(self) -> dict[str, Any]:
+        return {"model": None, "hidden": self.hidden, "recurrent": self.recurrent}
+
+    @property
+    def label(self) -> str:
+        kind = "recurrent" if self.recurrent else "MLP" if self.hidden else "linear"
+        return f"{kind} {'-'.join(map(str, self.sizes))}"
 
 
-@inlined
-def tanh(x: Lanes) -> Lanes:
-    """Within 3e-7: a Pade approximant at x / 4, then the doubling formula twice. NaN stays NaN."""
-    quarter = higher(-10.0, lower(10.0, x)) * 0.25
-    square = quarter * quarter
-    top = quarter * fused(fused(fused(square, 1 / 135135, 378 / 135135), square, 17325 / 135135), square, 1.0)
-    bottom = fused(fused(fused(square, 28 / 135135, 3150 / 135135), square, 62370 / 135135), square, 1.0)
-    for _ in range(2):
-        top, bottom = top * bottom * 2.0, fused(top, top, bottom * bottom)
-    return top / bottom
+class Network(Model):
+    def __init__(self, architecture: NetworkArchitecture) -> None:
+        self.size = architecture.parameter_count
+        self.outputs = np.zeros(architecture.sizes[-1], np.float32)
+        self._source = architecture.feature_source(self.outputs)
+        self.features, self._plain_shape = self._source.features, self._source.plain_shape
+        self._wiring, self._activity = architecture.wiring(), new_activity(architecture.sizes)
+        self._action = decoder(architecture.actions, self.outputs)
+        self._params_in_use: np.ndarray | None = None
+        self._forward: Callable[..., bool] | None = None
+        self.use_normaliser(identity_table(architecture.feature_count))
+
+    def use_normaliser(self, table: np.ndarray, sums: np.ndarray | None = None) -> None:
+        self._normaliser, self._sums = np.require(table, np.float32, ["C", "W"]), sums
+        self._params_in_use = None
+
+    def note_reward(self, reward: float) -> None:
+        self._source.note_reward(reward)
+
+    def reset(self) -> None:
+        self._activity[:] = 0
+        self._source.reset()
+
+    def act(self, params: np.ndarray, observation: Any) -> Any:
+        if params is not self._params_in_use:
+            self._use(params)
+        if type(observation) is np.ndarray and observation.shape == self._plain_shape:  # the usual case, at less cost
+            self.features[...] = observation
+        else:
+            self._source.encode(observation)
+        if not self._forward(*self._arguments):  # type: ignore[misc]
+            raise NotFiniteError("the observation holds NaN, infinity or values too large for the policy")
+        if self._sums is not None:
+            add_to_sums(self._sums, self.features)
+        return self._action()
+
+    def compile(self) -> None:
+        self._use(np.zeros(self.size, np.float32))
+        add_to_sums(np.zeros(self._normaliser.shape), self.features)
+
+    def _use(self, params: np.ndarray) -> None:
+        """The kernel checks neither types nor sizes."""
+        checked = np.require(params, np.float32, ["C", "W"]).reshape(self.size)
+        self._arguments = self._wiring, checked, self._normaliser, self.features, self._activity, self.outputs
+        self._forward = self._forward or for_types_of(forward, self._arguments)
+        self._params_in_use = params
 
 
-@inlined
-def _multiply(
-    params: np.ndarray, matrix: int, shape: tuple[int, int], activity: np.ndarray, source: int, sums: int
-) -> None:
-    """A matrix times the values from `source` on, into `sums`. Four rows at a time share each load of the values."""
-    rows, length = shape
-    whole = length - length % WIDTH
-    for first in range(0, rows, 4):
-        starts = (
-            matrix + first * length,
-            matrix + min(first + 1, rows - 1) * length,
-            matrix + min(first + 2, rows - 1) * length,
-            matrix + min(first + 3, rows - 1) * length,
+class Networks(ModelFamily):
+    def is_asked_for(self, own: Any) -> bool:
+        return True
+
+    def owns(self, description: Mapping[str, Any]) -> bool:
+        return True
+
+    def create(self, env: gymnasium.Env, policy: PolicySettings, own: Any, hints: NetworkHints) -> NetworkArchitecture:
+        spaces = hinted_spaces(env, hints)
+        return NetworkArchitecture(*spaces, policy.hidden, policy.recurrent, hints.ignored_features)
+
+    def read(self, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> NetworkArchitecture:
+        return NetworkArchitecture(
+            description["observations"],
+            description["actions"],
+            layers(description["hidden"]),
+            bool(description["recurrent"]),
+            tuple(map(whole(0), description["ignored"])),
         )
-        a = b = c = d = spread(0.0)
-        for i in range(0, whole, WIDTH):
-            values = load(activity, source + i)
-            a, b = fused(load(params, starts[0] + i), values, a), fused(load(params, starts[1] + i), values, b)
-            c, d = fused(load(params, starts[2] + i), values, c), fused(load(params, starts[3] + i), values, d)
-        at = sums + first
-        activity[at], activity[at + 1], activity[at + 2], activity[at + 3] = total(a), total(b), total(c), total(d)
-    for i in range(whole, length):
-        for row in range(rows):
-            activity[sums + row] += params[matrix + row * length + i] * activity[source + i]
+
+    def lacking_on(self, simulator: Simulator, initial: NetworkArchitecture | None) -> str | None:
+        if initial and not set(simulator.unsimulated_features) <= set(initial.ignored):
+            return "all that the --init policy reads"
+        return None
+
+    def gains(self, architecture: NetworkArchitecture, policy: PolicySettings, hints: NetworkHints) -> np.ndarray:
+        gains = np.ones(architecture.parameter_count)
+        by_layer = architecture.split(gains)
+        for feature, gain in hints.feature_gains.items():
+            by_layer[0][0][:, feature] = gain
+        if architecture.hidden:
+            for part in by_layer[-1]:
+                part[...] = policy.output_gain
+        return gains
 
 
-@kernel
-def forward(
-    params: np.ndarray,
-    sizes: np.ndarray,
-    recurrent: bool,
-    normaliser: np.ndarray,
-    output_table: np.ndarray,
-    features: np.ndarray,
-    activity: np.ndarray,
-    outputs: np.ndarray,
-) -> bool:
-    """Fill `outputs` from `features`; `activity` carries the recurrent state. False if a sum was not finite."""
-    count = sizes[0]
-    whole = count - count % WIDTH
-    for i in range(0, whole, WIDTH):
-        store(activity, i, (load(features, i) - load(normaliser, i)) * load(normaliser, count + i))
-    for i in range(whole, count):
-        activity[i] = (features[i] - normaliser[MEAN, i]) * normaliser[INVERSE_STD, i]
-
-    sums = WIDTH
-    for size in sizes:
-        sums += size
-    source = target = matrix = 0
-    finite = True
-    for layer in range(1, len(sizes)):
-        width = sizes[layer]
-        source, target = target, target + sizes[layer - 1]
-        inputs = sizes[layer - 1] + (width if recurrent and layer == 1 else 0)
-        biases = matrix + width * inputs
-        _multiply(params, matrix, (width, inputs), activity, source, sums)
-        for unit in range(width):
-            value = activity[sums + unit] + params[biases + unit]
-            activity[sums + unit] = value
-            finite &= np.isfinite(value)
-        # The last store may run over into the next layer's place, which is written afterwards.
-        for unit in range(0, width, WIDTH):
-            store(activity, target + unit, tanh(load(activity, sums + unit)))
-        matrix = biases + width
-
-    for unit in range(len(outputs)):
-        value = activity[(target if output_table[SQUASH, unit] else sums) + unit]
-        value = value * output_table[SCALE, unit] + output_table[OFFSET, unit]
-        outputs[unit] = min(max(value, output_table[LOW, unit]), output_table[HIGH, unit])
-    return finite
-
-
-@kernel
-def add_to_sums(sums: np.ndarray, features: np.ndarray) -> None:
-    """Note one observation for the normaliser."""
-    for i in range(len(features)):
-        value = np.float64(features[i])
-        sums[SUM, i] += value
-        sums[SUM_OF_SQUARES, i] += value * value
+def hinted_spaces(env: gymnasium.Env, hints: NetworkHints) -> Spaces:
+    spaces = Spaces.of(env)
+    if hints.one_sided_actions and spaces.actions["kind"] == "box":
+        spaces.actions["one_sided"] = list(hints.one_sided_actions)
+    return spaces

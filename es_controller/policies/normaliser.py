@@ -2,19 +2,25 @@
 
 import numpy as np
 
-from es_controller.policies.architecture import Architecture
-from es_controller.policies.network import INVERSE_STD, MEAN, SUM, SUM_OF_SQUARES
+from es_controller.policies.forward import INVERSE_STD, MEAN, SUM, SUM_OF_SQUARES
+from es_controller.policies.nesting import Description
 from es_controller.policies.observations import feature_slices
 
 _IMAGE_NOISE = 2 / 255  # of the range of levels: a block that hardly changes is not amplified beyond this
 _CONSTANT = 1e-12  # variance, relative to the squared mean, that is only rounding
 
 
-def normaliser_table(architecture: Architecture, sums: np.ndarray, count: int, variance_floor: float) -> np.ndarray:
+def identity_table(features: int) -> np.ndarray:
+    return np.repeat(np.array([[0], [1]], np.float32), features, axis=1)
+
+
+def normaliser_table(
+    inputs: Description, ignored: tuple[int, ...], sums: np.ndarray, count: int, variance_floor: float
+) -> np.ndarray:
     """(2, features): what to subtract, then what to multiply by."""
     mean = sums[SUM] / max(count, 1)
     variance = sums[SUM_OF_SQUARES] / max(count, 1) - mean**2
-    for _, leaf, place in feature_slices(architecture.inputs):
+    for _, leaf, place in feature_slices(inputs):
         if leaf["kind"] == "choice":
             mean[place], variance[place] = 0, 1
         elif leaf["kind"] == "image":
@@ -27,5 +33,5 @@ def normaliser_table(architecture: Architecture, sums: np.ndarray, count: int, v
             variance[place] = np.where(variance[place] > _CONSTANT * mean[place] ** 2, variance[place], 1)
     table = np.empty(sums.shape, np.float32)
     table[MEAN], table[INVERSE_STD] = mean, np.maximum(variance, variance_floor) ** -0.5
-    table[INVERSE_STD, list(architecture.ignored)] = 0
+    table[INVERSE_STD, list(ignored)] = 0
     return table

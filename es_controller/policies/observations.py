@@ -4,6 +4,7 @@ A space is first described as plain data, which a policy file stores. Dict and T
 `image` and `choice` (one-hot).
 """
 
+import abc
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -99,7 +100,24 @@ def feature_count(description: Description) -> int:
     return count
 
 
-class Encoder:
+class FeatureSource(abc.ABC):
+    """What stands between an observation and a network."""
+
+    features: np.ndarray
+    plain_shape: tuple[int, ...] | None = None  # an array of this shape is its own features
+
+    @abc.abstractmethod
+    def encode(self, observation: Any) -> np.ndarray:
+        """Fill `features` and return them."""
+
+    def reset(self) -> None:
+        """Called before each episode."""
+
+    def note_reward(self, reward: float) -> None:
+        """The reward that came with the next observation."""
+
+
+class Encoder(FeatureSource):
     def __init__(self, description: Description) -> None:
         self.features = np.zeros(feature_count(description), np.float32)
         self._writers = [
@@ -107,10 +125,9 @@ class Encoder:
             for keys, leaf, place in feature_slices(description)
         ]
         flat = description["kind"] == "vector" and len(description["shape"]) == 1
-        self.plain_shape = self.features.shape if flat else None  # an array of this shape is its own features
+        self.plain_shape = self.features.shape if flat else None
 
     def encode(self, observation: Any) -> np.ndarray:
-        """The result is overwritten by the next call."""
         for keys, shape, write in self._writers:
             part = observation
             for key in keys:
@@ -120,6 +137,22 @@ class Encoder:
                 raise ValueError(f"expected an observation of shape {shape}, but got {part.shape}")
             write(part)
         return self.features
+
+
+def block_viewer(description: Description, ignored: tuple[int, ...]) -> Callable[[Any], np.ndarray] | None:
+    """A function that gives the block means of an observation's first image, with levels from 0 to 1."""
+    images = [(leaf, place) for _, leaf, place in feature_slices(description) if leaf["kind"] == "image"]
+    if not images:
+        return None
+    (leaf, place), encoder = images[0], Encoder(description)
+    low, high = leaf["levels"]
+
+    def view(observation: Any) -> np.ndarray:
+        features = encoder.encode(observation)
+        features[list(ignored)] = low
+        return (features[place].reshape(image_geometry(leaf)[0], GRID, GRID, -1)[-1] - low) / (high - low)
+
+    return view
 
 
 def _writer(leaf: Description, features: np.ndarray) -> Callable[[np.ndarray], None]:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from es_controller.config import BUDGETS
-from es_controller.reports.record import Record
-from es_controller.units import format_return
+from es_controller.config.settings import BUDGETS
+from es_controller.core.units import format_return
+from es_controller.reports.stored_run import StoredRun
 
 _LEAST_GENERATIONS = 12  # to tell a trend from chance
 _LATE_GAIN = 0.05  # of all gain in validation, made in the last quarter
@@ -15,7 +15,7 @@ _IDLE, _IDLE_AFTER_SECONDS = 0.5, 2.0
 _SIMULATOR_GAP = 25.0
 
 
-def advise(run: Record) -> list[str]:
+def advise(run: StoredRun) -> list[str]:
     rules = [_idle_ranks, _simulator_gap]
     if run.generations >= _LEAST_GENERATIONS and run.summary.get("stop_reason") != "target_return":
         rules = [_still_improving, _flat, _collapsed, _noisy, *rules]
@@ -26,34 +26,34 @@ def _last_quarter(values: np.ndarray) -> np.ndarray:
     return values[-max(len(values) // 4, 1) :]
 
 
-def _rise(run: Record) -> float:
+def _rise(run: StoredRun) -> float:
     return float(_last_quarter(run.history["return_mean"]).mean() - run.history["return_mean"][:3].mean())
 
 
-def _is_flat(run: Record) -> bool:
+def _is_flat(run: StoredRun) -> bool:
     """The population ends no further above its start than it moves from one generation to the next."""
     means = run.history["return_mean"]
     return bool(_rise(run) <= np.abs(np.diff(means)).mean() + 1e-9 * abs(means[0]))
 
 
-def _late_gain(run: Record) -> float:
+def _late_gain(run: StoredRun) -> float:
     """What the last quarter added to the best validation, if that is worth more budget."""
     scores = run.history["eval_return"][np.isfinite(run.history["eval_return"])]
     if len(scores) < 4:
-        if run.dreamed:
+        if run.stand_in:
             return 0.0
         scores = np.array([part.mean() for part in np.array_split(run.history["return_mean"], 4)])
     gain = scores.max() - scores[: -len(_last_quarter(scores))].max()
     return float(gain) if gain > _LATE_GAIN * (scores.max() - scores[0]) and not _is_flat(run) else 0.0
 
 
-def _still_improving(run: Record) -> str | None:
+def _still_improving(run: StoredRun) -> str | None:
     if run.summary.get("stop_reason") not in BUDGETS or not (gain := _late_gain(run)):
         return None
     return f"Still improving: the last quarter of the run gained {format_return(gain)}. Resume with a larger budget."
 
 
-def _flat(run: Record) -> str | None:
+def _flat(run: StoredRun) -> str | None:
     if not _is_flat(run):
         return None
     if np.mean(run.history["return_std"] == 0) > 0.9:
@@ -61,7 +61,7 @@ def _flat(run: Record) -> str | None:
     return "Returns are flat: they end about where they began. Try another --sigma, or --hidden for a richer policy."
 
 
-def _collapsed(run: Record) -> str | None:
+def _collapsed(run: StoredRun) -> str | None:
     first, last = run.settings.get("sigma", 0.0), run.history["sigma"][-1]
     if last >= _COLLAPSED * first:
         return None
@@ -71,7 +71,7 @@ def _collapsed(run: Record) -> str | None:
     )
 
 
-def _noisy(run: Record) -> str | None:
+def _noisy(run: StoredRun) -> str | None:
     noise, spread = (_last_quarter(run.history[column]) ** 2 for column in ("return_noise", "return_std"))
     known = np.isfinite(noise) & (spread > 0)
     if known.sum() < 3 or _late_gain(run) or (share := noise[known].sum() / spread[known].sum()) < _NOISE_SHARE:
@@ -84,14 +84,14 @@ def _noisy(run: Record) -> str | None:
     )
 
 
-def _idle_ranks(run: Record) -> str | None:
+def _idle_ranks(run: StoredRun) -> str | None:
     shares = [rank["busy_share"] for rank in run.summary.get("ranks", ())]
     if len(shares) < 2 or run.summary["seconds"] < _IDLE_AFTER_SECONDS or np.mean(shares) >= _IDLE:
         return None
     return f"Ranks were mostly idle ({np.mean(shares):.0%} busy). Use fewer workers, or a larger --population."
 
 
-def _simulator_gap(run: Record) -> str | None:
+def _simulator_gap(run: StoredRun) -> str | None:
     if not run.test or not (simulated := run.test.get("simulator_returns")):
         return None
     gaps = np.array(simulated, float) - run.test["returns"]

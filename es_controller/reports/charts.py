@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from es_controller.reports.record import Record
+from es_controller.reports.stored_run import StoredRun
 
 # Okabe and Ito's palette, which readers with a colour deficiency can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
@@ -22,12 +22,12 @@ _MAX_POINTS = 400
 class Group:
     """Runs that differ only in seed."""
 
-    runs: Sequence[Record]
+    runs: Sequence[StoredRun]
     colour: str
 
 
-def grouped(runs: Sequence[Record]) -> list[Group]:
-    by_recipe: dict[str, list[Record]] = {}
+def grouped(runs: Sequence[StoredRun]) -> list[Group]:
+    by_recipe: dict[str, list[StoredRun]] = {}
     for run in runs:
         by_recipe.setdefault(json.dumps(run.recipe, sort_keys=True), []).append(run)
     return [Group(members, COLOURS[number % len(COLOURS)]) for number, members in enumerate(by_recipe.values())]
@@ -40,12 +40,12 @@ def _thinned(values: np.ndarray) -> np.ndarray:
     return np.add.reduceat(values, starts[:-1]) / np.diff(starts)
 
 
-def _curve(run: Record, x: str, y: str) -> tuple[np.ndarray, np.ndarray]:
+def _curve(run: StoredRun, x: str, y: str) -> tuple[np.ndarray, np.ndarray]:
     known = np.isfinite(run.history[x] + run.history[y])
     return _thinned(run.history[x][known]), _thinned(run.history[y][known])
 
 
-def mean_and_band(runs: Sequence[Record], x: str, y: str) -> tuple[np.ndarray, ...]:
+def mean_and_band(runs: Sequence[StoredRun], x: str, y: str) -> tuple[np.ndarray, ...]:
     """x, then the mean, the least and the most of the runs that reach that far."""
     curves = [curve for run in runs if len((curve := _curve(run, x, y))[0])]
     if not curves:
@@ -78,7 +78,7 @@ def _draw(axes: Axes, group: Group, x: str, y: str, label: str, faint: bool = Fa
 
 def _draw_returns(axes: Axes, groups: Sequence[Group], x: str) -> None:
     for group in groups:
-        if not group.runs[0].dreamed:
+        if not group.runs[0].stand_in:
             _draw(axes, group, x, "return_mean", "population mean", faint=True)
         _draw(axes, group, x, "eval_return", "validation")
         for run in group.runs:
@@ -99,10 +99,10 @@ def returns_svg(groups: Sequence[Group], x: str) -> bytes:
     return _saved(axes, "svg")
 
 
-def dream_returns_svg(groups: Sequence[Group]) -> bytes:
-    axes = _new_axes(AXES["generation"], "dream return")
+def stand_in_returns_svg(groups: Sequence[Group], stand_in: str) -> bytes:
+    axes = _new_axes(AXES["generation"], f"{stand_in} return")
     for group in groups:
-        if group.runs[0].dreamed:
+        if group.runs[0].stand_in == stand_in:
             _draw(axes, group, "generation", "return_mean", "")
     return _saved(axes, "svg")
 
@@ -132,7 +132,7 @@ def test_returns_svg(groups: Sequence[Group]) -> bytes:
     return _saved(axes, "svg")
 
 
-def curve_png(run: Record) -> bytes:
+def curve_png(run: StoredRun) -> bytes:
     axes = _new_axes(AXES["generation"], "return", (6.4, 3.6))
     _draw_returns(axes, grouped([run]), "generation")
     axes.set_title(run.settings.get("task", ""), parse_math=False)

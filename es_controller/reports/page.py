@@ -10,22 +10,22 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from es_controller.core.scores import describe_score, interval_of, worst_seeds
+from es_controller.core.units import format_duration, format_return
 from es_controller.errors import RunError, UsageError
-from es_controller.evaluation import describe_score, interval_of, worst_seeds
-from es_controller.policy_file import read_policy
+from es_controller.formats.policy_file import read_policy
 from es_controller.reports import charts
 from es_controller.reports.advice import advise
 from es_controller.reports.filming import Film
-from es_controller.reports.record import Record
+from es_controller.reports.stored_run import StoredRun
 from es_controller.reports.video import clip_webp
-from es_controller.units import format_duration, format_return
 
 
 def data_url(kind: str, content: bytes) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def render_report(runs: Sequence[Record]) -> str:
+def render_report(runs: Sequence[StoredRun]) -> str:
     groups = charts.grouped(runs)
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
@@ -40,12 +40,12 @@ def render_report(runs: Sequence[Record]) -> str:
     )
 
 
-def _charts(groups: list[charts.Group], runs: Sequence[Record]) -> dict[str, bytes]:
+def _charts(groups: list[charts.Group], runs: Sequence[StoredRun]) -> dict[str, bytes]:
     drawn = {}
     if any(run.generations for run in runs):
         drawn = {f"Return against {label}": charts.returns_svg(groups, x) for x, label in charts.AXES.items()}
-        if any(run.dreamed for run in runs):
-            drawn["Return in the dream, not a real score"] = charts.dream_returns_svg(groups)
+        for stand_in in sorted({run.stand_in for run in runs if run.stand_in}):
+            drawn[f"Return in the {stand_in}, not a real score"] = charts.stand_in_returns_svg(groups, stand_in)
         drawn["Step size"] = charts.step_size_svg(groups)
     if any(run.test for run in runs):
         drawn["Spread of test returns"] = charts.test_returns_svg(groups)
@@ -58,10 +58,10 @@ def _label(group: charts.Group, groups: list[charts.Group]) -> str:
     ours = group.runs[0].recipe
     differing = [f"{name} {value}" for name, value in ours.items() if any(each.get(name) != value for each in recipes)]
     names = ", ".join(run.folder.path.resolve().name for run in group.runs)
-    return names + f" ({', '.join(differing[:3])})" * bool(differing)
+    return f"{names} ({', '.join(differing[:3])})" if differing else names
 
 
-def _facts(run: Record) -> dict[str, Any]:
+def _facts(run: StoredRun) -> dict[str, Any]:
     history, summary, test = run.history, run.summary, run.summary.get("test")
     validations = history["eval_return"][np.isfinite(history["eval_return"])]
     best = summary.get("best_eval_return", validations.max() if len(validations) else None)
@@ -71,10 +71,12 @@ def _facts(run: Record) -> dict[str, Any]:
         returns = np.array(run.test["returns"])
         outcome["95% interval"] = " to ".join(map(format_return, interval_of(returns) or ()))
         outcome["Worst seeds"] = ", ".join(map(str, worst_seeds(returns, 0)))
-    simulated = ", on the fast simulator" * (run.settings.get("simulator") == "fast")
+    simulated = ", on the fast simulator" if run.settings.get("simulator") == "fast" else ""
     outcome["Best validation"] = best is not None and format_return(best) + simulated
     if run.generations:
-        outcome["In the dream"] = run.dreamed and f"{format_return(history['return_mean'][-1])}, not a real score"
+        outcome[f"In the {run.stand_in}"] = (
+            run.stand_in and f"{format_return(history['return_mean'][-1])}, not a real score"
+        )
         generations, episodes, steps = (history[column][-1] for column in ("generation", "episodes", "env_steps"))
         outcome["Trained"] = f"{generations:,.0f} generations, {episodes:,.0f} episodes, {steps:,.0f} steps"
         outcome["Time"] = format_duration(history["seconds"][-1])
@@ -91,7 +93,7 @@ def _facts(run: Record) -> dict[str, Any]:
     }
 
 
-def _clip(runs: Sequence[Record]) -> dict[str, str | None] | None:
+def _clip(runs: Sequence[StoredRun]) -> dict[str, str | None] | None:
     """Of the run with the best test. A report is still worth having without one."""
     with_policy = [run for run in runs if run.folder.best.exists()]
     if not with_policy:

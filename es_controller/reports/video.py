@@ -3,7 +3,6 @@
 import contextlib
 import io
 import math
-import os
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from es_controller.core.quiet_pygame import import_pygame
 from es_controller.errors import UsageError
 from es_controller.reports.filming import Film
 from es_controller.store.atomic import check_folder_of, write_atomically, writing
@@ -89,10 +89,7 @@ class Window:
     """Making one checks that there is a display."""
 
     def __init__(self) -> None:
-        os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-        import pygame
-
-        self._pygame = pygame
+        self._pygame = pygame = import_pygame()
         with contextlib.suppress(pygame.error):
             pygame.display.init()
         if not pygame.display.get_init() or pygame.display.get_driver() in ("offscreen", "dummy"):

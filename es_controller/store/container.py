@@ -3,9 +3,11 @@
 HDF5 only ever sees a file object, so it takes no locks and cannot leave a half-written file.
 """
 
+import contextlib
 import hashlib
 import io
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,8 +15,8 @@ from typing import Any
 import h5py
 import numpy as np
 
+from es_controller.core.units import format_size
 from es_controller.errors import UsageError
-from es_controller.units import format_size
 
 Arrays = dict[str, np.ndarray]
 
@@ -71,6 +73,14 @@ class Format:
             if "signature not found" in str(error):
                 raise UsageError(f"{path} is not an {self._name}: it is not an HDF5 file.") from None
             raise UsageError(f"{path} is damaged: {error}.") from None
+
+    @contextlib.contextmanager
+    def making_sense_of(self, path: Path) -> Iterator[None]:
+        """Around code that takes apart what `read` gave: the checksum was right, but the content may not be."""
+        try:
+            yield
+        except (KeyError, ValueError, TypeError, IndexError, AttributeError, RecursionError) as error:
+            raise UsageError(f"{path} is a malformed {self.kind}: {type(error).__name__}: {error}") from None
 
     def _check_header(self, path: Path, attributes: Any) -> None:
         found = np.bytes_(attributes.get("format", "HDF5 file from another program")).decode()

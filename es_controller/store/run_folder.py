@@ -30,7 +30,6 @@ class RunFolder:
         self.checkpoint = path / "checkpoint.h5"
         self.previous_checkpoint = path / "checkpoint.previous.h5"
         self.best = path / "best.h5"
-        self.world_model = path / "world_model.h5"
         self.summary = path / "summary.json"
         self.log = path / "train.log"
         self.curve = path / "curve.png"
@@ -62,7 +61,9 @@ class RunFolder:
                     *CHECKPOINT.read(self.previous_checkpoint), f"{damage} Using the checkpoint before it."
                 )
             except UsageError as more_damage:
-                advice = f" To start again from the best policy: --init {self.best} --out NEW" * self.best.exists()
+                advice = (
+                    f" To start again from the best policy: --init {self.best} --out NEW" if self.best.exists() else ""
+                )
                 raise UsageError(f"Cannot resume. {damage} {more_damage}{advice}") from None
 
     def set_damaged_checkpoint_aside(self) -> None:

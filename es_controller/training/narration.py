@@ -5,14 +5,15 @@ import signal
 import textwrap
 from typing import Any
 
-from es_controller.config import flag
-from es_controller.evaluation import describe_score
-from es_controller.events import Ending
-from es_controller.stopping import describe_rules
+from es_controller.config.options import flag
+from es_controller.config.settings import LaunchSettings
+from es_controller.core.events import Ending
+from es_controller.core.scores import describe_score
+from es_controller.core.units import counted, format_duration, format_return
+from es_controller.envs.task import FACTORY_PREFIX
 from es_controller.store.run_folder import RunFolder
-from es_controller.tasks.environments import FACTORY_PREFIX
 from es_controller.training.plan import Plan
-from es_controller.units import counted, format_duration, format_return
+from es_controller.training.stopping import describe_rules
 
 _LABEL_WIDTH = 11
 
@@ -22,32 +23,46 @@ def _table(rows: dict[str, str]) -> list[str]:
 
 
 def opening(plan: Plan, folder: RunFolder, workers: str) -> list[str]:
-    settings, environment = plan.settings, plan.spec.environment
-    task = settings.task + f" ({environment.id})" * (settings.task != environment.id)
-    arguments = "".join(f", {key}={value!r}" for key, value in settings.env_arg.items())
-    test = f"{counted(settings.test_episodes, 'episode')} on unmodified Gymnasium" if settings.test_episodes else "none"
-    rules = [text for reason, text in describe_rules(settings).items() if reason != "converged"]
-    simulated, model = ", on the fast simulator" * plan.spec.fast, plan.spec.architecture.world_model
-    dreamed = f", in the model's dream at temperature {settings.temperature:g}" if settings.dream_mode else ""
+    settings = plan.settings
+    tested = settings.evaluation.test_episodes
+    rules = [text for reason, text in describe_rules(settings.stop).items() if reason != "converged"]
+    start = f", starting from {settings.policy.init}" if settings.policy.init else ""
+    resuming = "" if plan.resumed_at is None else f", resuming after generation {plan.resumed_at}"
     return _table(
         {
-            "Task": task + arguments + (dreamed or simulated),
-            **({"Model": f"{settings.world_model or settings.init}: {model}"} if model else {}),
-            "Policy": str(plan.spec.architecture) + f", starting from {settings.init}" * bool(settings.init),
-            "Search": f"{settings.optimizer}, population {settings.population}, "
-            f"{'1 to ' * bool(settings.episode_ramp)}{counted(settings.episodes, 'episode')} each, "
-            f"sigma {settings.sigma:g}, seed {settings.seed}",
-            "Validation": f"{counted(settings.eval_episodes, 'episode')} "
-            f"every {counted(settings.eval_every, 'generation')}"
-            + (simulated or ", on Gymnasium")
-            * settings.dream_mode,
-            "Test": test,
+            "Task": _task(plan),
+            **plan.family.plan_rows(plan.architecture, settings.policy, plan.family_settings),
+            "Policy": f"{plan.architecture}{start}",
+            "Search": _search(plan),
+            "Validation": _validation(plan),
+            "Test": f"{counted(tested, 'episode')} on unmodified Gymnasium" if tested else "none",
             "Stops at": ", or ".join(rules),
             "Workers": workers,
-            "Run folder": str(folder.path)
-            + f", resuming after generation {plan.resumed_at}" * (plan.resumed_at is not None),
+            "Run folder": f"{folder.path}{resuming}",
         }
     )
+
+
+def _task(plan: Plan) -> str:
+    name, env_id = plan.settings.task.task, plan.task.id
+    parts = [name if name == env_id else f"{name} ({env_id})"]
+    parts += [f"{key}={value!r}" for key, value in plan.task.arguments.items()]
+    if plan.environments.training.label != plan.environments.test.label:
+        parts.append(plan.environments.training.label)
+    return ", ".join(parts)
+
+
+def _search(plan: Plan) -> str:
+    optimizer, episodes = plan.settings.optimizer, plan.settings.episodes
+    each = f"{'1 to ' if episodes.episode_ramp else ''}{counted(episodes.episodes, 'episode')} each"
+    size = f"population {optimizer.population}, {each}"
+    return f"{optimizer.optimizer}, {size}, sigma {optimizer.sigma:g}, seed {plan.settings.search.seed}"
+
+
+def _validation(plan: Plan) -> str:
+    evaluation, where = plan.settings.evaluation, plan.environments.validation.label
+    text = f"{counted(evaluation.eval_episodes, 'episode')} every {counted(evaluation.eval_every, 'generation')}"
+    return text if where == plan.environments.training.label else f"{text}, {where}"
 
 
 def closing(plan: Plan, folder: RunFolder, ending: Ending, summary: dict[str, Any], advice: list[str]) -> list[str]:
@@ -66,14 +81,13 @@ def closing(plan: Plan, folder: RunFolder, ending: Ending, summary: dict[str, An
             ", ".join(f"{share:.0%}" for share in busy) if len(busy) <= 8 else f"{min(busy):.0%} to {max(busy):.0%}"
         )
         rows["Ranks busy"] = shares
-    if summary.get("dream_return") is not None:
-        rows["Dream"] = f"{format_return(summary['dream_return'])} in the last generation; not a real score"
+    if (stand_in := plan.settings.stand_in) and (last := summary.get(f"{stand_in}_return")) is not None:
+        rows[stand_in.capitalize()] = f"{format_return(last)} in the last generation; not a real score"
     if summary["best_eval_return"] is not None:
-        rows["Validation"] = (
-            f"{format_return(summary['best_eval_return'])} at best" + ", on the fast simulator" * plan.spec.fast
-        )
+        where = f", {plan.environments.validation.label}" if plan.on_simulator else ""
+        rows["Validation"] = f"{format_return(summary['best_eval_return'])} at best{where}"
     if summary["test"]:
-        rows["Test"] = f"{describe_score(summary['test'])} of {plan.spec.environment.id}"
+        rows["Test"] = f"{describe_score(summary['test'])} of {plan.task.id}"
     if folder.best.exists():
         rows["Policy"] = str(folder.best)
     indents: dict[str, Any] = {"initial_indent": "Advice".ljust(_LABEL_WIDTH), "subsequent_indent": " " * _LABEL_WIDTH}
@@ -86,25 +100,29 @@ def _why(plan: Plan, ending: Ending, reason: str) -> str:
         return f"{reason}: the Slurm allocation is about to end"
     if ending.signal_number:
         return f"{reason} by {signal.Signals(ending.signal_number).name}"
-    rules = describe_rules(plan.settings)
+    rules = describe_rules(plan.settings.stop)
     return f"{reason} ({rules[reason]})" if reason in rules else reason
 
 
 def _next_steps(plan: Plan, folder: RunFolder, summary: dict[str, Any]) -> dict[str, str]:
     unfinished = summary["stop_reason"] in ("interrupted", "failed")
-    if plan.settings.task.startswith(FACTORY_PREFIX):
+    if plan.settings.task.task.startswith(FACTORY_PREFIX):
         return {"Resume": f"call train again with out={str(folder.path)!r}, resume=True"} if unfinished else {}
-    resume = ["es-train", plan.settings.task, "--out", str(folder.path), "--resume"]
+    resume = ["es-train", plan.settings.task.task, "--out", str(folder.path), "--resume"]
     if unfinished:
-        for name in ("workers", "hostfile", "episode_timeout"):
-            if (value := getattr(plan.settings, name)) not in (None, "auto"):
-                resume += [flag(name), str(value)]
-        resume += ["--oversubscribe"] * plan.settings.oversubscribe + [
-            f"--mpi-arg={each}" for each in plan.settings.mpi_arg
-        ]
-        return {"Resume": shlex.join(resume)}
+        return {"Resume": shlex.join([*resume, *_launch_flags(plan.settings.launch)])}
     steps = {"Score it": shlex.join(["es-eval", str(folder.path)])}
     steps["See it"] = shlex.join(["es-report", str(folder.path)])
     if summary["stop_reason"] != "converged":
         steps["Train on"] = shlex.join([*resume, "--max-generations", str(2 * summary["generations"])])
     return steps
+
+
+def _launch_flags(launch: LaunchSettings) -> list[str]:
+    words = []
+    for name in ("workers", "hostfile", "episode_timeout"):
+        if (value := getattr(launch, name)) not in (None, "auto"):
+            words += [flag(name), str(value)]
+    if launch.oversubscribe:
+        words.append("--oversubscribe")
+    return [*words, *(f"--mpi-arg={each}" for each in launch.mpi_arg)]

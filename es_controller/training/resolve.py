@@ -1,105 +1,115 @@
-"""Flag over config file over preset over default; or, on a resume, over what the run was started with."""
+"""The value of each setting: the user's over the preset's; or, on a resume, over what the run was started with."""
 
-import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
-from es_controller.config import BUDGETS, LAUNCH_SETTINGS, STOP_RULES, Settings, flag
+from es_controller.config.files import read_config
+from es_controller.config.options import flag, only_settings, read_options
+from es_controller.config.settings import BUDGETS, LAUNCH_SETTINGS, STOP_RULES, Settings
+from es_controller.core.versions import versions
+from es_controller.envs.presets import ON_GYMNASIUM, Preset
+from es_controller.envs.registry import preset_for
+from es_controller.envs.simulator_choice import choose_simulator, uncovered_note
 from es_controller.errors import UsageError
-from es_controller.optimizers import OPTIMIZERS
 from es_controller.policies.architecture import Architecture
-from es_controller.presets import DEFAULT_BUDGET, IN_DREAM, ON_WORLD_MODEL, Preset, find_preset
-from es_controller.tasks.environments import full_id
-from es_controller.tasks.simulators import SIMULATORS
+from es_controller.policies.family import ModelFamily
+from es_controller.store.run_folder import Checkpoint, RunFolder
+from es_controller.training.request import Request
+
+Values = dict[str, Any]  # by the setting's name; one that is missing has its default
 
 _MAY_CHANGE = (*STOP_RULES, *LAUNCH_SETTINGS, "test_episodes", "eval_every", "tensorboard")
-_FULL_CMA_UP_TO = 300  # parameters; above that the matrix costs more time than it learns from
+_RECURRENT_UNITS = 16  # with --recurrent and no hidden layer
 
 
-def preset_for(task: str) -> tuple[str, Preset]:
-    """The task's name as a run stores it, and its preset: an empty one for other tasks."""
-    return find_preset(task) or find_preset(full_id(task)) or (full_id(task), Preset(full_id(task), DEFAULT_BUDGET))
-
-
-def _overlay(base: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    """Any stop rule of the user's replaces those below it, but a target or patience keeps their budget as backstop."""
-    dropped = (
-        STOP_RULES if given.keys() & BUDGETS else set(STOP_RULES) - set(BUDGETS) if given.keys() & STOP_RULES else ()
-    )
-    return {name: value for name, value in base.items() if name not in dropped} | given
-
-
-def _uncovered(preset: Preset, given: dict[str, Any], initial: Architecture | None) -> list[str]:
-    """What this run needs and the fast simulator lacks."""
-    uncovered = SIMULATORS[preset.env_id]().uncovered_arguments(given.get("env_arg", {}))
-    if initial and not uncovered and not set(preset.unsimulated_features) <= set(initial.ignored):
-        if "simulator" in given:
-            raise UsageError("The --init policy reads features that the fast simulator lacks. Leave out --simulator.")
-        return ["all that the --init policy reads"]
-    return uncovered
-
-
-def for_new_run(
-    given: dict[str, Any], notes: list[str], has_world_model: bool = False, initial: Architecture | None = None
-) -> Settings:
-    """The optimizer may be left open, until the size of the policy is known."""
-    name, preset = preset_for(given["task"])
-    base, given = dict(preset.settings), given | {"task": name}
-    if given.get("simulator") == "fast" and base.get("simulator") != "fast":
-        raise UsageError(
-            f"There is a fast simulator only for car_racing and bipedal_walker, not for {name}. Leave out --simulator."
-        )
-    if given.get("simulator", base.get("simulator")) == "fast" and (uncovered := _uncovered(preset, given, initial)):
-        notes.append(f"The fast simulator does not cover {', '.join(uncovered)}: training on Gymnasium, far slower.")
-        given["simulator"] = "gymnasium"
-    if has_world_model:
-        base |= ON_WORLD_MODEL | preset.on_world_model
-    if given.get("simulator") == "gymnasium":
-        base |= preset.on_gymnasium
-    if given.get("dream_mode"):
-        base |= IN_DREAM | preset.in_dream
+def for_new_run(given: Values, family: ModelFamily, initial: Architecture | None, notes: list[str]) -> Values:
+    """`initial` is the architecture of the --init policy. The optimizer may stay open, until the size is known."""
+    preset, own = preset_for(given["task"]), family.settings_group.of(given)
+    simulator = _simulator(preset, given, family, initial, notes)
+    variants = family.preset_variants(own) | ({ON_GYMNASIUM} if simulator == "gymnasium" else set())
+    base = {**preset.settings, **family.defaults(own)}
+    for name, changes in preset.variants.items():
+        base |= changes if name in variants else {}
     if "episodes" in given:
         base.pop("episode_ramp", None)
     if given.get("recurrent") and not base.get("hidden"):
-        base["hidden"] = (16,)
-    return Settings(**_overlay(base, given))
+        base["hidden"] = (_RECURRENT_UNITS,)
+    return _overlay(base, given) | {"task": preset.name, "simulator": simulator} | _fixed_by(initial, given)
 
 
-def for_resumed_run(stored: dict[str, Any], given: dict[str, Any]) -> Settings:
-    """Launch flags belong to this machine and this start, so the stored ones are dropped."""
+def _simulator(
+    preset: Preset, given: Values, family: ModelFamily, initial: Architecture | None, notes: list[str]
+) -> str:
+    simulator = choose_simulator(preset, given, notes)
+    if simulator == "fast" and preset.simulator:
+        if not (lacking := family.lacking_on(preset.simulator, initial)):
+            return "fast"
+        if "simulator" in given:
+            raise UsageError(f"The fast simulator does not cover {lacking}. Leave out --simulator.")
+        notes.append(uncovered_note(lacking))
+    return "gymnasium"
+
+
+def _fixed_by(initial: Architecture | None, given: Values) -> Values:
+    fixed = initial.as_settings() if initial else {}
+    for name, value in fixed.items():
+        if given.get(name, value) != value:
+            raise UsageError(
+                f"{flag(name)} does not match the policy given with --init ({initial}). Leave {flag(name)} out."
+            )
+    return fixed
+
+
+def for_resumed_run(request: Request, folder: RunFolder, checkpoint: Checkpoint | None, notes: list[str]) -> Values:
+    """Presets play no part, so a run goes on as it began. Launch flags belong to one start, and are not kept."""
+    stored, given = _stored_settings(folder, checkpoint, notes), request.settings
     if "task" in given:
-        given = given | {"task": preset_for(given["task"])[0]}
+        given["task"] = preset_for(given["task"]).name
     if "simulator" in given:  # as it would be resolved, fallback included
-        given = given | {"simulator": for_new_run(stored | given, []).simulator}
-    refuse_changed_search(Settings(**stored), given)
-    settings = Settings(
-        **_overlay({name: value for name, value in stored.items() if name not in LAUNCH_SETTINGS}, given)
-    )
-    if not any(getattr(settings, budget) for budget in BUDGETS):
+        given["simulator"] = choose_simulator(preset_for(stored["task"]), stored | given, [])
+    _refuse_changes(stored, given)
+    values = _overlay({name: value for name, value in stored.items() if name not in LAUNCH_SETTINGS}, given)
+    if not values.keys() & BUDGETS:
         raise UsageError("The run's config.toml has no budget. Give one, such as --max-generations.")
-    return settings
+    if checkpoint and request.given.get("init_opt") and not given.keys() & BUDGETS and not request.given.get("resume"):
+        counters = dict(zip(BUDGETS, ("generations", "episodes", "env_steps", "seconds"), strict=True))
+        used = checkpoint.description["progress"]
+        values |= {name: values[name] + used[counters[name]] for name in values.keys() & BUDGETS}
+    return values
 
 
-def refuse_changed_search(original: Settings, given: dict[str, Any]) -> None:
+def _stored_settings(folder: RunFolder, checkpoint: Checkpoint | None, notes: list[str]) -> Values:
+    """The user may have edited config.toml, and the checkpoint tells whether that went too far."""
+    if not checkpoint and (folder.best.exists() or not folder.config.exists()):
+        advice = f" To start from its policy: --init {folder.best} --out NEW" if folder.best.exists() else ""
+        raise UsageError(f"{folder.path} has no checkpoint.h5 to resume from.{advice}")
+    original = read_options(checkpoint.description["settings"]) if checkpoint else {}
+    stored = only_settings(read_config(folder.config)) if folder.config.exists() else original
+    if not checkpoint:
+        return stored
+    _refuse_changes(original, stored)
+    notes += filter(None, [checkpoint.warning])
+    saved_with = checkpoint.description["versions"]
+    if changed := [f"{name} {was}" for name, was in saved_with.items() if versions().get(name) != was]:
+        notes.append(
+            f"The run was saved with {', '.join(changed)}: it continues, but not bit for bit as it would have."
+        )
+    return {name: value for name, value in original.items() if name not in STOP_RULES} | stored
+
+
+def _refuse_changes(original: Values, given: Values) -> None:
+    complete = Settings.of(original).as_table()
     for name, value in given.items():
-        if name not in _MAY_CHANGE and value != (was := getattr(original, name)):
+        if name not in _MAY_CHANGE and value != (was := complete.get(name)):
             raise UsageError(
                 f"Cannot resume with another {flag(name)}: the run has {was!r}, not {value!r}. "
                 "Only stop rules and launch flags may change. For a new run, give a new --out."
             )
 
 
-def with_optimizer(settings: Settings, parameters: int) -> Settings:
-    name = settings.optimizer or ("cma" if parameters <= _FULL_CMA_UP_TO else "sep-cma")
-    optimizer = OPTIMIZERS[name]
-    if settings.population < optimizer.minimum_population:
-        raise UsageError(
-            f"{name} needs a population of at least {optimizer.minimum_population}, not {settings.population}."
-        )
-    return dataclasses.replace(settings, optimizer=name)
-
-
-def idle_settings(settings: Settings, flags: dict[str, Any]) -> list[str]:
-    """Notes on what the user set to no effect."""
-    optional = {name for optimizer in OPTIMIZERS.values() for name in optimizer.uses}
-    idle = sorted(flags.keys() & optional - set(OPTIMIZERS[settings.optimizer].uses))
-    return [f"{flag(name)} has no effect on {settings.optimizer}." for name in idle]
+def _overlay(base: Mapping[str, Any], given: Values) -> Values:
+    """Any stop rule of the user's replaces those below it, but a target or patience keeps their budget as backstop."""
+    dropped: set[str] = set()
+    if given.keys() & STOP_RULES:
+        dropped = set(STOP_RULES) if given.keys() & BUDGETS else set(STOP_RULES) - set(BUDGETS)
+    return {name: value for name, value in base.items() if name not in dropped} | given

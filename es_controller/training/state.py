@@ -5,96 +5,72 @@ from typing import Any
 
 import numpy as np
 
-from es_controller.config import as_table
-from es_controller.optimizers import OPTIMIZERS
-from es_controller.policies.network import split_layers
-from es_controller.policies.normaliser import normaliser_table
-from es_controller.stopping import Progress
+from es_controller.core import seeds
+from es_controller.core.problem import RETURN, STEPS, Batch, Outcomes, Purpose
+from es_controller.core.versions import versions
 from es_controller.store.run_folder import Checkpoint
 from es_controller.training.plan import Plan
-from es_controller.training.resolve import preset_for
-from es_controller.versions import versions
-
-_OPTIMIZER = "optimizer."
-_EARLY_AVERAGING = 10  # while the search is young, the average spans a tenth of it
+from es_controller.training.search import Search
+from es_controller.training.stopping import Progress
 
 
 @dataclass(frozen=True)
-class Contender:
-    """A policy with its validation mean, if it has one."""
+class Snapshot:
+    """The policy after some generation, with its validation mean if it has one."""
 
     params: np.ndarray
     normaliser: np.ndarray
     generation: int
     eval_return: float | None = None
 
-
-def _gains(plan: Plan) -> np.ndarray:
-    """A parameter is the optimizer's value times its gain."""
-    architecture = plan.spec.architecture
-    gains = np.ones(architecture.parameter_count)
-    layers = split_layers(gains, architecture.sizes, architecture.recurrent)  # views
-    if not architecture.world_model:
-        for feature, gain in preset_for(plan.settings.task)[1].feature_gains.items():
-            layers[0][0][:, feature] = gain
-    if architecture.hidden:
-        for part in layers[-1]:
-            part[...] = plan.settings.output_gain
-    return gains
+    def batch(self, purpose: Purpose, episode_seeds: range | list[int], **more: Any) -> Batch:
+        return Batch.of_one(purpose, self.params, self.normaliser, episode_seeds, **more)
 
 
-class State:
+class TrainingState:
     """Arrays are replaced, never changed in place, so a checkpoint can refer to them without a copy."""
 
     def __init__(self, plan: Plan) -> None:
-        self._settings, self._architecture = plan.settings, plan.spec.architecture
-        self._fixed: dict[str, Any] = {
-            "settings": as_table(plan.settings),
-            "architecture": self._architecture.description(),
-        }
-        if model := self._architecture.world_model:
-            self._fixed["world_model"] = model.fingerprint()
-        self.gains = _gains(plan)
-        start = plan.initial.params / self.gains if plan.initial else np.zeros(len(self.gains))
-        self.optimizer = OPTIMIZERS[plan.settings.optimizer](start, plan.settings)
+        settings, architecture = plan.settings, plan.architecture
+        self._architecture, self._variance_floor = architecture, settings.policy.variance_floor
+        self._unchanging = {"settings": settings.as_table(), **plan.family.checkpoint_entries(architecture)}
+        rng = seeds.generator(settings.search.seed, seeds.Stream.INITIAL_PARAMETERS)
+        start = plan.initial.params if plan.initial else architecture.build().initial(rng)
+        self.search = Search(settings.optimizer, settings.search, start, plan.gains)
         self.progress = Progress()
-        self.average = start * self.gains
-        self.failed_seeds: list[int] = []
-        self.sums = np.zeros((2, self._architecture.sizes[0]))
-        self.observations = 0
-        self.normaliser = plan.initial.normaliser if plan.initial else self._normaliser_from_sums()
+        self.failed_seeds: list[int] = []  # for `replay`
         self.mean_steps = 0.0  # of the last generation's episodes
-        self.best: Contender | None = None
+        self.best: Snapshot | None = None
+        self._sums, self._observations = np.zeros((2, architecture.feature_count)), 0
+        self.normaliser = plan.initial.normaliser if plan.initial else self._normaliser_from_sums()
 
-    def current(self) -> Contender:
-        return Contender(self.average.astype(np.float32), self.normaliser, self.progress.generations)
+    def current(self) -> Snapshot:
+        return Snapshot(self.search.average.astype(np.float32), self.normaliser, self.progress.generations)
 
-    def observe(self, sums: np.ndarray, observations: int) -> None:
-        self.sums, self.observations = self.sums + sums, self.observations + observations
-        self.normaliser = self._normaliser_from_sums()
-
-    def follow_the_search(self) -> None:
-        """The mean of a noisy search jitters around a better point: its running average."""
-        span = min(self._settings.averaging, 1 + (self.progress.generations - 1) / _EARLY_AVERAGING)
-        mean = self.optimizer.mean * self.gains
-        self.average = mean + (1 - 1 / span) * (self.average - mean)
-
-    def go_back_to(self, policy: Contender) -> None:
-        self.average = policy.params.astype(np.float64)
-        self.optimizer.mean = self.average / self.gains
+    def count_generation(self, outcomes: Outcomes) -> None:
+        table, sums = outcomes
+        valid = np.isfinite(table[:, RETURN])
+        if observed := [number for number in sums if valid[number]]:
+            self._sums = self._sums + np.sum([sums[number] for number in observed], axis=0)
+            self._observations += int(table[observed, STEPS].sum())
+            self.normaliser = self._normaliser_from_sums()
+        self.progress.generations += 1
+        self.progress.episodes += len(table)
+        self.progress.env_steps += int(table[:, STEPS].sum())
+        self.progress.invalid_episodes += int((~valid).sum())
+        self.mean_steps = float(table[:, STEPS].mean())
 
     def _normaliser_from_sums(self) -> np.ndarray:
-        return normaliser_table(self._architecture, self.sums, self.observations, self._settings.variance_floor)
+        return self._architecture.normaliser(self._sums, self._observations, self._variance_floor)
 
     def as_checkpoint(self, restarts: int) -> Checkpoint:
-        arrays = {"average": self.average, "sums": self.sums, "gains": self.gains, "normaliser": self.normaliser}
-        arrays |= {_OPTIMIZER + name: array for name, array in self.optimizer.state().items()}
+        arrays = {"sums": self._sums, "normaliser": self.normaliser, **self.search.state()}
         if self.best:
             arrays |= {"best_params": self.best.params, "best_normaliser": self.best.normaliser}
         description = {
-            **self._fixed,
+            **self._unchanging,
             "progress": dict(vars(self.progress)),
-            "observations": self.observations,
+            "observations": self._observations,
             "mean_steps": self.mean_steps,
             "failed_seeds": self.failed_seeds,
             "best": self.best and {"generation": self.best.generation, "eval_return": self.best.eval_return},
@@ -107,14 +83,12 @@ class State:
         """Returns the optimizer's warning, if it has one."""
         description, arrays = checkpoint.description, checkpoint.arrays
         self.progress = Progress(**description["progress"])
-        self.average, self.sums, self.normaliser = arrays["average"], arrays["sums"], arrays["normaliser"]
-        self.gains = arrays["gains"]  # a later release may tune its presets differently
-        self.observations, self.mean_steps = description["observations"], description["mean_steps"]
+        self._sums, self._observations = arrays["sums"], description["observations"]
+        self.normaliser, self.mean_steps = arrays["normaliser"], description["mean_steps"]
         self.best, self.failed_seeds = best_of(checkpoint), description["failed_seeds"]
-        own = {name.removeprefix(_OPTIMIZER): array for name, array in arrays.items() if name.startswith(_OPTIMIZER)}
-        return self.optimizer.restore(own)
+        return self.search.restore(arrays)
 
 
-def best_of(checkpoint: Checkpoint) -> Contender | None:
+def best_of(checkpoint: Checkpoint) -> Snapshot | None:
     best = checkpoint.description["best"]
-    return best and Contender(checkpoint.arrays["best_params"], checkpoint.arrays["best_normaliser"], **best)
+    return best and Snapshot(checkpoint.arrays["best_params"], checkpoint.arrays["best_normaliser"], **best)

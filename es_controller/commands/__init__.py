@@ -1,0 +1,1 @@
+"""One command from start to end. The command line and the Python interface both call these."""

@@ -1,0 +1,46 @@
+"""One `es-eval` from start to end."""
+
+import dataclasses
+import os
+
+from es_controller.commands.ranks import run_on_ranks
+from es_controller.core.events import Ending
+from es_controller.core.seeds import TEST_SEEDS
+from es_controller.core.versions import versions
+from es_controller.envs.task import Task
+from es_controller.formats.policy_file import SavedPolicy, read_policy
+from es_controller.launcher.joined import joining
+from es_controller.launcher.signals import StopRequest
+from es_controller.training.scoring import Scoring
+from es_controller.ui.console import Console
+
+
+def run_evaluation(
+    source: str | os.PathLike,
+    seeds: range,
+    workers: int | str,
+    console: Console,
+    stop: StopRequest,
+    task: Task | None = None,
+) -> Ending:
+    with joining(stop) as joined:
+        if joined and not joined.leads:
+            return Ending()
+        policy = read_policy(source)
+        task = dataclasses.replace(task, arguments=policy.task.arguments) if task else policy.task
+        scoring = Scoring(policy, policy.fitted_to(task), seeds)
+        for note in _notes(policy, seeds):
+            console.say(f"Note: {note}")
+        return run_on_ranks(scoring, joined, workers, len(seeds), console, stop)
+
+
+def _notes(policy: SavedPolicy, seeds: range) -> list[str]:
+    notes = []
+    trained_with, installed = policy.versions.get("gymnasium"), versions()["gymnasium"]
+    if trained_with != installed:
+        notes.append(f"the policy was made with Gymnasium {trained_with}, and this is {installed}. Scores may differ.")
+    if policy.architecture.reads_reward:
+        notes.append("this policy reads not only observations, but also the last reward.")
+    if seeds[-1] >= TEST_SEEDS:
+        notes.append(f"training and validation use seeds from {TEST_SEEDS:,} up, so these may not be unseen.")
+    return notes

@@ -1,0 +1,161 @@
+"""One `es-train` from start to end, on forked ranks or on those of the user's launcher."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from es_controller.config.files import as_toml
+from es_controller.core.events import Ending
+from es_controller.envs.registry import preset_for
+from es_controller.errors import RunError, UsageError
+from es_controller.formats.policy_file import read_policy
+from es_controller.launcher import resources, scheduler
+from es_controller.launcher.joined import JoinedJob, joining
+from es_controller.launcher.signals import StopRequest
+from es_controller.launcher.supervisor import Launch, Supervisor, plan_launch
+from es_controller.reports.advice import advise
+from es_controller.reports.stored_run import StoredRun
+from es_controller.store.atomic import write_atomically
+from es_controller.store.lock import hold_lock
+from es_controller.store.run_folder import RunFolder, default_folder
+from es_controller.training import narration
+from es_controller.training.plan import Plan
+from es_controller.training.planning import make_plan
+from es_controller.training.request import Request
+from es_controller.training.workload import Training
+from es_controller.training.writer import summarise
+from es_controller.ui.console import Console
+
+
+def run_training(
+    raw: dict[str, Any], stop: StopRequest, factory: bytes | None = None, console_type: type[Console] = Console
+) -> tuple[Path | None, Ending]:
+    """Returns the run folder, which is None after a dry run and on a launcher's other ranks."""
+    with joining(stop) as joined, contextlib.ExitStack() as held:
+        if joined and not joined.leads:
+            return None, Ending()
+        request = Request.read(raw, factory)
+        given = request.given
+        folder = _choose_folder(request)
+        # A run that exists is locked before it is read; a new one only once its input has proved good.
+        exists = folder.holds_a_run()
+        lock = held.enter_context(_locked(folder)) if exists and not given.get("dry_run") else None
+        if exists and not given.get("resume"):
+            raise UsageError(f"{folder.path} already holds a run. Continue it with --resume, or choose another --out.")
+        source = _earlier_run(given["init_opt"]) if given.get("init_opt") and not exists else None
+        plan = make_plan(request, folder if exists else source, resources.free_memory)
+        launch = _launch_for(plan, joined)
+
+        console = console_type(quiet=given.get("quiet", False) and not given.get("dry_run"))
+        if not given.get("dry_run"):
+            if lock is None:
+                folder = _choose_folder(request, claim=True)
+                lock = held.enter_context(_locked(folder))
+                if folder.holds_a_run():
+                    raise UsageError(f"Another trainer has just used {folder.path}. Choose another --out.")
+            _prepare(folder, plan, source)
+            console.log_file = folder.log
+        for line in (
+            *narration.opening(plan, folder, f"{launch.workers}, {launch.reason}"),
+            *launch.notes,
+            *plan.notes,
+        ):
+            console.say(line)
+        if lock is None:
+            return None, Ending()
+
+        workload = Training(plan, RunFolder(folder.path.absolute()), scheduler.allocation_deadline())
+        team = joined or Supervisor(launch, console, stop)
+
+        def conclude(ending: Ending) -> None:
+            console.end_status()
+            ending.result = ending.result or _summary_from_disk(plan, folder, ending, team)
+            advice = [] if ending.error or ending.signal_number else _review(folder, console)
+            for line in narration.closing(plan, folder, ending, ending.result, advice):
+                console.say(line)
+            console.log("\n".join(filter(None, [ending.details, ending.error and f"error: {ending.error}"])))
+
+        if isinstance(team, JoinedJob):
+            team.on_stuck = conclude
+            ending = team.run(workload, console)
+        else:
+            ending = team.run(workload, [lock])
+        conclude(ending)
+        return folder.path, ending
+
+
+def _choose_folder(request: Request, claim: bool = False) -> RunFolder:
+    given = request.given
+    if "out" in given:
+        return RunFolder(Path(given["out"]))
+    if "task" not in given:
+        raise UsageError("Name a task, such as: es-train car_racing")
+    return RunFolder(default_folder(preset_for(given["task"]).name, given.get("resume", False), claim))
+
+
+@contextlib.contextmanager
+def _locked(folder: RunFolder) -> Iterator[int]:
+    with contextlib.ExitStack() as held:
+        try:
+            folder.path.mkdir(parents=True, exist_ok=True)
+            lock = held.enter_context(hold_lock(folder.lock))
+        except OSError as error:
+            raise UsageError(f"Cannot use {folder.path} as the run folder: {error.strerror}.") from None
+        yield lock
+
+
+def _earlier_run(name: str) -> RunFolder:
+    folder = RunFolder(Path(name))
+    if folder.path.suffix in (".pk", ".pkl", ".pickle"):
+        read_policy(name)  # refuses it, with the way to import the controller
+    if not folder.holds_a_run():
+        raise UsageError(f"--init_opt takes a run folder, and {name} is none. For a policy file, use --init.")
+    return folder
+
+
+def _launch_for(plan: Plan, joined: JoinedJob | None) -> Launch:
+    asked = plan.settings.launch
+    if joined:
+        ignored = asked.workers not in ("auto", joined.workers) or asked.hostfile or asked.mpi_arg
+        remark = "; launch flags have no effect" if ignored else ""
+        return Launch(joined.workers, f"started by {joined.launcher}{remark}")
+    episodes = plan.settings.optimizer.population * plan.settings.episodes.episodes
+    return plan_launch(asked, resources.Demand(episodes, plan.environment_memory, plan.search_memory))
+
+
+def _prepare(folder: RunFolder, plan: Plan, source: RunFolder | None) -> None:
+    if source or plan.resumed_at is None:
+        plan.family.keep_with_run(plan.architecture, plan.settings.policy, plan.family_settings, folder.path)
+    if source and (checkpoint := source.read_checkpoint()):
+        if source.history.exists():
+            write_atomically(folder.history, source.history.read_bytes())
+        folder.write_checkpoint(checkpoint)
+    write_atomically(folder.config, as_toml(plan.settings).encode())
+    folder.summary.unlink(missing_ok=True)
+    folder.curve.unlink(missing_ok=True)
+
+
+def _review(folder: RunFolder, console: Console) -> list[str]:
+    """Draw a finished run's curve, and return the advice. The run is a success even where this fails."""
+    from es_controller.reports.charts import curve_png
+
+    try:
+        run = StoredRun.read(folder)
+        write_atomically(folder.curve, curve_png(run))
+    except (UsageError, RunError) as error:
+        console.say(f"No curve: {error}")
+        return []
+    return advise(run)
+
+
+def _summary_from_disk(plan: Plan, folder: RunFolder, ending: Ending, team: JoinedJob | Supervisor) -> dict[str, Any]:
+    """For when rank 0 could not write one."""
+    reason = "interrupted" if ending.signal_number else "failed"
+    checkpoint = None
+    with contextlib.suppress(UsageError):
+        checkpoint = folder.read_checkpoint()
+    summary = summarise(plan, checkpoint, reason, plan.restarts + team.restarts, team.workers, error=ending.error)
+    with contextlib.suppress(RunError):  # the first failure is the one to report
+        folder.write_summary(summary)
+    return summary

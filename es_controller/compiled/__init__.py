@@ -1,1 +1,0 @@
-"""What the numba kernels share: their decorators, their cache and a vector type."""

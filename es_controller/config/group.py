@@ -1,0 +1,44 @@
+"""What a group of settings is made of. Each field carries its own flag, help and reader."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from es_controller.config.values import Reader
+
+# The headings of `es-train --help`, in order.
+TASK, SEARCH, POLICY, EPISODES, EVALUATION = "Task", "Search", "Policy", "Episode budget", "Eval budget"
+STOP, LAUNCH, RUN, OLD_SCRIPTS = "Stop rules", "Launch", "Run", "Flags of estool and World Models"
+HEADINGS = (TASK, SEARCH, POLICY, EPISODES, EVALUATION, STOP, LAUNCH, RUN, OLD_SCRIPTS)
+TUNING = "Tuning"  # config file and Python only
+
+
+@dataclass(frozen=True)
+class Option:
+    heading: str
+    read: Reader
+    metavar: str  # empty for a flag that takes no value
+    help: str
+
+
+def setting(default: Any, heading: str, read: Reader, metavar: str, help: str) -> Any:
+    metadata = {"option": Option(heading, read, metavar, help)}
+    return dataclasses.field(default_factory=lambda: default, metadata=metadata)
+
+
+@dataclass(frozen=True)
+class Group:
+    @classmethod
+    def options(cls) -> dict[str, Option]:
+        return {field.name: field.metadata["option"] for field in dataclasses.fields(cls)}
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        """From those of the values that belong to this group. The others keep their defaults."""
+        return cls(**{name: values[name] for name in cls.options() if name in values})
+
+    @property
+    def stand_in(self) -> str | None:
+        """The name of what these settings train on in place of the task, if its returns are on another scale."""
+        return None

@@ -1,0 +1,166 @@
+"""Every setting, once: the source of the flags, their help, the keywords of `train` and the keys of config.toml."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from es_controller.config import values
+from es_controller.config.group import (
+    EPISODES,
+    EVALUATION,
+    LAUNCH,
+    OLD_SCRIPTS,
+    POLICY,
+    RUN,
+    SEARCH,
+    STOP,
+    TASK,
+    TUNING,
+    Group,
+    setting,
+)
+from es_controller.config.values import choice, duration, number, switch, whole
+from es_controller.core.registry import plugged_in
+from es_controller.core.seeds import MAX_EVALUATION_EPISODES
+
+SomeGroup = TypeVar("SomeGroup", bound=Group)
+
+_POSITIVE = number(0, 1e6, above=True)
+
+
+@dataclass(frozen=True)
+class TaskSettings(Group):
+    task: str = setting("", TASK, values.text, "TASK", "a preset, a Gymnasium id, or module:Id")
+    simulator: str = setting(
+        "gymnasium", TASK, choice("fast", "gymnasium"), "fast|gymnasium", "what to train on, if the task has both"
+    )
+    env_arg: Mapping[str, Any] = setting(
+        {}, TASK, values.keyword_arguments, "KEY=VALUE", "an argument of the environment; may be repeated"
+    )
+
+
+@dataclass(frozen=True)
+class OptimizerSettings(Group):
+    optimizer: str = setting("", SEARCH, values.name, "NAME", "see the list below")
+    population: int = setting(32, SEARCH, whole(2, 1_000_000), "N", "candidates per generation")
+    sigma: float = setting(0.1, SEARCH, _POSITIVE, "X", "the first step size")
+    # An optimizer gets those of the following that its constructor names.
+    sigma_decay: float = setting(0.999, OLD_SCRIPTS, number(0, 1, above=True), "X", "factor on sigma per generation")
+    antithetic: bool = setting(True, OLD_SCRIPTS, switch, "0|1", "sample in mirrored pairs")
+    learning_rate: float = setting(0.01, TUNING, _POSITIVE, "X", "of openes, pepg and ars")
+    learning_rate_decay: float = setting(0.0, TUNING, number(0, 1), "X", "divides it by 1 + X * generations")
+
+
+@dataclass(frozen=True)
+class SearchSettings(Group):
+    """What is done around the optimizer, whichever it is."""
+
+    seed: int = setting(0, SEARCH, whole(0), "N", "the same seed gives the same policy on any number of workers")
+    retrain: bool = setting(False, OLD_SCRIPTS, switch, "0|1", "go back to the best after a worse validation")
+    weight_decay: float = setting(0.005, TUNING, number(0), "X", "penalty on the mean squared parameter")
+    averaging: int = setting(1, TUNING, whole(1), "N", "the policy is the search mean averaged over N generations")
+
+
+@dataclass(frozen=True)
+class PolicySettings(Group):
+    init: str | None = setting(None, POLICY, values.path, "POLICY", "start from a policy file or run folder")
+    model: str | None = setting(None, POLICY, values.name, "NAME", "a model to train in place of a network")
+    hidden: tuple[int, ...] = setting((), POLICY, values.layers, "32,16", "sizes of the hidden layers; 0 is linear")
+    recurrent: bool = setting(False, POLICY, switch, "", "the first hidden layer remembers its last values")
+    output_gain: float = setting(1.0, TUNING, _POSITIVE, "X", "the last layer takes steps this many times as large")
+    variance_floor: float = setting(1e-8, TUNING, _POSITIVE, "X", "the normaliser assumes at least this variance")
+
+
+@dataclass(frozen=True)
+class EpisodeSettings(Group):
+    """Of the training episodes."""
+
+    episodes: int = setting(2, EPISODES, whole(1, 100_000), "N", "per candidate per generation")
+    max_steps: int | None = setting(None, EPISODES, whole(1), "N", "per training episode")
+    cap_time: bool = setting(False, OLD_SCRIPTS, switch, "0|1", "cut episodes at twice the last mean length")
+    replay: float = setting(0.0, TUNING, number(0, 1), "X", "share of the seeds taken from those the policy failed")
+    episode_ramp: int = setting(0, TUNING, whole(0), "N", "start with one episode, and add one every N generations")
+
+    def count_in(self, generation: int) -> int:
+        """Per candidate, counting generations from 0. A young search needs many steps, an old one exact ones."""
+        return min(self.episodes, 1 + generation // self.episode_ramp) if self.episode_ramp else self.episodes
+
+
+@dataclass(frozen=True)
+class EvaluationSettings(Group):
+    eval_every: int = setting(10, EVALUATION, whole(1), "N", "generations between validations")
+    eval_episodes: int = setting(32, EVALUATION, whole(1, MAX_EVALUATION_EPISODES), "N", "episodes of each validation")
+    test_episodes: int = setting(
+        100, EVALUATION, whole(0, MAX_EVALUATION_EPISODES), "N", "episodes at the end; 0 for none"
+    )
+
+
+@dataclass(frozen=True)
+class StopSettings(Group):
+    max_generations: int | None = setting(None, STOP, whole(1), "N", "generations")
+    max_episodes: int | None = setting(None, STOP, whole(1), "N", "training episodes; never exceeded")
+    max_env_steps: int | None = setting(None, STOP, whole(1), "N", "training steps")
+    max_time: float | None = setting(None, STOP, duration, "TIME", "such as 90s, 10m, 2h or 01:30:00")
+    target_return: float | None = setting(None, STOP, number(), "X", "a validation mean, confirmed on fresh episodes")
+    patience: int | None = setting(None, STOP, whole(1), "N", "validations in a row without a new best")
+
+
+@dataclass(frozen=True)
+class LaunchSettings(Group):
+    workers: int | str = setting("auto", LAUNCH, values.worker_count, "N|auto", "auto is one per physical core")
+    oversubscribe: bool = setting(False, LAUNCH, switch, "", "allow more workers than cores")
+    hostfile: str | None = setting(None, LAUNCH, values.path, "FILE", "hosts to run on: 'NAME slots=N' on each line")
+    mpi_arg: tuple[str, ...] = setting((), LAUNCH, values.texts, "ARGS", "passed to mpirun; may be repeated")
+    episode_timeout: float | None = setting(None, LAUNCH, duration, "TIME", "an episode this long counts as hung")
+
+
+@dataclass(frozen=True)
+class OutputSettings(Group):
+    tensorboard: bool = setting(False, RUN, switch, "", "also write the history as TensorBoard events")
+
+
+BUDGETS = ("max_generations", "max_episodes", "max_env_steps", "max_time")
+STOP_RULES = tuple(StopSettings.options())
+LAUNCH_SETTINGS = tuple(LaunchSettings.options())
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All groups of one run. Outside the program they are one flat table."""
+
+    task: TaskSettings
+    optimizer: OptimizerSettings
+    search: SearchSettings
+    policy: PolicySettings
+    episodes: EpisodeSettings
+    evaluation: EvaluationSettings
+    stop: StopSettings
+    launch: LaunchSettings
+    output: OutputSettings
+    of_plugins: tuple[Group, ...]
+
+    @classmethod
+    def of(cls, table: Mapping[str, Any]) -> "Settings":
+        own: list[Any] = [field.type for field in dataclasses.fields(cls)][:-1]
+        groups: list[Any] = [
+            *(kind.of(table) for kind in own),
+            tuple(kind.of(table) for kind in plugged_in("settings")),
+        ]
+        return cls(*groups)
+
+    @property
+    def groups(self) -> list[Group]:
+        *own, of_plugins = vars(self).values()
+        return [*own, *of_plugins]
+
+    def group(self, kind: type[SomeGroup]) -> SomeGroup:
+        return next(group for group in self.groups if isinstance(group, kind))
+
+    @property
+    def stand_in(self) -> str | None:
+        return next((group.stand_in for group in self.groups if group.stand_in), None)
+
+    def as_table(self) -> dict[str, Any]:
+        """What `of` takes back. A setting that is None is left out."""
+        return {name: value for group in self.groups for name, value in vars(group).items() if value is not None}

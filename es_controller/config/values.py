@@ -1,0 +1,151 @@
+"""Readers for the value of a setting. Each takes it typed or as text, and raises ValueError with what it expects."""
+
+import ast
+import contextlib
+import math
+import os
+import re
+from collections.abc import Callable, Mapping
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+from es_controller.errors import did_you_mean
+
+Reader = Callable[[Any], Any]
+
+_MAX_LAYERS, _MAX_UNITS = 16, 100_000
+_UNIT_SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+_DURATION_PART = re.compile(
+    r"(\d+(?:\.\d+)?|\.\d+) *(d(?:ays?)?|h(?:ours?|rs?)?|m(?:inutes?|ins?)?|s(?:econds?|ecs?)?) *"
+)
+
+
+def whole(low: int, high: int = 10**18) -> Reader:
+    def read(value: Any) -> int:
+        spelled = str(value).strip()
+        # "1.000" is a thousand to some and one to others.
+        with contextlib.suppress(InvalidOperation):
+            if low <= (exact := Decimal(spelled)) <= high and exact == int(exact) and not spelled.endswith(".000"):
+                return int(exact)
+        bounds = f"of at least {low}" if high == 10**18 else f"from {low} to {high:,}"
+        raise ValueError(f"must be a whole number {bounds}, written without separators")
+
+    return read
+
+
+def number(low: float = -math.inf, high: float = math.inf, *, above: bool = False) -> Reader:
+    def read(value: Any) -> float:
+        with contextlib.suppress(ValueError):
+            if math.isfinite(real := float(str(value))) and low <= real <= high and not (above and real == low):
+                return real
+        bounds = []
+        if low > -math.inf:
+            bounds.append(f" {'above' if above else 'of at least'} {low:g}")
+        if high < math.inf:
+            bounds.append(f" at most {high:g}")
+        raise ValueError(f"must be a finite number{' and'.join(bounds)}")
+
+    return read
+
+
+def switch(value: Any) -> bool:
+    spelled = str(value).strip().lower()
+    if spelled not in ("true", "1", "yes", "on", "false", "0", "no", "off"):
+        raise ValueError("must be true or false (1 or 0)")
+    return spelled in ("true", "1", "yes", "on")
+
+
+def choice(*options: str) -> Reader:
+    def read(value: Any) -> str:
+        spelled = _as_name(str(value))
+        if spelled not in options:
+            raise ValueError(f"must be one of {', '.join(options)}.{did_you_mean(spelled, options)}")
+        return spelled
+
+    return read
+
+
+def text(value: Any) -> str:
+    if not isinstance(value, str | os.PathLike) or not (spelled := str(value).strip()) or not spelled.isprintable():
+        raise ValueError("must be a name or a path")
+    return spelled
+
+
+def name(value: Any) -> str:
+    """Of something in a registry. Whether it is there is checked by whoever knows the registry."""
+    return _as_name(text(value))
+
+
+def _as_name(spelled: str) -> str:
+    return spelled.strip().lower().replace("_", "-")
+
+
+def path(value: Any) -> str:
+    return os.path.expanduser(text(value))
+
+
+def texts(value: Any) -> tuple[str, ...]:
+    return tuple(map(text, value if isinstance(value, list | tuple) else [value]))
+
+
+def duration(value: Any) -> float:
+    """Seconds, from 90, 90s, 10m, 1h30m, 01:30:00 or Slurm's 1-12:00:00."""
+    spelled = str(value).strip().lower()
+    seconds = 0.0
+    if clock := re.fullmatch(r"(?:(\d+)-)?(\d+):([0-5]?\d):([0-5]?\d)", spelled):
+        seconds = sum(
+            float(part or 0) * unit for part, unit in zip(clock.groups(), _UNIT_SECONDS.values(), strict=True)
+        )
+    elif len(spelled) < 100 and not _DURATION_PART.sub("", spelled):
+        seconds = sum(float(amount) * _UNIT_SECONDS[unit[0]] for amount, unit in _DURATION_PART.findall(spelled))
+    else:
+        with contextlib.suppress(ValueError):
+            seconds = float(spelled)
+    if not 0 < seconds < 1e10:
+        raise ValueError("must be a time above zero, such as 90s, 10m, 2h or 01:30:00")
+    return seconds
+
+
+def layers(value: Any) -> tuple[int, ...]:
+    parts = value if isinstance(value, list | tuple) else str(value).strip("[]() ").replace(",", " ").split()
+    with contextlib.suppress(ValueError):
+        sizes = tuple(map(whole(0, _MAX_UNITS), parts))
+        if sizes == (0,) or (all(sizes) and len(sizes) <= _MAX_LAYERS):
+            return tuple(filter(None, sizes))
+    raise ValueError(f"must be 0 (linear) or up to {_MAX_LAYERS} layer sizes of at most {_MAX_UNITS:,}, such as 32,16")
+
+
+def worker_count(value: Any) -> int | str:
+    with contextlib.suppress(ValueError):
+        return "auto" if str(value).strip().lower() == "auto" else whole(1, 100_000)(value)
+    raise ValueError("must be auto or a whole number from 1 to 100,000")
+
+
+def keyword_arguments(value: Any) -> dict[str, Any]:
+    """From a mapping, or from KEY=VALUE texts whose values are read as Python literals where they are such."""
+    if isinstance(value, Mapping):
+        return {text(key): _plain(item) for key, item in value.items()}
+    arguments = {}
+    for pair in texts(value):
+        key, equals, spelled = (part.strip() for part in pair.partition("="))
+        if not equals or not key.isidentifier():
+            raise ValueError("must look like KEY=VALUE")
+        try:
+            item = ast.literal_eval(spelled.capitalize() if spelled.lower() in ("true", "false") else spelled)
+        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            item = spelled
+        arguments[key] = _plain(item)
+    return arguments
+
+
+def _plain(value: Any) -> Any:
+    """The value as config.toml and a policy file give it back, so that a resumed run sees the same."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+        return {key: _plain(item) for key, item in value.items()}
+    if not isinstance(value, str | int | float):
+        raise ValueError("must hold only numbers, text, true, false, lists and tables, as it is stored with the run")
+    return value

@@ -1,0 +1,98 @@
+"""The Environment interface: start episodes from seeds, observe, advance.
+
+It has two forms. An `Environment` plays one episode in Python, with any model. A `LaneEnvironment` plays several side
+by side on arrays, with a network. In both, an episode depends on its seed and its actions alone.
+"""
+
+import abc
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from es_controller.core.aids import NO_AIDS, Aids
+
+Info = Mapping[str, Any]
+
+# What one step gave in one lane. `progressed` feeds the cut-off of stalled episodes.
+STEP_RESULT = np.dtype([("reward", np.float64), ("ended", np.bool_), ("progressed", np.bool_)], align=True)
+
+
+class Environment(abc.ABC):
+    step_limit: int | None = None  # the loop ends an episode here, if the environment has not
+
+    @abc.abstractmethod
+    def start(self, seed: int) -> None: ...
+
+    @abc.abstractmethod
+    def observe(self) -> Any: ...
+
+    @abc.abstractmethod
+    def advance(self, action: Any) -> tuple[float, bool]:
+        """The reward, and whether the episode has ended."""
+
+    @abc.abstractmethod
+    def finish(self) -> Info:
+        """Called once for each `start`, however the episode ended. Returns what is known about its last step."""
+
+
+class EpisodeStart(NamedTuple):
+    seed: int
+    step_limit: int
+    generation: int = 0  # for aids that change as the run goes on
+    scene: Any = None  # from `LaneEnvironment.scene`, if another rank has built it already
+
+
+class LaneEnvironment(abc.ABC):
+    """Every array has a row for each episode under way."""
+
+    lanes = 1  # episodes at once, at most
+    step_limit: int | None = None  # the loop ends an episode here, if the environment has not
+
+    def scene(self, seed: int) -> Any:
+        """What all episodes on this seed can share, so that it is built once and sent around. None if nothing."""
+        return None
+
+    @abc.abstractmethod
+    def start(self, episodes: Sequence[EpisodeStart]) -> None: ...
+
+    @abc.abstractmethod
+    def observe(self, features: np.ndarray) -> None:
+        """Fill `features` with what the network is to see."""
+
+    @abc.abstractmethod
+    def advance(self, outputs: np.ndarray, results: np.ndarray) -> None:
+        """Take one step with the network's `outputs` as actions, and fill `results`, an array of `STEP_RESULT`."""
+
+    def finish(self, lane: int) -> Info:
+        """What is known about the last step of an episode that has ended."""
+        return {}
+
+    def keep(self, lanes: np.ndarray) -> None:
+        """Drop all other lanes, as their episodes have ended. Needed only with more than one lane."""
+        raise NotImplementedError(f"{type(self).__name__} has several lanes, so it needs a method keep")
+
+
+class CompiledEnvironment(LaneEnvironment):
+    """Its steps are numba kernels, which the episode loop fuses with the network."""
+
+    kernels: ModuleType  # with observe(world, features) and advance(world, outputs, results)
+    world: Any  # their state: an array, or a NamedTuple of arrays and numbers
+    python_steps = 0  # with one lane: this many steps go through the methods below, before the kernels take over
+
+    def observe(self, features: np.ndarray) -> None:
+        self.kernels.observe(self.world, features)
+
+    def advance(self, outputs: np.ndarray, results: np.ndarray) -> None:
+        self.kernels.advance(self.world, outputs, results)
+
+
+@dataclass(frozen=True)
+class EnvironmentSpec:
+    """What travels to every rank in place of the environment itself."""
+
+    build: Callable[[], Environment | LaneEnvironment]
+    label: str  # completes a sentence such as "Validation runs ..."
+    aids: Aids = NO_AIDS

@@ -1,0 +1,93 @@
+"""Decorators for kernels, and the place where their machine code is kept."""
+
+import atexit
+import contextlib
+import fcntl
+import functools
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import DTypeLike
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Struct = Any  # one element of a structured array; kernels receive it as a pointer and read its fields by name
+
+_PACKAGE = Path(__file__).parent.parent
+# Without numba's runtime a kernel cannot allocate, and passing an array costs no reference counting.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "nogil": True}
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that only other kernels call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Like `inner`, for a function whose call would cost as much as its body."""
+    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
+    return cast(Function, numba.njit(**options)(function))
+
+
+def kernel(function: Function) -> Function:
+    """`@kernel` compiles a function that Python calls, and keeps the result on disk."""
+    # numba reads the folder when it decorates; the user's own kernels keep theirs.
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
+    try:
+        return cast(Function, numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+    finally:
+        numba.config.CACHE_DIR = theirs
+
+
+def for_types_of(compiled: Any, arguments: tuple) -> Callable[..., Any]:
+    """A kernel without numba's dispatch, which costs more than a small kernel does. Pass it only these types."""
+    return compiled.compile(tuple(map(numba.typeof, arguments)))
+
+
+@functools.cache
+def cache_folder() -> Path:
+    """The first writable place for compiled code.
+
+    Its name holds a hash of all folders that have kernels, as numba alone misses a change in another file.
+    """
+    sources = (b"".join(map(Path.read_bytes, sorted(part.rglob("*.py")))) for part in sorted(_PACKAGE.glob("[!_]*/")))
+    name = "kernels-" + hashlib.sha256(b"".join(text for text in sources if b"@kernel" in text)).hexdigest()[:16]
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "es-controller"
+    for root in filter(None, (os.environ.get("NUMBA_CACHE_DIR"), str(_PACKAGE / "__pycache__"), str(user_cache))):
+        with contextlib.suppress(OSError):
+            folder = Path(root) / name
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
+    # Private, because numba runs what it finds there.
+    folder = Path(tempfile.mkdtemp(prefix="es-controller-kernels-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+def aligned_zeros(count: int, dtype: DTypeLike = np.float32) -> np.ndarray:
+    """Placed so that no vector load straddles two cache lines."""
+    size = count * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype)
+
+
+def new_struct(dtype: np.dtype) -> np.ndarray:
+    """A zeroed array of one `Struct`."""
+    return aligned_zeros(1, dtype)
+
+
+@contextlib.contextmanager
+def compiling() -> Iterator[None]:
+    """Take turns with other processes, so that of many ranks that start at once, one compiles and the rest load."""
+    with (cache_folder() / "compiling.lock").open("a") as lock:
+        with contextlib.suppress(OSError):  # without locks each rank compiles for itself
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield

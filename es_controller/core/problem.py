@@ -1,0 +1,112 @@
+"""The Problem interface: parameters and seeds in, outcomes out."""
+
+import abc
+import enum
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from es_controller.core.candidates import Perturbations
+
+# The first columns of a table of outcomes. An episode that met NaN or infinity has NaN as its return and fitness.
+RETURN, FITNESS, STEPS, FAILED, FIRST_INFO = range(5)
+
+
+class Purpose(enum.Enum):
+    TRAINING = enum.auto()  # with the training aids
+    VALIDATION = enum.auto()  # without them, but perhaps on a simulator
+    TEST = enum.auto()  # on the task itself
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Every candidate on every seed. Episode number e is candidate e // len(seeds) on seed e % len(seeds)."""
+
+    purpose: Purpose
+    size: int  # candidates
+    candidates: Mapping[int, np.ndarray] | Perturbations  # a rank holds only the vectors that it needs
+    seeds: Sequence[int]
+    normaliser: np.ndarray
+    generation: int = 0
+    max_steps: int | None = None
+    observed: int = 0  # this many candidates lend one episode each to the normaliser
+    scenes: Mapping[int, Any] = field(default_factory=dict)  # by seed, from `Problem.scene`
+
+    @classmethod
+    def of_one(
+        cls, purpose: Purpose, params: np.ndarray, normaliser: np.ndarray, seeds: Sequence[int], **more: Any
+    ) -> "Batch":
+        return cls(purpose, 1, {0: np.array(params, np.float32)}, seeds, normaliser, **more)
+
+    @property
+    def episodes(self) -> int:
+        return self.size * len(self.seeds)
+
+    def candidate_of(self, episode: int) -> int:
+        return episode // len(self.seeds)
+
+    def seed_of(self, episode: int) -> int:
+        return self.seeds[episode % len(self.seeds)]
+
+
+class Episode(NamedTuple):
+    number: int  # within its batch
+    seed: int
+    params: np.ndarray  # float32
+    observed: bool  # whether the sums of its features are wanted
+
+
+@dataclass(frozen=True)
+class Job:
+    """The part of a batch that one rank runs in one go."""
+
+    batch: Batch
+    numbers: range
+
+    def __iter__(self) -> Iterator[Episode]:
+        batch, last_candidate, params = self.batch, None, np.zeros(0)
+        for number in self.numbers:
+            candidate, place = divmod(number, len(batch.seeds))
+            if candidate != last_candidate:
+                last_candidate, params = candidate, np.asarray(batch.candidates[candidate], np.float32)
+            observed = candidate < batch.observed and place == candidate % len(batch.seeds)
+            yield Episode(number, batch.seeds[place], params, observed)
+
+
+class Outcomes(NamedTuple):
+    table: np.ndarray  # a row an episode
+    extras: dict[int, Any]  # by episode number; of an observed episode, the sums of its features and their squares
+
+
+class Watcher(Protocol):
+    """How a problem shows that it is alive. Either call may raise to abandon the work."""
+
+    def episode_begins(self, seed: int) -> None: ...
+
+    def tick(self) -> float:
+        """Returns the `time.monotonic()` before which no further tick is needed."""
+
+
+class Unwatched:
+    def episode_begins(self, seed: int) -> None: ...
+
+    def tick(self) -> float:
+        return math.inf
+
+
+class Problem(abc.ABC):
+    """It is pickled and sent to every rank, and only there `prepare` builds its environments and compiles."""
+
+    @abc.abstractmethod
+    def prepare(self) -> None: ...
+
+    @abc.abstractmethod
+    def run(self, job: Job, watcher: Watcher) -> Outcomes:
+        """An outcome depends on the parameters and the seed alone, never on what else the job holds."""
+
+    def scene(self, seed: int) -> Any:
+        """What all training episodes on this seed can share, so that it is built once. None if nothing."""
+        return None

@@ -1,0 +1,1 @@
+"""Environments. A file or folder here that has `PRESETS` adds its tasks to `es-train`."""

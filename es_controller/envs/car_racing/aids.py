@@ -1,0 +1,32 @@
+"""The training aids of the simulator. Rare crashes decide the mean, so most of them are aimed at those."""
+
+from dataclasses import dataclass
+
+from es_controller.core.aids import Aids, PlayedEpisode, Verdict
+
+
+@dataclass(frozen=True)
+class CarAids(Aids):
+    stall_steps: int | None = 40  # without a new tile
+    steering_noise: float = 0.1  # standard deviation; it teaches the policy to recover
+    missed_tile_penalty: float = 20.0  # a missed tile takes only 3 from a cut-off episode, but 35 from a full one
+    # The next two grow to their full size by this generation. Early on they only slow the search.
+    strict_from: int = 500
+    unfinished_penalty: float = 300.0
+    full_margin: float = 0.8  # a wheel must reach this far into a tile, so that cutting a corner keeps a reserve
+
+    def margin(self, generation: int) -> float:
+        return self.full_margin * self._strictness(generation)
+
+    def judge(self, episode: PlayedEpisode, generation: int) -> Verdict:
+        failed = not episode.info["lap_finished"]
+        unfinished = self.unfinished_penalty * self._strictness(generation) if failed else 0.0
+        penalty = unfinished + self.missed_tile_penalty * episode.info["missed_tiles"]
+        return Verdict(episode.earned, episode.earned - penalty, failed)
+
+    def describe(self) -> list[str]:
+        penalties = "penalties for missed tiles and unfinished laps"
+        return [*super().describe(), "steering noise", "tiles that are harder to reach", penalties]
+
+    def _strictness(self, generation: int) -> float:
+        return min(generation / self.strict_from, 1.0)

@@ -1,0 +1,10 @@
+"""Facts about the task that both the preset and the kernels need. Importing them compiles nothing."""
+
+ENV_ID = "CarRacing-v3"
+FAST_ENV_ID = "es_controller/FastCarRacing-v0"
+TIME_LIMIT = 1000  # steps
+LAP_SHARE = 0.95  # Gymnasium's default lap_complete_percent
+
+BRAKE = 2  # its place in the action
+DASHBOARD_BLOCKS = range(224, 256)  # the last two rows of the 16 x 16 picture
+SCORE_BLOCKS = (224, 225, 240, 241)  # they hold the score's digits, which the simulator's picture leaves out

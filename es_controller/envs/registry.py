@@ -1,0 +1,23 @@
+"""The presets of all files and folders in this package."""
+
+import functools
+
+from es_controller.core.registry import modules_in
+from es_controller.envs.presets import Preset
+from es_controller.envs.task import full_id
+
+_DEFAULT_BUDGET = {"max_generations": 300}
+
+
+@functools.cache
+def presets() -> dict[str, Preset]:
+    return {preset.name: preset for module in modules_in(__package__) for preset in getattr(module, "PRESETS", ())}
+
+
+def preset_for(task: str) -> Preset:
+    """By its name, in any case and with - or _, or by its environment's id. Any other task gets the defaults."""
+    env_id = full_id(task)
+    for name, preset in presets().items():
+        if task.lower().replace("-", "_") == name or env_id == preset.env_id:
+            return preset
+    return Preset(env_id, env_id, _DEFAULT_BUDGET)

@@ -1,0 +1,48 @@
+"""Choosing between a task's fast simulator and Gymnasium."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from es_controller.envs.presets import Preset
+from es_controller.envs.registry import presets
+from es_controller.errors import UsageError
+
+SIMULATOR_REMEDY = 'Install the version that the simulator follows: pip install "gymnasium[box2d]==1.4.*"'
+
+
+def with_simulators() -> list[Preset]:
+    return [preset for preset in presets().values() if preset.simulator]
+
+
+def choose_simulator(preset: Preset, given: Mapping[str, Any], notes: list[str]) -> str:
+    """The value of --simulator: "fast" if the user allows it and the task's arguments are covered."""
+    if not preset.simulator:
+        if given.get("simulator") == "fast":
+            names = " and ".join(each.name for each in with_simulators())
+            raise UsageError(
+                f"There is a fast simulator only for {names}, not for {preset.name}. Leave out --simulator."
+            )
+        return "gymnasium"
+    if given.get("simulator") == "gymnasium":
+        return "gymnasium"
+    if uncovered := preset.simulator.uncovered_arguments(given.get("env_arg", {})):
+        notes.append(uncovered_note(", ".join(uncovered)))
+        return "gymnasium"
+    return "fast"
+
+
+def uncovered_note(what: str) -> str:
+    return f"The fast simulator does not cover {what}: training on Gymnasium, far slower."
+
+
+def check_agreement(preset: Preset, insisted: bool) -> list[str]:
+    """Notes for the plan. A simulator that differs from the installed Gymnasium is used only if the user insists."""
+    assert preset.simulator
+    if not (difference := preset.simulator.disagreement()):
+        return []
+    if insisted:
+        return [f"{difference} The policy may score far lower in the test."]
+    raise UsageError(
+        f"{difference} A policy trained on it could fail on Gymnasium. "
+        f"Choose with --simulator gymnasium or --simulator fast. Or: {SIMULATOR_REMEDY}"
+    )

@@ -1,0 +1,1 @@
+"""Evaluators run the jobs of a problem and return the outcomes in episode order, whoever ran them."""

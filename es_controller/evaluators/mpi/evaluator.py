@@ -1,0 +1,126 @@
+"""Rank 0's main thread: it starts the workers, has the dispatcher share out each batch, and runs a share itself."""
+
+import dataclasses
+import pickle
+import socket
+import time
+from collections.abc import Callable
+from typing import Any
+
+import threadpoolctl
+
+from es_controller.core.evaluator import OnProgress, ignore_progress
+from es_controller.core.problem import Batch, Job, Outcomes
+from es_controller.errors import RankLostError, RunError
+from es_controller.evaluators.mpi import messages
+from es_controller.evaluators.mpi.board import Board
+from es_controller.evaluators.mpi.clock import nap, startup_timeout
+from es_controller.evaluators.mpi.dispatcher import Dispatcher
+from es_controller.evaluators.mpi.messages import Link
+from es_controller.evaluators.mpi.roster import Roster
+from es_controller.evaluators.mpi.schedule import Schedule
+from es_controller.evaluators.mpi.watchdog import STUCK_SECONDS, Watchdog
+from es_controller.evaluators.runner import Runner
+from es_controller.evaluators.workload import Workload
+
+_CHECK_IN_SECONDS, _CHECK_IN_ALONE_SECONDS = 0.002, 0.02
+_MENTION_LATE_RANKS_AFTER = 15.0
+
+
+class MpiEvaluator:
+    def __init__(self, link: Link, board: Board, stop_signal: Callable[[], int]) -> None:
+        self.workers = link.size
+        self._roster = Roster(link.size, socket.gethostname())
+        self._dispatcher = Dispatcher(link, self._roster)
+        self._watchdog = Watchdog(self._dispatcher, self._roster, board, stop_signal)
+        self._lock, self._clock = self._watchdog.lock, self._watchdog.clock
+        interval = _CHECK_IN_SECONDS if link.size > 1 else _CHECK_IN_ALONE_SECONDS
+        self._runner = Runner(0, self._check_in, interval, board.show_seed)
+        self._on_progress: OnProgress = ignore_progress
+        self._began = time.monotonic()
+
+    def start(self, workload: Workload, say: Callable[[str], None], give_up: Callable[[BaseException], None]) -> None:
+        """Every rank prepares the problem and reports its versions before any work goes out."""
+        self._roster.episode_timeout = workload.episode_timeout
+        problem = pickle.dumps(workload.problem)
+        self._watchdog.start(workload.deadline, give_up)
+        with self._lock:
+            self._dispatcher.tell_all(messages.Setup(problem))
+        self._runner.prepare(problem)
+        threadpoolctl.threadpool_limits(1)
+        self._await_workers(say)
+        self._roster.leader.ready = True
+        self._began = time.monotonic()
+
+    def evaluate(self, batch: Batch, on_progress: OnProgress = ignore_progress) -> Outcomes:
+        schedule, self._on_progress = Schedule(self._with_scenes(batch), self.workers), on_progress
+        self._check()
+        with self._lock:
+            numbers = self._dispatcher.begin(schedule, self._clock.now())
+        while numbers:
+            try:
+                done = self._runner.run(Job(schedule.batch, numbers))
+            except BaseException:
+                self._roster.leader.jobs.clear()  # so that saving the run does not look like a hang
+                raise
+            with self._lock:
+                numbers = self._dispatcher.finish_own(done, self._clock.now())
+        began = time.monotonic()
+        self._check()
+        while not schedule.complete:
+            nap(time.monotonic() - began)
+            self._check()
+        self._dispatcher.schedule = None
+        return schedule.outcomes()
+
+    def ranks(self) -> list[dict[str, Any]]:
+        seconds = time.monotonic() - self._began
+        return [status.work.report(status.host, seconds) for status in self._roster.ranks]
+
+    def close(self) -> bool:
+        """Dismiss the workers. False if one did not answer, so that MPI cannot be ended in order."""
+        self._watchdog.stop()
+        with self._lock:
+            if isinstance(self._watchdog.trouble, RankLostError):
+                return False
+            self._dispatcher.tell_all(messages.Stop())
+            began = time.monotonic()
+            while not self._dispatcher.all_have_left():
+                if time.monotonic() - began > STUCK_SECONDS:
+                    return False
+                nap(0.01)
+        return True
+
+    def _with_scenes(self, batch: Batch) -> Batch:
+        """What several candidates share is built once here, rather than on every rank."""
+        if batch.size == 1 or self.workers == 1:
+            return batch
+        scenes = {seed: scene for seed in batch.seeds if (scene := self._runner.problem.scene(seed)) is not None}
+        return dataclasses.replace(batch, scenes=scenes)
+
+    def _await_workers(self, say: Callable[[str], None]) -> None:
+        began, timeout, mentioned = self._clock.now(), startup_timeout(), False
+        while late := [str(worker) for worker in self._roster.workers if not worker.ready]:
+            waited = self._clock.now() - began
+            names = ", ".join(late) if len(late) <= 8 else f"{', '.join(late[:8])} and more"
+            if waited > timeout:
+                raise RunError(
+                    f"Gave up waiting for {names} after {timeout:.0f} s. Check that the environment can be made "
+                    "there, or allow more seconds with ES_CONTROLLER_STARTUP_TIMEOUT."
+                )
+            if not mentioned and waited > min(_MENTION_LATE_RANKS_AFTER, timeout / 2):
+                say(f"Waiting for {names} to get ready.")
+                mentioned = True
+            nap(waited)
+            self._check()
+
+    def _check_in(self) -> None:
+        with self._lock:
+            age = time.monotonic() - self._runner.episode_began
+            self._roster.hear(self._roster.leader, self._runner.seed, self._clock.now(), age)
+        self._check()
+
+    def _check(self) -> None:
+        self._watchdog.check()
+        if schedule := self._dispatcher.schedule:
+            self._on_progress(schedule.finished + self._runner.finished, schedule.batch.episodes)

@@ -1,0 +1,95 @@
+"""Keeps rank 0 attentive while its main thread runs episodes.
+
+A second thread sleeps most of the time. It lets the dispatcher answer the workers, and it notices a signal, the
+deadline, and any rank that hangs, this one included. The main thread learns of these when it calls `check`.
+"""
+
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable
+
+from es_controller.errors import Interrupted, RunError
+from es_controller.evaluators.mpi import messages
+from es_controller.evaluators.mpi.board import BEATS, PATIENCE, STOP, Board
+from es_controller.evaluators.mpi.clock import AwakeClock, startup_timeout
+from es_controller.evaluators.mpi.dispatcher import Dispatcher
+from es_controller.evaluators.mpi.roster import Roster
+
+STUCK_SECONDS = 3.0  # for the main thread to notice trouble, and for the workers to leave
+
+_ANSWER_SECONDS, _STAND_BY_SECONDS, _WATCH_SECONDS, _PING_SECONDS = 0.002, 0.02, 0.1, 2.0
+_ALERT_SECONDS = 0.2
+
+
+class Watchdog:
+    def __init__(self, dispatcher: Dispatcher, roster: Roster, board: Board, stop_signal: Callable[[], int]) -> None:
+        self._dispatcher, self._roster, self._board, self._stop_signal = dispatcher, roster, board, stop_signal
+        self.lock = threading.Lock()  # guards the dispatcher, the roster and the clock
+        self.clock = AwakeClock()
+        self.trouble: BaseException | None = None  # the first
+        self._deadline: float | None = None
+        self._trouble_since = self._watched = self._pinged = self._checked = self._alert_until = 0.0
+        self._patience_told = math.inf
+        self._stopped = threading.Event()
+
+    def start(self, deadline: float | None, give_up: Callable[[BaseException], None]) -> None:
+        """`give_up` is called from the second thread if the main one is stuck. It must end the process."""
+        self._deadline = deadline
+        threading.Thread(target=self._keep_watch, args=(give_up,), daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def check(self) -> None:
+        """Raise what went wrong elsewhere, or the request to stop."""
+        self._checked = time.monotonic()
+        with self.lock:
+            self._poll()
+        if self.trouble:
+            raise self.trouble
+
+    def _keep_watch(self, give_up: Callable[[BaseException], None]) -> None:
+        while not self._stopped.wait(self._interval()):
+            with self.lock:
+                if self._stopped.is_set():
+                    return
+                self._poll()
+                stuck = self._roster.leader.jobs and self.clock.now() - self._trouble_since > STUCK_SECONDS
+            if self.trouble and stuck:
+                give_up(self.trouble)
+
+    def _interval(self) -> float:
+        """Each wake takes the GIL from the episodes, so stand by while the main thread does the polling itself."""
+        if not self._roster.workers:
+            return _WATCH_SECONDS
+        now = time.monotonic()
+        if self._dispatcher.schedule and now - self._checked > _STAND_BY_SECONDS / 2:
+            self._alert_until = now + _ALERT_SECONDS  # one slow step suggests more
+        return _ANSWER_SECONDS if now < self._alert_until else _STAND_BY_SECONDS
+
+    def _poll(self) -> None:
+        now = self.clock.now()
+        try:
+            self._dispatcher.receive(now)
+            if number := self._stop_signal() or int(self._board.shared[STOP]):
+                raise Interrupted(number)
+            if now - self._watched >= _WATCH_SECONDS:
+                self._watched = now
+                self._look_around(now)
+        except (RunError, Interrupted) as trouble:
+            if not self.trouble:
+                self.trouble, self._trouble_since, self._dispatcher.halted = trouble, now, True
+
+    def _look_around(self, now: float) -> None:
+        """Also shows the supervisor and the workers that this rank lives, and how long they should wait for it."""
+        if self._deadline and time.time() > self._deadline:
+            raise Interrupted(signal.SIGALRM)
+        patience = (self._roster.patience if self._roster.leader.ready else startup_timeout()) + 2 * STUCK_SECONDS
+        self._board.shared[BEATS] += 1
+        self._board.shared[PATIENCE] = patience
+        if now - self._pinged > _PING_SECONDS or patience < self._patience_told / 2:
+            self._pinged, self._patience_told = now, patience
+            self._dispatcher.tell_all(messages.Ping(patience + _PING_SECONDS))
+        self._roster.check_for_hangs(now)

@@ -1,0 +1,87 @@
+"""The life of every rank but 0: do what rank 0 sends until it says stop."""
+
+import collections
+import socket
+import time
+from collections.abc import Callable
+
+import threadpoolctl
+
+from es_controller.core.problem import Job
+from es_controller.core.versions import versions
+from es_controller.errors import RankLostError, RunError
+from es_controller.evaluators.mpi import messages
+from es_controller.evaluators.mpi.board import Board
+from es_controller.evaluators.mpi.clock import AwakeClock, nap, startup_timeout
+from es_controller.evaluators.mpi.messages import JobOrder, Link
+from es_controller.evaluators.runner import Runner
+
+
+class _Dismissed(BaseException):
+    pass
+
+
+class Worker:
+    def __init__(self, link: Link, board: Board, stop_signal: Callable[[], int]) -> None:
+        self._link, self._stop_signal = link, stop_signal
+        self._inbox: collections.deque[messages.Setup | JobOrder] = collections.deque()
+        self._clock = AwakeClock()
+        self._heard, self._patience = 0.0, startup_timeout()
+        self._signal_passed_on = False
+        self._runner = Runner(link.rank, self._pulse, messages.PULSE_SECONDS, board.show_seed)
+        self._job: Job | None = None
+
+    def serve(self) -> None:
+        try:
+            while True:
+                try:
+                    self._handle(self._next())
+                except RankLostError:
+                    raise
+                except RunError as error:
+                    self._link.send(0, messages.Failed(str(error), error.details))
+                    while True:
+                        self._next()
+        except _Dismissed:
+            self._link.send(0, messages.Bye())
+
+    def _handle(self, message: messages.Setup | JobOrder) -> None:
+        if isinstance(message, messages.Setup):
+            self._link.send(0, messages.Hello(socket.gethostname(), versions()))
+            self._runner.prepare(message.problem)
+            threadpoolctl.threadpool_limits(1)
+            self._link.send(0, messages.Ready())
+            return
+        self._job = message.as_job(self._job)
+        self._link.send(0, self._runner.run(self._job))
+
+    def _next(self) -> messages.Setup | JobOrder:
+        began = time.monotonic()
+        self._listen()
+        while not self._inbox:
+            nap(time.monotonic() - began)
+            self._listen()
+        return self._inbox.popleft()
+
+    def _pulse(self) -> None:
+        self._link.send(0, messages.Pulse(self._runner.seed, time.monotonic() - self._runner.episode_began))
+        self._listen()
+
+    def _listen(self) -> None:
+        now = self._clock.now()
+        for _, message in self._link.receive():
+            self._heard = now
+            if isinstance(message, messages.Stop):
+                raise _Dismissed
+            if isinstance(message, messages.Ping):
+                self._patience = message.patience
+            else:
+                self._inbox.append(message)
+        if now - self._heard > self._patience:
+            silence = f"{now - self._heard:.0f} s"
+            raise RankLostError(
+                f"Rank {self._link.rank} on {socket.gethostname()} has not heard from rank 0 for {silence}."
+            )
+        if not self._signal_passed_on and (number := self._stop_signal()):
+            self._signal_passed_on = True
+            self._link.send(0, messages.Signalled(number))

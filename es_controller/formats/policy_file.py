@@ -1,0 +1,103 @@
+"""best.h5: a policy that is complete by itself."""
+
+import contextlib
+import dataclasses
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from es_controller.config.values import keyword_arguments, text, whole
+from es_controller.core.versions import versions
+from es_controller.envs.registry import presets
+from es_controller.envs.task import DEFAULT_STEP_LIMIT, Task, has_time_limit, open_for_inspection
+from es_controller.errors import UsageError
+from es_controller.policies.architecture import Architecture
+from es_controller.policies.network import NetworkArchitecture
+from es_controller.policies.policy import Policy
+from es_controller.policies.registry import family_of
+from es_controller.store.atomic import write_atomically
+from es_controller.store.container import Format
+from es_controller.store.run_folder import RunFolder
+
+POLICY = Format("policy", version=3, max_bytes=500_000_000)
+
+
+@dataclass(frozen=True)
+class SavedPolicy:
+    task: Task
+    architecture: Architecture
+    params: np.ndarray
+    normaliser: np.ndarray
+    origin: dict[str, Any] = dataclasses.field(default_factory=dict)  # how it came about; for people to read
+    versions: dict[str, str] = dataclasses.field(default_factory=versions)
+
+    def ready(self) -> Policy:
+        return Policy(self.architecture, self.params, self.normaliser)
+
+    def network(self, export: str) -> NetworkArchitecture:
+        if not isinstance(self.architecture, NetworkArchitecture):
+            raise UsageError(f"Only our own networks can be exported as {export}, not {self.architecture.label}.")
+        return self.architecture
+
+    def fitted_to(self, task: Task) -> Task:
+        """The task with the step limit that holds for this policy. One with other spaces is refused."""
+        with contextlib.closing(open_for_inspection(task)) as env:
+            self.architecture.spaces.check_fit(env, "The policy")
+            limit = None if has_time_limit(env) else self.task.step_limit or DEFAULT_STEP_LIMIT
+        return dataclasses.replace(task, step_limit=limit)
+
+    def description(self) -> dict[str, Any]:
+        return {
+            "env_id": self.task.id,
+            "env_args": self.task.arguments,
+            "step_limit": self.task.step_limit,
+            "architecture": self.architecture.description(),
+            "origin": self.origin,
+            "versions": self.versions,
+        }
+
+    def write(self, path: Path) -> None:
+        arrays = {"params": self.params.astype(np.float32), "normaliser": self.normaliser.astype(np.float32)}
+        oldest = dataclasses.replace(POLICY, version=self.architecture.file_version)  # so that most releases open it
+        write_atomically(path, oldest.encode(self.description(), arrays | self.architecture.arrays()))
+
+
+def find_policy(source: str | os.PathLike) -> Path:
+    """The file that a path, a run folder or the name of a shipped policy stands for."""
+    path = Path(source).expanduser()
+    if path.is_dir() and RunFolder(path).best.exists():
+        return RunFolder(path).best
+    shipped = {name: preset.pretrained for name, preset in presets().items() if preset.pretrained}
+    if not path.is_file() and str(source) in shipped:
+        return shipped[str(source)]
+    if path.is_dir():
+        raise UsageError(f"{path} holds no best.h5, so it is not a run folder with a policy.")
+    return path
+
+
+def read_policy(source: str | os.PathLike) -> SavedPolicy:
+    path = find_policy(source)
+    if path.suffix in (".pk", ".pkl", ".pickle"):
+        raise UsageError(
+            f"{path} is a pickle, which can run code and is never opened. Import the controller's JSON instead: "
+            "es-convert CONTROLLER.json --from estool --env ID --hidden SIZES --out policy.h5"
+        )
+    table, arrays = POLICY.read(path)
+    with POLICY.making_sense_of(path):
+        limit = table["step_limit"] and whole(1)(table["step_limit"])
+        task = Task(text(table["env_id"]), keyword_arguments(table["env_args"]), limit)
+        architecture = family_of(table["architecture"]).read(table["architecture"], arrays)
+        # The kernels trust these sizes.
+        for name, shape in (
+            ("params", (architecture.parameter_count,)),
+            ("normaliser", (2, architecture.feature_count)),
+        ):
+            if arrays[name].shape != shape or not np.isfinite(arrays[name]).all():
+                raise ValueError(f"{name} must be finite numbers of shape {shape}")
+        params, normaliser = (arrays[name].astype(np.float32) for name in ("params", "normaliser"))
+        saved = SavedPolicy(task, architecture, params, normaliser, dict(table["origin"]), dict(table["versions"]))
+        saved.ready()
+    return saved

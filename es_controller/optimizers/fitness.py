@@ -1,0 +1,28 @@
+"""Fitness shaping, as pure functions."""
+
+import numpy as np
+
+from es_controller.core.candidates import Candidates
+
+
+def with_weight_decay(fitness: np.ndarray, candidates: Candidates, decay: float) -> np.ndarray:
+    """Less `decay` times each candidate's mean squared parameter."""
+    if not decay:
+        return fitness
+    vectors = (candidates[i] for i in range(len(candidates)))
+    return fitness - decay * np.array([vector @ vector for vector in vectors]) / len(candidates[0])
+
+
+def with_failures_last(fitness: np.ndarray) -> np.ndarray:
+    """All finite: a value that was not lies clearly below the worst of the others."""
+    valid = np.isfinite(fitness)
+    if not valid.any():
+        return np.zeros(len(fitness))
+    worst = fitness[valid].min()
+    return np.where(valid, fitness, worst - max(np.ptp(fitness[valid]), abs(worst) * 1e-6, 1e-6))
+
+
+def centred_ranks(fitness: np.ndarray) -> np.ndarray:
+    """From -0.5 for the worst to 0.5 for the best. Ties share their mean rank, so they pull nowhere."""
+    _, group, sizes = np.unique(fitness, return_inverse=True, return_counts=True)
+    return (np.cumsum(sizes) - (sizes + 1) / 2)[group] / (len(fitness) - 1) - 0.5

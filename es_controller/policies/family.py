@@ -1,0 +1,89 @@
+"""A family makes the architectures of one kind: from settings, from a policy file, or from a run that resumes."""
+
+import abc
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+import gymnasium
+import numpy as np
+
+from es_controller.config.group import Group
+from es_controller.config.settings import PolicySettings
+from es_controller.core.environment import EnvironmentSpec
+from es_controller.core.simulator import Simulator
+from es_controller.policies.architecture import Architecture
+
+
+@dataclass(frozen=True)
+class NetworkHints:
+    """What a preset knows about its task's observations and actions."""
+
+    one_sided_actions: tuple[int, ...] = ()  # they rest at their lower bound, as a brake does
+    ignored_features: tuple[int, ...] = ()
+    feature_gains: Mapping[int, float] = field(
+        default_factory=dict
+    )  # their weights take steps this many times as large
+
+
+class ModelFamily(abc.ABC):
+    """`own` is always the family's own group of settings, an instance of `settings_group`."""
+
+    settings_group: ClassVar[type[Group]] = PolicySettings
+
+    @abc.abstractmethod
+    def is_asked_for(self, own: Any) -> bool: ...
+
+    @abc.abstractmethod
+    def create(self, env: gymnasium.Env, policy: PolicySettings, own: Any, hints: NetworkHints) -> Architecture: ...
+
+    @abc.abstractmethod
+    def owns(self, description: Mapping[str, Any]) -> bool: ...
+
+    @abc.abstractmethod
+    def read(self, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Architecture:
+        """The reverse of an architecture's `description` and `arrays`."""
+
+    # The rest concerns training runs.
+
+    def defaults(self, own: Any) -> dict[str, Any]:
+        """Settings that suit this family better than those of a preset."""
+        return {}
+
+    def preset_variants(self, own: Any) -> set[str]:
+        """The variants of a preset that apply on top of those."""
+        return set()
+
+    def lacking_on(self, simulator: Simulator, initial: Any) -> str | None:
+        """What keeps such a model off a fast simulator, if anything. `initial` is the --init policy's architecture."""
+        return "this kind of model"
+
+    def check(self, own: Any, architecture: Architecture, task: str, resumed: bool) -> list[str]:
+        """Every family is asked about every run. It refuses settings that do not fit, or returns notes for the plan."""
+        return []
+
+    def gains(self, architecture: Any, policy: PolicySettings, hints: NetworkHints) -> np.ndarray:
+        """A parameter is the optimizer's value times its gain, so a larger gain gives it larger steps."""
+        return np.ones(architecture.parameter_count)
+
+    def training_environment(self, architecture: Any, own: Any, max_steps: int | None) -> EnvironmentSpec | None:
+        """If training is not to take place on the task or its simulator."""
+        return None
+
+    def plan_rows(self, architecture: Any, policy: PolicySettings, own: Any) -> dict[str, str]:
+        return {}
+
+    def origin(self, own: Any) -> dict[str, Any]:
+        """What the policy file should say about how the policy was trained."""
+        return {}
+
+    def keep_with_run(self, architecture: Any, policy: PolicySettings, own: Any, folder: Path) -> None:
+        """Write what is too large for every checkpoint into the run folder, once."""
+
+    def checkpoint_entries(self, architecture: Any) -> dict[str, Any]:
+        return {"architecture": architecture.description()}
+
+    def read_from_run(self, entries: Mapping[str, Any], folder: Path) -> Architecture:
+        """The reverse of the last two."""
+        return self.read(entries["architecture"], {})

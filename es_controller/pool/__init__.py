@@ -1,1 +1,0 @@
-"""Batches in, outcomes out in episode order, whoever ran them."""

@@ -1,0 +1,1 @@
+"""Parameters and seeds in, outcomes out."""

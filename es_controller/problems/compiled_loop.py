@@ -1,0 +1,164 @@
+"""The episode loop for environments that work on arrays: a network plays an episode in each lane.
+
+The loop is compiled together with a `CompiledEnvironment`. For other lane environments the same function runs as
+Python, and the lanes share its cost.
+"""
+
+import functools
+import math
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from time import monotonic
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from es_controller.core import aids
+from es_controller.core.aids import Aids, PlayedEpisode
+from es_controller.core.environment import STEP_RESULT, CompiledEnvironment, EpisodeStart, LaneEnvironment
+from es_controller.core.jit import aligned_zeros, for_types_of, inlined, kernel
+from es_controller.core.problem import Batch, Episode, Watcher
+from es_controller.policies.forward import Wiring, add_to_sums, forward, new_activity
+from es_controller.policies.network import NetworkArchitecture
+
+_COMPILED_STEPS_AT_ONCE = 10_000  # between two signs of life
+_NEVER = sys.maxsize // 2
+
+_TALLY = np.dtype(
+    [("earned", np.float64), ("steps", np.int64), ("deadline", np.int64)]
+    + [(name, np.bool_) for name in ("observed", "not_finite", "over")],
+    align=True,
+)
+_stall_deadline = inlined(aids.stall_deadline)
+
+
+class _Rows(NamedTuple):
+    """Each array has a row for each lane."""
+
+    params: np.ndarray
+    features: np.ndarray
+    activity: np.ndarray
+    outputs: np.ndarray
+    sums: np.ndarray
+    results: np.ndarray
+    tallies: np.ndarray
+
+
+class _Limits(NamedTuple):
+    steps: int
+    stall_steps: int
+
+
+def _episode_loop(environment: Any) -> Callable[..., bool]:
+    """`environment` is a module of kernels or a class: anything with the functions `observe` and `advance`."""
+
+    def play(world: Any, wiring: Wiring, normaliser: np.ndarray, rows: _Rows, limits: _Limits, steps: int) -> bool:
+        """Take up to `steps` steps in all lanes. Returns True as soon as an episode is over."""
+        for _ in range(steps):
+            environment.observe(world, rows.features)
+            _act(wiring, normaliser, rows)
+            environment.advance(world, rows.outputs, rows.results)
+            if _count(rows.results, rows.tallies, limits):
+                return True
+        return False
+
+    return play
+
+
+@kernel
+def _act(wiring: Wiring, normaliser: np.ndarray, rows: _Rows) -> None:
+    for lane in range(len(rows.tallies)):
+        features, outputs = rows.features[lane], rows.outputs[lane]
+        if rows.tallies[lane].observed:
+            add_to_sums(rows.sums[lane], features)
+        if not forward(wiring, rows.params[lane], normaliser, features, rows.activity[lane], outputs):
+            rows.tallies[lane].not_finite = True
+            for unit in range(len(outputs)):  # no environment is handed a NaN
+                outputs[unit] = 0
+
+
+@kernel
+def _count(results: np.ndarray, tallies: np.ndarray, limits: _Limits) -> bool:
+    any_over = False
+    for lane in range(len(tallies)):
+        result, tally = results[lane], tallies[lane]
+        tally.earned += result.reward
+        tally.steps += 1
+        tally.deadline = _stall_deadline(tally.deadline, tally.steps, result.progressed, limits.stall_steps)
+        tally.over = result.ended or tally.not_finite or tally.steps >= min(limits.steps, tally.deadline)
+        any_over |= tally.over
+    return any_over
+
+
+@functools.cache
+def _fused_with(kernels: ModuleType) -> Any:
+    play = _episode_loop(kernels)
+    play.__qualname__ = f"play_{kernels.__name__.replace('.', '_')}"  # numba names its cache file after this
+    return kernel(play)
+
+
+class CompiledLoop:
+    def __init__(self, environment: LaneEnvironment, architecture: NetworkArchitecture, aids: Aids) -> None:
+        self._environment, self._wiring = environment, architecture.wiring()
+        self._stall_steps = aids.stall_steps or _NEVER
+        self._in_python = _episode_loop(type(environment))
+        self._fused: Callable[..., bool] | None = None
+        lanes, sizes = environment.lanes, architecture.sizes
+        widths = architecture.parameter_count, sizes[0], len(new_activity(sizes)), sizes[-1]
+        params, features, activity, outputs = (aligned_zeros(lanes * width).reshape(lanes, width) for width in widths)
+        sums, results, tallies = np.zeros((lanes, 2, sizes[0])), np.zeros(lanes, STEP_RESULT), np.zeros(lanes, _TALLY)
+        self._rows = _Rows(params, features, activity, outputs, sums, results, tallies)
+
+    def play(
+        self, episodes: Sequence[Episode], batch: Batch, watcher: Watcher
+    ) -> Iterator[tuple[Episode, PlayedEpisode, np.ndarray | None]]:
+        """Up to a lane's worth of episodes. Gives each as it ends, with the sums of its features if it was observed."""
+        environment = self._environment
+        limits = _Limits(min(batch.max_steps or _NEVER, environment.step_limit or _NEVER), self._stall_steps)
+        for episode in episodes:
+            watcher.episode_begins(episode.seed)
+        environment.start(
+            [EpisodeStart(each.seed, limits.steps, batch.generation, batch.scenes.get(each.seed)) for each in episodes]
+        )
+        rows, normaliser = self._fresh_rows(episodes), np.require(batch.normaliser, np.float32, ["C", "W"])
+        while True:
+            self._until_one_ends(rows, normaliser, limits, watcher)
+            going_on = []
+            for lane, (earned, steps, deadline, observed, not_finite, over) in enumerate(rows.tallies.tolist()):
+                if not over:
+                    going_on.append(lane)
+                    continue
+                last_reward, info = rows.results.item(lane)[0], environment.finish(lane)
+                played = PlayedEpisode(math.nan if not_finite else earned, steps, last_reward, steps >= deadline, info)
+                yield episodes[lane], played, rows.sums[lane].copy() if observed else None
+            if not going_on:
+                return
+            environment.keep(np.array(going_on))
+            episodes, rows = [episodes[lane] for lane in going_on], _Rows(*(array[going_on] for array in rows))
+
+    def _fresh_rows(self, episodes: Sequence[Episode]) -> _Rows:
+        rows = self._rows
+        if len(episodes) < len(rows.params):
+            rows = _Rows(*(array[: len(episodes)] for array in rows))
+        rows.activity.fill(0)
+        for lane, episode in enumerate(episodes):
+            rows.params[lane] = episode.params
+            rows.tallies[lane] = 0.0, 0, self._stall_steps, episode.observed, False, False
+            if episode.observed:
+                rows.sums[lane] = 0
+        return rows
+
+    def _until_one_ends(self, rows: _Rows, normaliser: np.ndarray, limits: _Limits, watcher: Watcher) -> None:
+        environment, arguments, tick_due = self._environment, (self._wiring, normaliser, rows, limits), 0.0
+        if not isinstance(environment, CompiledEnvironment):
+            while not self._in_python(environment, *arguments, 1):
+                if monotonic() >= tick_due:
+                    tick_due = watcher.tick()
+            return
+        if environment.python_steps and self._in_python(environment, *arguments, environment.python_steps):
+            return
+        compiled = (environment.world, *arguments, _COMPILED_STEPS_AT_ONCE)
+        self._fused = self._fused or for_types_of(_fused_with(environment.kernels), compiled)
+        while not self._fused(*compiled):
+            watcher.tick()

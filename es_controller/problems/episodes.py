@@ -1,0 +1,120 @@
+"""The usual problem: a model plays episodes of an environment."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from es_controller.core.aids import PlayedEpisode
+from es_controller.core.environment import Environment, EnvironmentSpec
+from es_controller.core.jit import compiling
+from es_controller.core.problem import FIRST_INFO, Batch, Episode, Job, Outcomes, Problem, Purpose, Unwatched, Watcher
+from es_controller.policies.architecture import Architecture
+from es_controller.policies.network import NetworkArchitecture
+from es_controller.problems.compiled_loop import CompiledLoop
+from es_controller.problems.python_loop import play_episode
+
+_Results = Iterator[tuple[Episode, PlayedEpisode, np.ndarray | None]]  # the last is the sums of an observed episode
+
+_WARM_UP_STEPS = 20  # enough to reach every kernel
+
+
+@dataclass(frozen=True)
+class Environments:
+    """Where the episodes of each purpose run."""
+
+    training: EnvironmentSpec
+    validation: EnvironmentSpec
+    test: EnvironmentSpec
+
+    @classmethod
+    def all_on(cls, spec: EnvironmentSpec) -> "Environments":
+        return cls(spec, spec, spec)
+
+    def used_for(self, purpose: Purpose) -> EnvironmentSpec:
+        return getattr(self, purpose.name.lower())
+
+
+class EpisodeProblem(Problem):
+    def __init__(self, architecture: Architecture, environments: Environments, info_keys: tuple[str, ...] = ()) -> None:
+        """The table of outcomes gets a column for each of `info_keys`: its value at an episode's last step."""
+        self.architecture, self.environments, self.info_keys = architecture, environments, info_keys
+        self._built: dict[Any, Any] = {}  # environments, by the function that built them
+        self._players: dict[Purpose, _PythonPlayer | _LanePlayer] = {}
+
+    def prepare(self) -> None:
+        """A test on another environment than the rest may never come, so that one is built when it is needed."""
+        self._player(Purpose.TRAINING), self._player(Purpose.VALIDATION)
+
+    def scene(self, seed: int) -> Any:
+        return self._player(Purpose.TRAINING).scene(seed)
+
+    def run(self, job: Job, watcher: Watcher) -> Outcomes:
+        aids, generation = self.environments.used_for(job.batch.purpose).aids, job.batch.generation
+        outcomes = Outcomes(np.empty((len(job.numbers), FIRST_INFO + len(self.info_keys))), {})
+        for episode, played, sums in self._player(job.batch.purpose).play(job, watcher):
+            valid = math.isfinite(played.earned)
+            earned, fitness, failed = aids.judge(played, generation) if valid else (math.nan, math.nan, True)
+            infos = [played.info.get(key, math.nan) for key in self.info_keys]
+            outcomes.table[episode.number - job.numbers.start] = earned, fitness, played.steps, failed, *infos
+            if sums is not None:
+                outcomes.extras[episode.number] = sums
+        return outcomes
+
+    def _player(self, purpose: Purpose) -> "_PythonPlayer | _LanePlayer":
+        if purpose not in self._players:
+            spec = self.environments.used_for(purpose)
+            if spec.build not in self._built:
+                self._built[spec.build] = spec.build()
+            environment = self._built[spec.build]
+            player = _PythonPlayer if isinstance(environment, Environment) else _LanePlayer
+            with compiling():
+                self._players[purpose] = player(environment, self.architecture, spec)
+        return self._players[purpose]
+
+
+class _PythonPlayer:
+    def __init__(self, environment: Any, architecture: Architecture, spec: EnvironmentSpec) -> None:
+        self._environment, self._aids, self._tell_reward = environment, spec.aids, architecture.reads_reward
+        self._model = architecture.build()
+        architecture.compile()
+
+    def scene(self, seed: int) -> None:
+        return None
+
+    def play(self, job: Job, watcher: Watcher) -> _Results:
+        batch, model = job.batch, self._model
+        for episode in job:
+            sums = np.zeros(batch.normaliser.shape) if episode.observed else None
+            model.use_normaliser(batch.normaliser, sums)
+            played = play_episode(
+                self._environment,
+                model,
+                episode.params,
+                episode.seed,
+                watcher,
+                self._aids,
+                batch.max_steps,
+                self._tell_reward,
+            )
+            yield episode, played, sums
+
+
+class _LanePlayer:
+    def __init__(self, environment: Any, architecture: Architecture, spec: EnvironmentSpec) -> None:
+        assert isinstance(architecture, NetworkArchitecture), "only a network plays in lanes"
+        self._loop, self._lanes = CompiledLoop(environment, architecture, spec.aids), environment.lanes
+        self.scene = environment.scene
+        blank = np.zeros(architecture.parameter_count), np.zeros((2, architecture.feature_count))
+        warm_up = Batch.of_one(Purpose.TRAINING, *blank, [0], max_steps=_WARM_UP_STEPS)
+        list(self.play(Job(warm_up, range(1)), Unwatched()))  # so that no episode waits for the compiler
+
+    def play(self, job: Job, watcher: Watcher) -> _Results:
+        group = []
+        for episode in job:
+            group.append(episode)
+            if len(group) == self._lanes or episode.number == job.numbers[-1]:
+                yield from self._loop.play(group, job.batch, watcher)
+                group = []

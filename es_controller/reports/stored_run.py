@@ -1,0 +1,61 @@
+"""What a run folder tells about its run, whether that is finished, under way, killed or not yet begun."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from es_controller.config.files import read_config
+from es_controller.config.options import RUN_OPTIONS
+from es_controller.config.settings import LAUNCH_SETTINGS, Settings
+from es_controller.errors import UsageError
+from es_controller.store import history
+from es_controller.store.lock import is_held
+from es_controller.store.run_folder import RunFolder
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    folder: RunFolder
+    settings: dict[str, Any]  # empty before the run has begun
+    history: dict[str, np.ndarray]  # by column; NaN where a row has no value
+    summary: dict[str, Any]  # empty until the run has ended
+
+    @classmethod
+    def read(cls, folder: RunFolder) -> "StoredRun":
+        if not folder.path.is_dir():
+            raise UsageError(f"There is no run folder {folder.path}.")
+        if not folder.holds_a_run() and (inner := next(folder.path.glob(f"*/{folder.config.name}"), None)):
+            raise UsageError(f"{folder.path} is no run, but holds some. Name them, such as {inner.parent}.")
+        settings = read_config(folder.config) if folder.config.exists() else {}
+        return cls(folder, settings, history.read_columns(folder.history), folder.read_summary())
+
+    @property
+    def generations(self) -> int:
+        return len(self.history["generation"])
+
+    @property
+    def stand_in(self) -> str | None:
+        """If it has one, the population's returns are not on the scale of validation and test."""
+        return Settings.of(self.settings).stand_in
+
+    @property
+    def test(self) -> dict[str, Any] | None:
+        """None unless it has a mean."""
+        test = self.summary.get("test")
+        return test if test and test["mean"] is not None else None
+
+    @property
+    def state(self) -> str:
+        """The stop reason, or what stands in for it."""
+        if self.summary:
+            return str(self.summary["stop_reason"])
+        if is_held(self.folder.lock):
+            return "in progress"
+        return "ended without a summary; --resume continues it" if self.generations else "no generation yet"
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        """Equal for runs that differ only in seed, or in what does not touch the result."""
+        ignored = {"seed", "tensorboard", "test_episodes", *LAUNCH_SETTINGS, *RUN_OPTIONS}
+        return {name: value for name, value in self.settings.items() if name not in ignored}

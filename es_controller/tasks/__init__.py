@@ -1,1 +1,0 @@
-"""(parameters, seeds) in, returns out."""

@@ -1,1 +1,0 @@
-"""A compiled simulator of Gymnasium's CarRacing-v3."""

@@ -1,1 +1,0 @@
-"""A compiled BipedalWalker without its lidar and foot contacts. docs/walker.md has the method and the accuracy."""

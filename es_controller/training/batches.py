@@ -1,0 +1,61 @@
+"""Which episodes a generation trains on."""
+
+import math
+
+import numpy as np
+
+from es_controller.config.settings import EpisodeSettings
+from es_controller.core import seeds
+from es_controller.core.problem import FAILED, Batch, Purpose
+from es_controller.training.state import TrainingState
+
+_OBSERVED_EPISODES = 8  # a generation, for the normaliser
+_SCOUT_EVERY = 10  # generations
+_SCOUTING_SHARE = 0.1  # of the training episodes in between
+_FAILED_SEEDS_KEPT = 64
+
+
+class Batches:
+    """With `replay`, some seeds are ones that the policy failed: rare failures decide its mean, yet seldom come."""
+
+    def __init__(self, settings: EpisodeSettings, population: int, run_seed: int, keep_normaliser: bool) -> None:
+        self._settings, self._population, self._run_seed = settings, population, run_seed
+        self._observed = 0 if keep_normaliser else _OBSERVED_EPISODES
+
+    def for_training(self, state: TrainingState) -> Batch:
+        """All candidates meet the same seeds, so that luck with the seeds cancels in the ranking."""
+        settings, generation = self._settings, state.progress.generations
+        candidates = state.search.ask(generation)
+        limits = [settings.max_steps, math.ceil(2 * state.mean_steps) if settings.cap_time else None]
+        return Batch(
+            Purpose.TRAINING,
+            len(candidates),
+            candidates,
+            self._seeds(generation, state.failed_seeds),
+            state.normaliser,
+            generation,
+            max_steps=min(filter(None, limits), default=None),
+            observed=self._observed,
+        )
+
+    def for_scouting(self, state: TrainingState) -> Batch | None:
+        """When it is due: the current policy on fresh training seeds, to find those that it fails."""
+        settings, generation = self._settings, state.progress.generations
+        if not settings.replay or not generation or generation % _SCOUT_EVERY:
+            return None
+        count = max(round(_SCOUTING_SHARE * _SCOUT_EVERY * self._population * settings.count_in(generation)), 1)
+        fresh = seeds.training_seeds(self._run_seed, generation, count, seeds.Stream.SCOUTING)
+        return state.current().batch(Purpose.TRAINING, fresh, generation=generation, max_steps=settings.max_steps)
+
+    def _seeds(self, generation: int, failed_seeds: list[int]) -> list[int]:
+        fresh = seeds.training_seeds(self._run_seed, generation, self._settings.count_in(generation))
+        if not failed_seeds:
+            return fresh
+        rng = seeds.generator(self._run_seed, seeds.Stream.REPLAY, generation)
+        count = int(self._settings.replay * len(fresh) + rng.random())  # right on average, however few the episodes
+        return [*rng.choice(failed_seeds, count).tolist(), *fresh[count:]]
+
+
+def with_new_failures(failed_seeds: list[int], scouting: Batch, table: np.ndarray) -> list[int]:
+    new = [seed for seed, failed in zip(scouting.seeds, table[:, FAILED], strict=True) if failed]
+    return [*failed_seeds, *new][-_FAILED_SEEDS_KEPT:]

@@ -1,0 +1,48 @@
+"""What the outcomes of a generation say: each candidate's fitness, and the row of the history."""
+
+import math
+
+import numpy as np
+
+from es_controller.core.problem import FITNESS, RETURN, Batch
+from es_controller.errors import RunError
+from es_controller.store.history import Row
+from es_controller.training.stopping import Progress
+
+
+def fitness_of_candidates(batch: Batch, table: np.ndarray) -> np.ndarray:
+    """NaN for a candidate with an invalid episode."""
+    fitness = table[:, FITNESS].reshape(batch.size, -1).mean(axis=1)
+    if not np.isfinite(fitness).any():
+        seed = batch.seed_of(int(np.isfinite(table[:, RETURN]).argmin()))
+        raise RunError(
+            f"No candidate of generation {batch.generation + 1} has a valid result: each met a reward or "
+            f"an observation that is NaN or infinite, for example on seed {seed}."
+        )
+    return fitness
+
+
+def history_row(batch: Batch, table: np.ndarray, progress: Progress, sigma: float) -> Row:
+    """The trainer adds the validation and the time."""
+    by_seed = table[:, RETURN].reshape(batch.size, -1)
+    by_seed = by_seed[np.isfinite(by_seed).all(axis=1)]
+    returns = by_seed.mean(axis=1)
+    return {
+        "generation": progress.generations,
+        "episodes": progress.episodes,
+        "env_steps": progress.env_steps,
+        **{f"return_{name}": round(float(getattr(returns, name)()), 6) for name in ("mean", "std", "min", "max")},
+        "return_noise": _noise_among(by_seed),
+        "sigma": float(f"{sigma:.6g}"),
+        "invalid_episodes": int(np.isnan(table[:, RETURN]).sum()),
+        "eval_return": None,
+    }
+
+
+def _noise_among(returns: np.ndarray) -> float | None:
+    """The spread that luck alone would give the candidates' means: a two-way analysis of (candidates, seeds)."""
+    seed_count = returns.shape[1]
+    if seed_count < 2:
+        return None
+    unexplained = returns - returns.mean(axis=0) - returns.mean(axis=1, keepdims=True) + returns.mean()
+    return round(math.sqrt(np.mean(unexplained**2) / (seed_count - 1)), 6)

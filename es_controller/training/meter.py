@@ -1,0 +1,66 @@
+"""Progress and time left, for the listener."""
+
+import time
+
+from es_controller.core.events import Listener
+from es_controller.core.units import format_duration, format_return
+from es_controller.store.history import Row
+from es_controller.training.stopping import Progress, StopRules
+from es_controller.ui.pace import Pace
+
+
+class EpisodeMeter:
+    """Follows one batch of episodes, as an evaluator's `on_progress`."""
+
+    def __init__(self, listener: Listener, activity: str) -> None:
+        self._listener, self._activity, self._pace = listener, activity, Pace()
+
+    def __call__(self, finished: int, episodes: int) -> None:
+        if self._pace.status_is_due():
+            text = f"{self._activity}: {finished:,} of {episodes:,} episodes"
+            self._listener.status(text, finished / episodes, self._pace.seconds_left(finished / episodes))
+
+
+class TrainingMeter:
+    """Follows the budget, within a generation too: on a slow environment one takes minutes. It keeps the run's time."""
+
+    def __init__(self, listener: Listener, rules: StopRules, progress: Progress, stand_in: str | None) -> None:
+        self._listener, self._rules, self._progress = listener, rules, progress
+        self._pace = Pace(done_before=rules.budget_used(progress))
+        self._clock_zero = time.monotonic() - progress.seconds
+        self._return_label = f"{stand_in} return" if stand_in else "return"
+        self._last_return: float | None = None
+
+    def update_clock(self) -> float:
+        self._progress.seconds = round(time.monotonic() - self._clock_zero, 3)
+        return self._progress.seconds
+
+    def in_training(self, finished: int, episodes: int) -> None:
+        if self._pace.status_is_due():
+            where = f"generation {self._progress.generations + 1:,}, episode {finished:,} of {episodes:,}"
+            self._show_status(where, finished / episodes)
+
+    def in_validation(self, finished: int, episodes: int) -> None:
+        if self._pace.status_is_due():
+            self._show_status(f"generation {self._progress.generations:,}, validating", 0.0)
+
+    def trained(self, row: Row, episodes: int) -> None:
+        self._last_return = row["return_mean"]
+        if (invalid := row["invalid_episodes"]) and invalid == self._progress.invalid_episodes:  # the first time
+            self._listener.say(f"{invalid} of {episodes} episodes met NaN or infinity. Their candidates rank last.")
+
+    def validated(self, eval_return: float | None, is_best: bool) -> None:
+        generation, seconds = self._progress.generations, self.update_clock()
+        left = self._pace.seconds_left(self._rules.budget_used(self._progress))
+        score = "not finite " if eval_return is None else f"{format_return(eval_return):>7}{'*' if is_best else ' '}"
+        self._listener.say(
+            f"generation {generation:>5}  {self._return_label} {format_return(self._last_return or 0):>7}  "
+            f"validation {score} {format_duration(seconds):>6}" + (f", {format_duration(left)} left" if left else "")
+        )
+        self._listener.measured({"generation": generation, "return_mean": self._last_return, "eval_mean": eval_return})
+
+    def _show_status(self, text: str, of_next_generation: float) -> None:
+        if self._last_return is not None:
+            text += f", {self._return_label} {format_return(self._last_return)}"
+        used = self._rules.budget_used(self._progress, of_next_generation)
+        self._listener.status(text, used, self._pace.seconds_left(used))

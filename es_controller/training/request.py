@@ -1,0 +1,31 @@
+"""What the user asked for."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from es_controller.config.files import read_config
+from es_controller.config.options import only_settings, read_options
+
+
+@dataclass(frozen=True)
+class Request:
+    flags: dict[str, Any]
+    config: dict[str, Any]
+    factory: bytes | None = None
+
+    @classmethod
+    def read(cls, raw: dict[str, Any], factory: bytes | None = None) -> "Request":
+        flags = read_options(raw)
+        return cls(flags, read_config(Path(flags["config"])) if "config" in flags else {}, factory)
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """A flag wins over the config file."""
+        arguments = self.config.get("env_arg", {}) | self.flags.get("env_arg", {})
+        return self.config | self.flags | ({"env_arg": arguments} if arguments else {})
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Without what steers only this start, such as --out."""
+        return only_settings(self.given)

@@ -1,0 +1,25 @@
+"""Scoring a saved policy: the raw return of full episodes on unmodified Gymnasium."""
+
+from typing import Any
+
+from es_controller.core.evaluator import Evaluator
+from es_controller.core.events import Listener
+from es_controller.core.problem import RETURN, Batch, Purpose
+from es_controller.core.scores import interval_of, score_of, worst_seeds
+from es_controller.envs.gymnasium_environment import on_gymnasium
+from es_controller.envs.task import Task
+from es_controller.evaluators.workload import Workload
+from es_controller.formats.policy_file import SavedPolicy
+from es_controller.problems.episodes import Environments, EpisodeProblem
+from es_controller.training.meter import EpisodeMeter
+
+
+class Scoring(Workload):
+    def __init__(self, policy: SavedPolicy, task: Task, seeds: range) -> None:
+        self.problem = EpisodeProblem(policy.architecture, Environments.all_on(on_gymnasium(task)))
+        self._batch, self._task = Batch.of_one(Purpose.TEST, policy.params, policy.normaliser, seeds), task
+
+    def run(self, evaluator: Evaluator, listener: Listener, restarts: int) -> dict[str, Any]:
+        returns = evaluator.evaluate(self._batch, EpisodeMeter(listener, "evaluating")).table[:, RETURN]
+        more = {"interval": interval_of(returns), "worst_seeds": worst_seeds(returns, self._batch.seeds[0])}
+        return {"env_id": self._task.id, **score_of(returns), **more}

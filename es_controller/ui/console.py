@@ -1,0 +1,86 @@
+"""Output for people: lines that stay, a live bar on a terminal, and a copy in the log."""
+
+import contextlib
+import os
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+from es_controller.core.units import format_duration
+
+if TYPE_CHECKING:
+    from rich.live import Live
+
+_PLAIN_STATUS_SECONDS = 10.0
+
+
+def _is_terminal(stream: TextIO) -> bool:
+    # Under Open MPI even a redirected stream is a tty, but then it has no size.
+    with contextlib.suppress(OSError, ValueError):
+        return (
+            stream.isatty() and os.get_terminal_size(stream.fileno()).columns > 0 and os.environ.get("TERM") != "dumb"
+        )
+    return False
+
+
+class Console:
+    def __init__(self, quiet: bool = False, stream: TextIO | None = None) -> None:
+        self.log_file: Path | None = None
+        self._stream = None if quiet else stream or sys.stdout
+        self._terminal = self._stream is not None and _is_terminal(self._stream)
+        self._live: Live | None = None
+        self._last_line = time.monotonic()
+
+    def say(self, line: str) -> None:
+        self._last_line = time.monotonic()
+        self.log(line)
+        # A closed pipe or terminal is no reason to lose a run.
+        with contextlib.suppress(OSError):
+            if self._live:
+                self._live.console.print(line, markup=False, highlight=False, emoji=False, soft_wrap=True)
+            elif self._stream:
+                print(line, file=self._stream, flush=True)
+
+    def log(self, text: str) -> None:
+        if self.log_file and text:
+            with contextlib.suppress(OSError), self.log_file.open("a", encoding="utf-8", errors="replace") as file:
+                file.write(f"{text}\n")
+
+    def status(self, text: str, done: float, seconds_left: float | None) -> None:
+        left = "" if seconds_left is None else f", about {format_duration(max(round(seconds_left), 1))} left"
+        line = f"{text}  {done:.0%}{left}"
+        if self._terminal:
+            with contextlib.suppress(OSError):
+                self._show_bar(line, done)
+        elif time.monotonic() - self._last_line > _PLAIN_STATUS_SECONDS:
+            self.say(line)
+
+    def measured(self, figures: dict[str, float | None]) -> None:
+        """People get these in other lines."""
+
+    def saved(self, mark: int) -> None:
+        """Only a supervisor acts on this."""
+
+    def end_status(self) -> None:
+        live, self._live = self._live, None
+        if live:
+            with contextlib.suppress(OSError):
+                live.stop()
+
+    def _show_bar(self, line: str, done: float) -> None:
+        import rich.console
+        from rich.live import Live
+        from rich.progress_bar import ProgressBar
+        from rich.text import Text
+
+        if not self._live:
+            console = rich.console.Console(file=self._stream, force_terminal=True, force_jupyter=False)
+            self._live = Live(
+                console=console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
+            )
+            self._live.start()
+            console.show_cursor()  # a SIGKILL must not leave it hidden
+        # mpirun holds a line back until it has ended, so the last one is empty.
+        lines = Text(line, no_wrap=True), ProgressBar(1.0, done), Text("\n")
+        self._live.update(rich.console.Group(*lines), refresh=True)

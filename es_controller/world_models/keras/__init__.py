@@ -1,0 +1,1 @@
+"""Importing the Keras files of AppliedDataSciencePartners/WorldModels."""

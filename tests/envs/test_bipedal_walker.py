@@ -1,0 +1,102 @@
+"""The compiled walker against Gymnasium's."""
+
+import contextlib
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.envs.box2d import bipedal_walker
+from helpers import TESTS, history
+from samples import run_whole, simulated
+
+from es_controller import evaluate, load_policy
+from es_controller.commands import doctor
+from es_controller.core.problem import FAILED, FIRST_INFO, FITNESS, RETURN, STEPS, Batch, Purpose
+from es_controller.envs.bipedal_walker import agreement, courses, terrain
+from es_controller.formats.policy_file import read_policy
+
+GAIT = TESTS / "released/walker-policy-1.h5"  # from the whole preset
+BRIEF = "--max-generations 2 --population 4 --eval-episodes 1 --test-episodes 0 --workers 1"
+
+
+@contextlib.contextmanager
+def original(seed):
+    with contextlib.closing(gymnasium.make("BipedalWalker-v3")) as env:
+        yield env, env.reset(seed=seed)[0]
+
+
+@pytest.mark.parametrize("seed", [0, 1, 10**9])
+def test_a_seed_has_gymnasiums_hills(seed):
+    with original(seed) as (env, _):
+        np.testing.assert_allclose(terrain.heights_of(seed), env.unwrapped.terrain_y, atol=1e-9)
+
+
+def test_a_trained_gait_scores_as_on_gymnasium():
+    saved = read_policy(GAIT)
+    batch = Batch.of_one(Purpose.VALIDATION, saved.params, saved.normaliser, range(10))
+    ours = run_whole(simulated("bipedal_walker", saved.architecture), batch).table[:, RETURN]
+    theirs = evaluate(GAIT, episodes=10, workers=1, quiet=True).returns
+    # Medians, as a chance fall costs over 100. A wrong cost of effort or a wrong finish line moves them by more.
+    assert np.median(theirs) > 310
+    assert np.median(np.abs(ours - theirs)) < 1.5
+
+
+def test_training_teaches_it_to_stay_up_and_move_ahead(es_train):
+    es_train("bipedal_walker --max-generations 200 --eval-episodes 1 --test-episodes 0 --workers 1 --out run")
+    rows = history("run")
+    assert float(rows[0]["return_mean"]) < -90  # all fall
+    assert np.mean([float(row["return_max"]) for row in rows[-20:]]) > 40  # standing still earns less than 0
+
+
+def test_a_trained_gait_steps_as_on_gymnasium():
+    policy, course, gaps = load_policy(GAIT), courses.full_course(0), []
+    with original(0) as (env, observation):
+        for _ in range(500):
+            *gap, (observation, _, fell, *_) = agreement.step_gaps(env, course, policy.act(observation))
+            if fell:
+                break
+            gaps.append(gap)
+    assert len(gaps) > 200
+    assert np.all(np.median(gaps, axis=0) < [0.005, 0.001])
+    assert np.all(np.mean(gaps, axis=0) < [0.05, 0.005])
+
+
+def test_only_training_ends_an_episode_before_the_hull_hits_the_ground(es_train):
+    es_train(f"bipedal_walker {BRIEF} --out run")
+    saved = read_policy("run")
+    problem = simulated("bipedal_walker", saved.architecture, info_keys=("fell",))
+    limp, cut = (
+        run_whole(problem, Batch.of_one(purpose, np.zeros_like(saved.params), saved.normaliser, [0])).table[0]
+        for purpose in (Purpose.VALIDATION, Purpose.TRAINING)
+    )
+    assert limp[FIRST_INFO] and cut[FAILED]
+    assert limp[FITNESS] == limp[RETURN] == pytest.approx(-92, abs=10)
+    assert cut[STEPS] < limp[STEPS]
+    assert cut[FITNESS] == pytest.approx(cut[RETURN] + 100 - 30 + 0.1 * cut[STEPS])
+    broken = Batch.of_one(Purpose.VALIDATION, saved.params * np.nan, saved.normaliser, [0])
+    assert np.isnan(run_whole(problem, broken).table[0, RETURN])
+
+
+def test_what_the_simulator_lacks_is_trained_on_gymnasium(es_train):
+    assert "does not cover hardcore" in es_train(f"bipedal_walker {BRIEF} --env-arg hardcore=True --out seeing")
+    assert not read_policy("seeing").architecture.ignored
+    assert "does not cover all that the --init policy reads" in es_train("bipedal_walker --init seeing --dry-run")
+    assert "Leave out --simulator" in es_train("bipedal_walker --init seeing --simulator fast --dry-run", 2)
+
+    es_train(f"bipedal_walker {BRIEF} --env-arg hardcore=False --out blind")
+    assert "on the fast simulator" in es_train("bipedal_walker --init blind --dry-run")
+    policy, observation = load_policy("blind"), np.zeros(24, np.float32)
+    action = policy.act(observation)
+    observation[[8, 13, *range(14, 24)]] = 1
+    assert action.any()
+    assert np.array_equal(policy.act(observation), action)
+
+
+@pytest.mark.parametrize(
+    ("constant", "value", "part"), [("TERRAIN_GRASS", 12, "ground"), ("SPEED_HIP", 5, "observation")]
+)
+def test_a_gymnasium_with_another_walker_is_found(constant, value, part, monkeypatch, es_train):
+    assert agreement.disagreement() is None
+    monkeypatch.setattr(bipedal_walker, constant, value)
+    assert f"its {part} is" in es_train("bipedal_walker --dry-run", 2)
+    assert doctor._simulator_check().detail.startswith("BipedalWalker-v3: Gymnasium")

@@ -1,0 +1,98 @@
+"""The contract of every evaluator, on a fake problem. The MPI one runs here on threads; launcher/ has real ranks."""
+
+import contextlib
+import signal
+import threading
+import time
+
+import numpy as np
+import pytest
+from fakes import Idle, MemoryLink, Sums
+
+from es_controller.core.candidates import Perturbations
+from es_controller.core.problem import RETURN, Batch, Purpose
+from es_controller.errors import Interrupted, RankLostError, RunError
+from es_controller.evaluators.local import LocalEvaluator
+from es_controller.evaluators.mpi.board import Board
+from es_controller.evaluators.mpi.evaluator import MpiEvaluator
+from es_controller.evaluators.mpi.worker import Worker
+
+VECTORS = {candidate: np.array([1000.0 * candidate], "f") for candidate in range(20)}
+BATCH = Batch(Purpose.TRAINING, 20, VECTORS, [3, 1, 2], np.zeros((2, 0)), observed=4)
+every_evaluator = pytest.mark.parametrize("ranks", [None, 1, 3], ids=["local", "mpi-1", "mpi-3"])
+
+
+@contextlib.contextmanager
+def started(ranks, problem, signals=(), **limits):
+    """`signals` holds the number of a signal by the rank that has got it."""
+    if ranks is None:
+        yield LocalEvaluator(problem)
+        return
+    own, *others = MemoryLink.between(ranks)
+    workers = [Worker(link, Board(None), lambda rank=link.rank: dict(signals).get(rank, 0)) for link in others]
+    for worker in workers:
+        threading.Thread(target=worker.serve, daemon=True).start()
+    evaluator = MpiEvaluator(own, Board(None), lambda: dict(signals).get(0, 0))
+    try:
+        evaluator.start(Idle(problem, **limits), print, give_up=print)
+        yield evaluator
+    finally:
+        evaluator.close()
+
+
+@every_evaluator
+def test_outcomes_come_in_episode_order_batch_after_batch(ranks):
+    recipe = Perturbations(np.zeros(2), 1.0, 5, 6, antithetic=True)
+    with started(ranks, Sums()) as evaluator:
+        for batch in (BATCH, Batch(Purpose.TRAINING, 6, recipe, [9], np.zeros((2, 0))), BATCH):
+            table, extras = evaluator.evaluate(batch)
+            expected = [
+                np.float32(batch.candidates[each][0]) + seed for each in range(batch.size) for seed in batch.seeds
+            ]
+            assert table[:, RETURN].tolist() == expected
+        assert list(extras.items()) == [(0, 3), (4, 1), (8, 2), (9, 3)]
+        episodes = [rank["episodes"] for rank in evaluator.ranks()]
+        assert (sum(episodes), len(episodes)) == (126, evaluator.workers) and all(episodes)
+
+
+@every_evaluator
+def test_progress_is_reported_while_a_batch_runs(ranks):
+    seen = []
+    with started(ranks, Sums()) as evaluator:
+        evaluator.evaluate(
+            Batch(Purpose.TEST, 20, VECTORS, range(20), np.zeros((2, 0))), lambda *both: seen.append(both)
+        )
+    assert {total for _, total in seen} == {400}
+    assert any(0 < finished < 400 for finished, _ in seen)
+
+
+@every_evaluator
+def test_a_failure_names_its_seed_and_its_cause(ranks):
+    with started(ranks, Sums(bad_seed=2)) as evaluator, pytest.raises(RunError, match=r"seed 2: KeyError") as failure:
+        evaluator.evaluate(BATCH)
+    assert "fakes.py" in failure.value.details
+
+
+@pytest.mark.parametrize("rank", [0, 2])
+def test_a_signal_on_any_rank_interrupts(rank):
+    signals = {}
+    with started(3, Sums(), signals) as evaluator:
+        signals[rank] = signal.SIGTERM
+        with pytest.raises(Interrupted, match="SIGTERM"):
+            for _ in range(1000):
+                evaluator.evaluate(BATCH)
+        assert evaluator.close()
+
+
+def test_the_deadline_interrupts():
+    with pytest.raises(Interrupted, match="SIGALRM"), started(1, Sums(), deadline=time.time()) as evaluator:
+        for _ in range(1000):
+            evaluator.evaluate(BATCH)
+
+
+def test_a_worker_that_hangs_is_named_with_its_seed():
+    batch = Batch(Purpose.TEST, 1, VECTORS, [1, 2], np.zeros((2, 0)))
+    with started(2, Sums(slow_seed=2), episode_timeout=0.3) as evaluator:
+        with pytest.raises(RankLostError, match=r"No answer from rank 1 .* seed 2"):
+            evaluator.evaluate(batch)
+        assert not evaluator.close()

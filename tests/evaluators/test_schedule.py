@@ -1,0 +1,52 @@
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from es_controller.core.candidates import Perturbations
+from es_controller.core.problem import Batch, Purpose
+from es_controller.errors import RankLostError
+from es_controller.evaluators.mpi.roster import Roster
+from es_controller.evaluators.mpi.schedule import Schedule
+from es_controller.evaluators.runner import Done
+
+
+@given(st.integers(1, 30), st.integers(1, 9), st.integers(1, 12), st.randoms())
+def test_every_episode_goes_out_once_with_what_it_needs_and_nothing_twice(size, seeds, ranks, rng):
+    vectors, scenes = {i: np.zeros(1) for i in range(size)}, dict.fromkeys(range(seeds), "track")
+    batch = Batch(Purpose.TRAINING, size, vectors, range(seeds), np.zeros(1), scenes=scenes)
+    schedule, last_jobs, handed_out = Schedule(batch, ranks), {}, []
+    while schedule.unassigned:
+        order = schedule.order_for(rank := rng.randrange(ranks))
+        assert (order.outline is None) == (rank in last_jobs)
+        held = order.outline or last_jobs[rank].batch
+        assert not held.candidates.keys() & order.vectors.keys() and not held.scenes.keys() & order.scenes.keys()
+        last_jobs[rank] = job = order.as_job(last_jobs.get(rank))
+        assert all(episode.params.shape == (1,) and episode.seed in job.batch.scenes for episode in job)
+        handed_out += job.numbers
+    assert handed_out == list(range(size * seeds))
+
+
+def test_a_large_policy_travels_once_to_each_rank_as_a_mean_and_a_seed():
+    recipe = Perturbations(np.zeros(100_000), 0.1, 5, 200, antithetic=True)
+    schedule, traffic = Schedule(Batch(Purpose.TRAINING, 200, recipe, [1], np.zeros(1)), 2), 0
+    while schedule.unassigned:
+        traffic += len(pickle.dumps(schedule.order_for(1)))
+    assert traffic < 1.1 * recipe.mean.nbytes
+    np.testing.assert_array_equal(recipe[6], -recipe[7])
+    np.testing.assert_array_equal(recipe.all_noise()[7], recipe.noise(7))
+
+
+def test_the_default_timeout_follows_observed_times_and_spares_an_episode_that_keeps_stepping():
+    roster = Roster(1, "here")
+    (member,) = roster.ranks
+    roster.assign(member, 7, now=0)
+    roster.check_for_hangs(500)
+    roster.credit(member, Done(range(1), None, 4.0, 4.0, 0), now=500)
+    roster.assign(member, 8, now=500)
+    roster.hear(member, 8, now=5000, episode_age=4500)
+    roster.check_for_hangs(5079)
+    with pytest.raises(RankLostError, match="seed 8"):
+        roster.check_for_hangs(5081)

@@ -1,0 +1,114 @@
+"""The training loop against an evaluator that runs no episodes."""
+
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from fakes import ScriptedEvaluator
+from helpers import history
+
+from es_controller.core.problem import Purpose
+from es_controller.errors import Interrupted, RunError
+from es_controller.formats.policy_file import read_policy
+from es_controller.store.run_folder import RunFolder
+from es_controller.training.planning import make_plan
+from es_controller.training.request import Request
+from es_controller.training.trainer import Trainer
+from es_controller.ui.console import Console
+
+SMALL = {"optimizer": "openes", "population": 6, "episodes": 2, "eval_every": 2, "eval_episodes": 3, "test_episodes": 4}
+
+
+def trainer_for(returns, **flags):
+    folder, evaluator = RunFolder(Path("run")), ScriptedEvaluator(returns)
+    folder.path.mkdir(exist_ok=True)
+    plan = make_plan(Request.read({"task": "toy_envs:Echo-v0", **SMALL, **flags}), None, lambda: 10**12)
+    return Trainer(plan, folder, evaluator, Console(quiet=True), restarts=0), evaluator
+
+
+def uphill(batch, params, seed):
+    return float(params.sum())
+
+
+def validating_at(*scores):
+    """Training goes uphill, and the batches of validation and confirmation get these scores in turn."""
+    batches = []
+
+    def returns(batch, params, seed):
+        if batch.purpose is not Purpose.VALIDATION:
+            return uphill(batch, params, seed)
+        if not batches or batches[-1] is not batch:
+            batches.append(batch)
+        return scores[len(batches) - 1]
+
+    return returns
+
+
+def with_purpose(purpose, evaluator):
+    return [batch for batch in evaluator.batches if batch.purpose is purpose]
+
+
+def test_it_trains_validates_when_due_and_at_the_end_and_then_tests():
+    trainer, evaluator = trainer_for(uphill, max_generations=5)
+    summary = trainer.train()
+    assert "".join(batch.purpose.name[:2] + " " for batch in evaluator.batches) == "TR TR VA TR TR VA TR VA TE "
+    assert (summary["generations"], summary["episodes"], summary["env_steps"]) == (5, 60, 60)
+    assert len({tuple(batch.seeds) for batch in with_purpose(Purpose.TRAINING, evaluator)}) == 5
+    assert len({tuple(batch.seeds) for batch in with_purpose(Purpose.VALIDATION, evaluator)}) == 1
+    assert evaluator.batches[-1].seeds == range(4)
+    assert summary["test"]["mean"] == read_policy("run").params.sum() > 0.1
+
+
+def test_the_policy_that_validates_best_is_kept_and_tested():
+    trainer, evaluator = trainer_for(validating_at(1, 5, np.nan, 2), max_generations=8)
+    assert trainer.train()["best_eval_return"] == 5
+    second = with_purpose(Purpose.VALIDATION, evaluator)[1].candidates[0]
+    for params in (read_policy("run").params, evaluator.batches[-1].candidates[0]):
+        np.testing.assert_array_equal(params, second)
+    assert [row["eval_return"] for row in history("run")[1::2]] == ["1.0", "5.0", "", "2.0"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "scores", "generations"),
+    [({"patience": 2}, (1, 0, 2, 2, 1), 10), ({"target_return": 5}, (1, 5, 4, 6, 5), 6)],
+)
+def test_patience_and_a_confirmed_target_end_the_run(rule, scores, generations):
+    summary = trainer_for(validating_at(*scores), **rule)[0].train()
+    assert (summary["stop_reason"], summary["generations"]) == (*rule, generations)
+
+
+@pytest.mark.parametrize("retrain", [False, True])
+def test_only_retrain_goes_back_to_the_best_after_a_worse_validation(retrain):
+    trainer, evaluator = trainer_for(validating_at(5, 1, 9), max_generations=5, retrain=retrain)
+    trainer.train()
+    best, worse, _ = (batch.candidates[0] for batch in with_purpose(Purpose.VALIDATION, evaluator))
+    assert np.abs(best - worse).max() > 0.005
+    next_mean = with_purpose(Purpose.TRAINING, evaluator)[4].candidates.mean
+    np.testing.assert_allclose(next_mean, best if retrain else worse, atol=1e-7)
+
+
+def test_seeds_that_the_policy_fails_are_trained_on_again():
+    trainer, evaluator = trainer_for(lambda batch, params, seed: seed % 2 - 0.5, max_generations=14, replay=1)
+    trainer.train()
+    batches = with_purpose(Purpose.TRAINING, evaluator)
+    failed = {seed for seed in batches[10].seeds if seed % 2 == 0}
+    assert batches[10].size == 1
+    assert {seed for batch in batches[11:] for seed in batch.seeds} <= failed != set(batches[10].seeds)
+
+
+@pytest.mark.parametrize(
+    ("trouble", "reason"), [(Interrupted(signal.SIGTERM), "interrupted"), (RunError("no"), "failed")]
+)
+def test_trouble_keeps_the_finished_generations_and_drops_the_one_under_way(trouble, reason):
+    def returns(batch, params, seed):
+        if batch.generation == 3:
+            raise trouble
+        return uphill(batch, params, seed)
+
+    trainer, _ = trainer_for(returns, max_generations=9)
+    with pytest.raises(type(trouble)):
+        trainer.train()
+    summary = trainer.save_after(trouble)
+    assert (summary["stop_reason"], summary["generations"], len(history("run"))) == (reason, 3, 3)
+    assert RunFolder(Path("run")).read_checkpoint().description["progress"]["generations"] == 3
