@@ -1,6 +1,7 @@
 """The Python interface. Heavy imports wait until they are needed, as `import es_controller` comes through here."""
 
 import base64
+import contextlib
 import html
 import os
 import signal
@@ -11,8 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
+from es_controller.core.events import Ending
+from es_controller.errors import Interrupted
+
 if TYPE_CHECKING:
-    from es_controller.core.events import Ending
     from es_controller.policies.policy import Policy
 
 EnvFactory = Callable[..., gymnasium.Env]
@@ -64,6 +67,8 @@ class Score:
     returns: list[float | None] = field(repr=False)
     interval: list[float] | None
     worst_seeds: list[int]
+    cut_episodes: int = 0
+    step_limit: int | None = None
 
 
 def load_policy(path: str | os.PathLike) -> "Policy":
@@ -84,7 +89,8 @@ def train(task: str | EnvFactory | None = None, **flags: Any) -> Run | None:
     from es_controller.launcher.signals import catching_stop_signals
 
     name, factory = pack_factory(task) if callable(task) else (task, None)
-    with catching_stop_signals() as stop:
+    folder, ending = None, Ending()
+    with catching_stop_signals() as stop, contextlib.suppress(Interrupted):
         folder, ending = run_training({"task": name, **flags}, stop, factory)
     _pass_on(ending, stop())
     return Run(folder.absolute(), ending.result) if folder and ending.result else None
@@ -96,31 +102,29 @@ def evaluate(
     episodes: int = 100,
     seed: int = 0,
     workers: int | str = "auto",
-    env: EnvFactory | None = None,
+    env: str | EnvFactory | None = None,
     quiet: bool = False,
+    max_steps: int | None = None,
+    reuse_env: bool | str = "auto",
 ) -> Score | None:
-    """Score a policy file or run folder as `es-eval` does. A policy trained on a function needs it again as `env`.
+    """Score a policy file or run folder as `es-eval` does. `env` replaces the environment that the policy names.
 
     Under your own mpirun the result is None on every rank but 0.
     """
     from es_controller.commands.evaluate import run_evaluation
-    from es_controller.config.options import read_evaluation
-    from es_controller.envs.task import Task, pack_factory
+    from es_controller.config.scoring import ScoringOptions
+    from es_controller.envs.replacement import replacing_by
     from es_controller.launcher.signals import catching_stop_signals
     from es_controller.ui.console import Console
 
-    seeds, asked = read_evaluation(episodes, seed, workers)
-    task = None
-    if env is not None:
-        name, factory = pack_factory(env)
-        task = Task(name, factory=factory)
-    with catching_stop_signals() as stop:
-        ending = run_evaluation(policy, seeds, asked, Console(quiet), stop, task)
+    options, ending = ScoringOptions.read(episodes, seed, workers, max_steps, reuse_env), Ending()
+    with catching_stop_signals() as stop, contextlib.suppress(Interrupted):
+        ending = run_evaluation(policy, options, Console(quiet), stop, replacing_by(env))
     _pass_on(ending, stop())
     return Score(**ending.result) if ending.result else None
 
 
-def _pass_on(ending: "Ending", signal_number: int) -> None:
+def _pass_on(ending: Ending, signal_number: int) -> None:
     """The run is saved. A signal now does what it would have done without us: Ctrl-C raises KeyboardInterrupt."""
     try:
         ending.raise_error()

@@ -35,10 +35,10 @@ def exit_code_after(signal_number: int) -> int:
     return EXIT_CTRL_C if signal_number == signal.SIGINT else EXIT_RESUMABLE
 
 
-def did_you_mean(name: str, known: Iterable[str]) -> str:
+def did_you_mean(name: str, known: Iterable[str], cutoff: float = 0.5) -> str:
     """A sentence that names the nearest known name, with a space before it; empty if none is near."""
     by_lower_case = {option.lower(): option for option in known}
-    nearest = difflib.get_close_matches(name.lower()[:200], by_lower_case, n=1, cutoff=0.5)
+    nearest = difflib.get_close_matches(name.lower()[:200], by_lower_case, n=1, cutoff=cutoff)
     return f" Did you mean {by_lower_case[nearest[0]]}?" if nearest else ""
 
 

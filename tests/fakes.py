@@ -78,7 +78,7 @@ class ScriptedEvaluator:
         earned = [
             self._returns(batch, batch.candidates[each], seed) for each in range(batch.size) for seed in batch.seeds
         ]
-        return Outcomes(np.array([[value, value, 1, value < 0] for value in earned], float), {})
+        return Outcomes(np.array([[value, value, 1, value < 0, False] for value in earned], float), {})
 
     def ranks(self):
         return []

@@ -15,6 +15,7 @@ import psutil
 
 from es_controller import load_policy
 from es_controller.launcher.mpirun import find_mpirun
+from es_controller.store.run_folder import CHECKPOINT
 
 TESTS = Path(__file__).parent
 BIN = Path(sys.executable).parent
@@ -117,3 +118,7 @@ def history(folder):
 def outcome(folder):
     """All that must not depend on ranks, stops or failures."""
     return load_policy(folder).params.tobytes(), [row | {"seconds": None} for row in history(folder)]
+
+
+def search_state(folder):
+    return {name: array.tobytes() for name, array in CHECKPOINT.read(Path(folder, "checkpoint.h5"))[1].items()}

@@ -1,10 +1,13 @@
 """What the commands share: one message for each error, and the exit codes."""
 
 import argparse
+import contextlib
+import io
+import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TextIO
 
 from es_controller.core.events import Ending
 from es_controller.core.version import VERSION
@@ -12,6 +15,7 @@ from es_controller.errors import (
     EXIT_CTRL_C,
     EXIT_FAILED,
     EXIT_USAGE,
+    Interrupted,
     RunError,
     UsageError,
     did_you_mean,
@@ -19,6 +23,7 @@ from es_controller.errors import (
 )
 from es_controller.launcher.scheduler import placement
 from es_controller.store.atomic import check_folder_of
+from es_controller.ui.console import silence
 
 
 class Parser(argparse.ArgumentParser):
@@ -51,9 +56,35 @@ def check_new_file(out: Path, endings: tuple[str, ...]) -> None:
     check_folder_of(out)
 
 
+@contextlib.contextmanager
+def stdout_for_the_result(for_good: bool) -> Iterator[TextIO]:
+    """Gives the real stdout, and sends all other output to stderr, that of C code and of child processes too.
+
+    `for_good` is for a process of our own, where the user's code may still print as Python exits.
+    """
+    result = sys.stdout
+    if not for_good:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield result
+        return
+    result.flush()
+    with os.fdopen(os.dup(1), "w", encoding=result.encoding, errors=result.errors) as result:
+        os.dup2(2, 1)
+        yield result
+
+
 def run_command(command: Callable[[], int]) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return command()
+        exit_code = command()
+        sys.stdout.flush()
+        return exit_code
+    except BrokenPipeError:  # as under `| head`, which has all that it wanted
+        silence(sys.stdout)
+        return 0
+    except Interrupted as interruption:
+        return exit_code_after(interruption.signal_number)
     except (UsageError, RunError) as error:
         print(*filter(None, [getattr(error, "details", ""), f"error: {error}"]), sep="\n", file=sys.stderr, flush=True)
         return EXIT_USAGE if isinstance(error, UsageError) else EXIT_FAILED

@@ -9,9 +9,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from es_controller.cli.common import Parser, exit_code_of, run_command
+from es_controller.cli.common import Parser, exit_code_of, run_command, stdout_for_the_result
 from es_controller.config import values
-from es_controller.config.options import read_evaluation, read_value
+from es_controller.config.options import OPTIONS, read_value
+from es_controller.config.scoring import ScoringOptions
 from es_controller.core.units import format_return
 from es_controller.launcher.scheduler import placement
 from es_controller.launcher.signals import catching_stop_signals
@@ -33,13 +34,15 @@ def build_parser() -> Parser:
     scoring.add_argument("--episodes", metavar="N", help="default: 100, or 1 with --video or --render")
     scoring.add_argument("--seed", default=0, metavar="N", help="episode i uses this seed plus i (default: 0)")
     scoring.add_argument("--workers", default="auto", metavar="N|auto", help="auto is one per physical core")
+    scoring.add_argument("--max-steps", metavar="N", help="cut the episodes here; the score then says so")
+    scoring.add_argument("--reuse-env", default="auto", metavar="auto|yes|no", help=OPTIONS["reuse_env"].help)
     scoring.add_argument("--json", action="store_true", help="print the score as JSON")
     watching.add_argument("--video", metavar="FILE", help="record it as .gif or .mp4; needs no display")
     watching.add_argument("--render", action="store_true", help="show it in a window")
     return parser
 
 
-def _prepare_watching(flags: argparse.Namespace, seed: int) -> Callable[[], dict[str, Any]]:
+def _prepare_watching(flags: argparse.Namespace, options: ScoringOptions) -> Callable[[], dict[str, Any]]:
     """Refuses what cannot work before any episode runs. The function returned gives what the score gains."""
     from es_controller.formats.policy_file import read_policy
     from es_controller.reports import video
@@ -48,7 +51,7 @@ def _prepare_watching(flags: argparse.Namespace, seed: int) -> Callable[[], dict
     path = None if flags.video is None else Path(read_value("--video", values.path, flags.video))
     if path:
         video.check_video_path(path)
-    film = Film(read_policy(flags.policy))
+    film, seed = Film(read_policy(flags.policy), options.max_steps), options.seeds[0]
     window = video.Window() if flags.render else None
 
     def watch() -> dict[str, Any]:
@@ -62,12 +65,13 @@ def _prepare_watching(flags: argparse.Namespace, seed: int) -> Callable[[], dict
     return watch
 
 
-def _describe(score: dict[str, Any], seeds: range, policy: str) -> str:
+def _describe(score: dict[str, Any], options: ScoringOptions, policy: str) -> str:
     from es_controller.core.scores import describe_score
 
     def earned(value: float | None) -> str:
         return "not finite" if value is None else format_return(value)
 
+    seeds = options.seeds
     span = f"seeds {seeds[0]} to {seeds[-1]}" if len(seeds) > 1 else f"seed {seeds[0]}"
     lines = [f"{score['env_id']}: {describe_score(score)} ({span})"]
     if score["interval"]:
@@ -75,7 +79,8 @@ def _describe(score: dict[str, Any], seeds: range, policy: str) -> str:
     if len(seeds) > 1:
         worst = score["worst_seeds"]
         lines.append("Worst seeds: " + ", ".join(f"{s} ({earned(score['returns'][s - seeds[0]])})" for s in worst))
-        lines.append("Replay: " + shlex.join(["es-eval", policy, "--seed", str(worst[0]), "--video", "worst.mp4"]))
+        replay = ["es-eval", policy, *options.as_flags(), "--seed", str(worst[0]), "--video", "worst.mp4"]
+        lines.append(f"Replay: {shlex.join(replay)}")
     if video := score.get("video"):
         lines.append(f"Wrote {video['path']}: seed {video['seed']}, return {earned(video['return'])}")
     return "\n".join(lines)
@@ -86,18 +91,20 @@ def _evaluate(arguments: Sequence[str] | None) -> int:
     watched = flags.video is not None or flags.render
     usual_episodes = 1 if watched else 100
     episodes = usual_episodes if flags.episodes is None else flags.episodes
-    seeds, workers = read_evaluation(episodes, flags.seed, flags.workers)
+    options = ScoringOptions.read(episodes, flags.seed, flags.workers, flags.max_steps, flags.reuse_env)
     leads = not (place := placement()) or place.rank == 0
-    watch = _prepare_watching(flags, seeds[0]) if watched and leads else dict
-    with catching_stop_signals() as stop:
-        from es_controller.commands.evaluate import run_evaluation
-
-        ending = run_evaluation(flags.policy, seeds, workers, Console(stream=sys.stderr), stop)
-    if score := ending.result:
-        try:
-            score |= watch()
-        finally:  # a failed video does not cost the score
-            print(json.dumps(score) if flags.json else _describe(score, seeds, flags.policy), flush=True)
+    with stdout_for_the_result(for_good=arguments is None) as stdout:
+        watch = _prepare_watching(flags, options) if watched and leads else dict
+        with catching_stop_signals(may_exit=arguments is None) as stop:
+            with stop.abruptly():
+                from es_controller.commands.evaluate import run_evaluation
+            ending = run_evaluation(flags.policy, options, Console(stream=sys.stderr), stop)
+        if score := ending.result:
+            try:
+                score |= watch()
+            finally:  # a failed video does not cost the score
+                text = json.dumps(score) if flags.json else _describe(score, options, flags.policy)
+                print(text, file=stdout, flush=True)
     return exit_code_of(ending)
 
 

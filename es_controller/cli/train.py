@@ -57,8 +57,9 @@ def _attach_mpi_arguments(arguments: Sequence[str]) -> list[str]:
 def main(arguments: Sequence[str] | None = None) -> int:
     def command() -> int:
         flags = vars(build_parser().parse_args(_attach_mpi_arguments(sys.argv[1:] if arguments is None else arguments)))
-        with catching_stop_signals() as stop:
-            from es_controller.commands.train import run_training  # after the handlers: it takes a second
+        with catching_stop_signals(may_exit=arguments is None) as stop:
+            with stop.abruptly():
+                from es_controller.commands.train import run_training  # after the handlers: it takes a second
 
             return exit_code_of(run_training(flags, stop)[1])
 

@@ -1,9 +1,10 @@
 """One `es-eval` from start to end."""
 
-import dataclasses
 import os
+from collections.abc import Callable
 
 from es_controller.commands.ranks import run_on_ranks
+from es_controller.config.scoring import ScoringOptions
 from es_controller.core.events import Ending
 from es_controller.core.seeds import TEST_SEEDS
 from es_controller.core.versions import versions
@@ -17,21 +18,23 @@ from es_controller.ui.console import Console
 
 def run_evaluation(
     source: str | os.PathLike,
-    seeds: range,
-    workers: int | str,
+    options: ScoringOptions,
     console: Console,
     stop: StopRequest,
-    task: Task | None = None,
+    choose_task: Callable[[Task], Task] = lambda stored: stored,
 ) -> Ending:
     with joining(stop) as joined:
         if joined and not joined.leads:
             return Ending()
-        policy = read_policy(source)
-        task = dataclasses.replace(task, arguments=policy.task.arguments) if task else policy.task
-        scoring = Scoring(policy, policy.fitted_to(task), seeds)
-        for note in _notes(policy, seeds):
+        with stop.abruptly():
+            policy = read_policy(source)
+            task, findings = policy.fitted_to(choose_task(policy.task), options.reuse_env, options.max_steps)
+        for note in _notes(policy, options.seeds):
             console.say(f"Note: {note}")
-        return run_on_ranks(scoring, joined, workers, len(seeds), console, stop)
+        for warning in findings.warnings:
+            console.warn(warning)
+        scoring = Scoring(policy, task, options.seeds)
+        return run_on_ranks(scoring, joined, options.workers, len(options.seeds), console, stop)
 
 
 def _notes(policy: SavedPolicy, seeds: range) -> list[str]:

@@ -1,6 +1,7 @@
 """One `es-train` from start to end, on forked ranks or on those of the user's launcher."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -44,8 +45,9 @@ def run_training(
         if exists and not given.get("resume"):
             raise UsageError(f"{folder.path} already holds a run. Continue it with --resume, or choose another --out.")
         source = _earlier_run(given["init_opt"]) if given.get("init_opt") and not exists else None
-        plan = make_plan(request, folder if exists else source, resources.free_memory)
-        launch = _launch_for(plan, joined)
+        with stop.abruptly():
+            plan = make_plan(request, folder if exists else source, resources.free_memory)
+            launch = _launch_for(plan, joined)
 
         console = console_type(quiet=given.get("quiet", False) and not given.get("dry_run"))
         if not given.get("dry_run"):
@@ -55,23 +57,27 @@ def run_training(
                 if folder.holds_a_run():
                     raise UsageError(f"Another trainer has just used {folder.path}. Choose another --out.")
             _prepare(folder, plan, source)
-            console.log_file = folder.log
+            held.enter_context(console.logging_to(folder.log))
         for line in (
             *narration.opening(plan, folder, f"{launch.workers}, {launch.reason}"),
             *launch.notes,
             *plan.notes,
         ):
             console.say(line)
+        for warning in plan.findings.warnings:
+            console.warn(warning)
         if lock is None:
             return None, Ending()
 
-        workload = Training(plan, RunFolder(folder.path.absolute()), scheduler.allocation_deadline())
+        home, owned = os.getcwd(), RunFolder(folder.path.absolute(), owner=folder.lock.read_text())
+        workload = Training(plan, owned, scheduler.allocation_deadline())
         team = joined or Supervisor(launch, console, stop)
 
         def conclude(ending: Ending) -> None:
+            os.chdir(home)  # under the user's mpirun, their environment has run in this process
             console.end_status()
-            ending.result = ending.result or _summary_from_disk(plan, folder, ending, team)
-            advice = [] if ending.error or ending.signal_number else _review(folder, console)
+            ending.result = ending.result or _summary_from_disk(plan, owned, ending, team)
+            advice = [] if ending.error or ending.signal_number else _review(owned, console)
             for line in narration.closing(plan, folder, ending, ending.result, advice):
                 console.say(line)
             console.log("\n".join(filter(None, [ending.details, ending.error and f"error: {ending.error}"])))
@@ -121,7 +127,7 @@ def _launch_for(plan: Plan, joined: JoinedJob | None) -> Launch:
         remark = "; launch flags have no effect" if ignored else ""
         return Launch(joined.workers, f"started by {joined.launcher}{remark}")
     episodes = plan.settings.optimizer.population * plan.settings.episodes.episodes
-    return plan_launch(asked, resources.Demand(episodes, plan.environment_memory, plan.search_memory))
+    return plan_launch(asked, resources.Demand(episodes, plan.findings.memory, plan.search_memory))
 
 
 def _prepare(folder: RunFolder, plan: Plan, source: RunFolder | None) -> None:
@@ -131,6 +137,8 @@ def _prepare(folder: RunFolder, plan: Plan, source: RunFolder | None) -> None:
         if source.history.exists():
             write_atomically(folder.history, source.history.read_bytes())
         folder.write_checkpoint(checkpoint)
+        if source.best.exists():
+            write_atomically(folder.best, source.best.read_bytes())
     write_atomically(folder.config, as_toml(plan.settings).encode())
     folder.summary.unlink(missing_ok=True)
     folder.curve.unlink(missing_ok=True)
@@ -141,6 +149,7 @@ def _review(folder: RunFolder, console: Console) -> list[str]:
     from es_controller.reports.charts import curve_png
 
     try:
+        folder.check_ownership()
         run = StoredRun.read(folder)
         write_atomically(folder.curve, curve_png(run))
     except (UsageError, RunError) as error:
@@ -156,6 +165,8 @@ def _summary_from_disk(plan: Plan, folder: RunFolder, ending: Ending, team: Join
     with contextlib.suppress(UsageError):
         checkpoint = folder.read_checkpoint()
     summary = summarise(plan, checkpoint, reason, plan.restarts + team.restarts, team.workers, error=ending.error)
+    with contextlib.suppress(UsageError):
+        summary["best_eval_return"] = read_policy(folder.best).origin.get("eval_return")
     with contextlib.suppress(RunError):  # the first failure is the one to report
         folder.write_summary(summary)
     return summary

@@ -42,4 +42,4 @@ def read_config(path: Path) -> dict[str, Any]:
 
 
 def as_toml(settings: Settings) -> str:
-    return tomli_w.dumps({"format_version": CONFIG_VERSION, **settings.as_table()})
+    return tomli_w.dumps({"format_version": CONFIG_VERSION, **settings.as_stored()})

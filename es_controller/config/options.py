@@ -1,5 +1,6 @@
 """Reading flags and keywords: which there are, and what the old scripts called them."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,6 @@ from es_controller.config import values
 from es_controller.config.group import OLD_SCRIPTS, RUN, TUNING, Option
 from es_controller.config.settings import Settings
 from es_controller.config.values import switch, whole
-from es_controller.core.seeds import MAX_EVALUATION_EPISODES
 from es_controller.errors import UsageError, did_you_mean
 
 _OLD_DEFAULT_WORKERS = 4
@@ -86,8 +86,7 @@ def _give(given: dict[str, Any], name: str, value: Any, label: str) -> None:
         raise UsageError(f"{label} is {value}, but {flag(name)} is also given as {given[name]}. Keep one of them.")
 
 
-def read_evaluation(episodes: Any, seed: Any, workers: Any) -> tuple[range, int | str]:
-    """The seeds and the workers of an `es-eval`."""
-    first = read_value("--seed", whole(0), seed)
-    count = read_value("--episodes", whole(1, MAX_EVALUATION_EPISODES), episodes)
-    return range(first, first + count), read_value("--workers", values.worker_count, workers)
+def startup_timeout() -> float:
+    """Seconds in which all ranks must be ready. Imports from a busy network file system can take minutes."""
+    name = "ES_CONTROLLER_STARTUP_TIMEOUT"
+    return float(read_value(name, values.duration, os.environ.get(name, 300)))

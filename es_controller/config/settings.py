@@ -38,6 +38,9 @@ class TaskSettings(Group):
     env_arg: Mapping[str, Any] = setting(
         {}, TASK, values.keyword_arguments, "KEY=VALUE", "an argument of the environment; may be repeated"
     )
+    reuse_env: str = setting(
+        "auto", TASK, values.auto_or_switch, "auto|yes|no", "one environment for many episodes; auto checks that it may"
+    )
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class SearchSettings(Group):
 
     seed: int = setting(0, SEARCH, whole(0), "N", "the same seed gives the same policy on any number of workers")
     retrain: bool = setting(False, OLD_SCRIPTS, switch, "0|1", "go back to the best after a worse validation")
-    weight_decay: float = setting(0.005, TUNING, number(0), "X", "penalty on the mean squared parameter")
+    weight_decay: float = setting(0.0, TUNING, number(0), "X", "penalty on the mean squared parameter")
     averaging: int = setting(1, TUNING, whole(1), "N", "the policy is the search mean averaged over N generations")
 
 
@@ -68,6 +71,13 @@ class PolicySettings(Group):
     model: str | None = setting(None, POLICY, values.name, "NAME", "a model to train in place of a network")
     hidden: tuple[int, ...] = setting((), POLICY, values.layers, "32,16", "sizes of the hidden layers; 0 is linear")
     recurrent: bool = setting(False, POLICY, switch, "", "the first hidden layer remembers its last values")
+    observe_as: str = setting(
+        "auto",
+        POLICY,
+        choice("auto", "vector", "image", "frames"),
+        "KIND",
+        "how to read an observation with several axes: auto, vector, image or frames",
+    )
     output_gain: float = setting(1.0, TUNING, _POSITIVE, "X", "the last layer takes steps this many times as large")
     variance_floor: float = setting(1e-8, TUNING, _POSITIVE, "X", "the normaliser assumes at least this variance")
 
@@ -164,3 +174,7 @@ class Settings:
     def as_table(self) -> dict[str, Any]:
         """What `of` takes back. A setting that is None is left out."""
         return {name: value for group in self.groups for name, value in vars(group).items() if value is not None}
+
+    def as_stored(self) -> dict[str, Any]:
+        """For TOML and JSON. `read_options` takes it back."""
+        return self.as_table() | {"env_arg": values.storable(self.task.env_arg)}

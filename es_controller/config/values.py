@@ -14,6 +14,8 @@ from es_controller.errors import did_you_mean
 Reader = Callable[[Any], Any]
 
 _MAX_LAYERS, _MAX_UNITS = 16, 100_000
+_TUPLE = "__tuple__"  # the one key of a table that stands for a tuple, which TOML and JSON lack
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _UNIT_SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 _DURATION_PART = re.compile(
     r"(\d+(?:\.\d+)?|\.\d+) *(d(?:ays?)?|h(?:ours?|rs?)?|m(?:inutes?|ins?)?|s(?:econds?|ecs?)?) *"
@@ -55,6 +57,12 @@ def switch(value: Any) -> bool:
     return spelled in ("true", "1", "yes", "on")
 
 
+def auto_or_switch(value: Any) -> str:
+    with contextlib.suppress(ValueError):
+        return "auto" if _as_name(str(value)) == "auto" else "yes" if switch(value) else "no"
+    raise ValueError("must be auto, yes or no")
+
+
 def choice(*options: str) -> Reader:
     def read(value: Any) -> str:
         spelled = _as_name(str(value))
@@ -66,7 +74,7 @@ def choice(*options: str) -> Reader:
 
 
 def text(value: Any) -> str:
-    if not isinstance(value, str | os.PathLike) or not (spelled := str(value).strip()) or not spelled.isprintable():
+    if not isinstance(value, str | os.PathLike) or not (spelled := str(value).strip()) or _CONTROL.search(spelled):
         raise ValueError("must be a name or a path")
     return spelled
 
@@ -138,12 +146,24 @@ def keyword_arguments(value: Any) -> dict[str, Any]:
     return arguments
 
 
+def storable(value: Any) -> Any:
+    """Environment arguments in a form from which `keyword_arguments` gets their tuples back."""
+    if isinstance(value, Mapping):
+        return {key: storable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        items = list(map(storable, value))
+        return {_TUPLE: items} if isinstance(value, tuple) else items
+    return value
+
+
 def _plain(value: Any) -> Any:
     """The value as config.toml and a policy file give it back, so that a resumed run sees the same."""
     if hasattr(value, "tolist"):
         value = value.tolist()
+    if isinstance(value, Mapping) and list(value) == [_TUPLE] and isinstance(value[_TUPLE], list):
+        value = tuple(value[_TUPLE])
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return tuple(map(_plain, value)) if isinstance(value, tuple) else list(map(_plain, value))
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
         return {key: _plain(item) for key, item in value.items()}
     if not isinstance(value, str | int | float):

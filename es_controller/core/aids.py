@@ -11,6 +11,7 @@ class PlayedEpisode(NamedTuple):
     last_reward: float
     stalled: bool
     info: Mapping[str, Any]  # from the environment's `finish`
+    cut: bool = False  # by the loop's step limit
 
 
 class Verdict(NamedTuple):

@@ -37,6 +37,9 @@ class Environment(abc.ABC):
     def finish(self) -> Info:
         """Called once for each `start`, however the episode ended. Returns what is known about its last step."""
 
+    def close(self) -> None:
+        """Called after the last episode."""
+
 
 class EpisodeStart(NamedTuple):
     seed: int

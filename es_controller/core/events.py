@@ -10,6 +10,9 @@ class Listener(Protocol):
     def say(self, line: str) -> None:
         """A line that stays."""
 
+    def warn(self, line: str) -> None:
+        """A line about something that will spoil the result. It is shown even with --quiet."""
+
     def status(self, text: str, done: float, seconds_left: float | None) -> None:
         """How far the current stage is, from 0 to 1. The next status replaces it."""
 

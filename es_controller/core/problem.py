@@ -12,7 +12,8 @@ import numpy as np
 from es_controller.core.candidates import Perturbations
 
 # The first columns of a table of outcomes. An episode that met NaN or infinity has NaN as its return and fitness.
-RETURN, FITNESS, STEPS, FAILED, FIRST_INFO = range(5)
+# CUT is 1 if our step limit ended it, rather than the environment.
+RETURN, FITNESS, STEPS, FAILED, CUT, FIRST_INFO = range(6)
 
 
 class Purpose(enum.Enum):
@@ -106,6 +107,9 @@ class Problem(abc.ABC):
     @abc.abstractmethod
     def run(self, job: Job, watcher: Watcher) -> Outcomes:
         """An outcome depends on the parameters and the seed alone, never on what else the job holds."""
+
+    def close(self) -> None:
+        """Release what `prepare` and `run` have opened."""
 
     def scene(self, seed: int) -> Any:
         """What all training episodes on this seed can share, so that it is built once. None if nothing."""

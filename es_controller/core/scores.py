@@ -5,29 +5,50 @@ from typing import Any
 
 import numpy as np
 
+from es_controller.core.problem import CUT, RETURN
 from es_controller.core.units import counted, format_return
 
 _FEW_EPISODES_T = {1: 12.7062, 2: 4.3027, 3: 3.1824}  # by degrees of freedom
 _WORST_SHOWN = 5
 
 
-def score_of(returns: np.ndarray) -> dict[str, Any]:
-    """One episode that met NaN or infinity leaves no honest mean, so then it is None."""
+def mean_of(returns: np.ndarray) -> float:
+    return float((returns / _scale(returns)).mean() * _scale(returns))
+
+
+def std_of(returns: np.ndarray, ddof: int = 0) -> float:
+    return float((returns / _scale(returns)).std(ddof=ddof) * _scale(returns))
+
+
+def _scale(returns: np.ndarray) -> float:
+    """1, unless the squares of the returns would overflow."""
+    largest = float(np.abs(returns).max())
+    return largest if largest > 1e100 else 1.0
+
+
+def score_of(table: np.ndarray, step_limit: int | None) -> dict[str, Any]:
+    """From a table of outcomes. One episode that met NaN or infinity leaves no honest mean, so then it is None."""
+    returns = table[:, RETURN]
     valid = np.isfinite(returns).all()
     return {
-        "mean": float(returns.mean()) if valid else None,
-        "std": float(returns.std()) if valid else None,
+        "mean": mean_of(returns) if valid else None,
+        "std": std_of(returns) if valid else None,
         "episodes": len(returns),
         "returns": [value if math.isfinite(value) else None for value in returns.tolist()],
+        "cut_episodes": int(table[:, CUT].sum()),
+        "step_limit": step_limit,
     }
 
 
 def describe_score(score: dict[str, Any]) -> str:
     if score["mean"] is None:
         return f"no mean, as {score['returns'].count(None)} of {score['episodes']} episodes met NaN or infinity"
-    return (
+    text = (
         f"{format_return(score['mean'])} +/- {format_return(score['std'])} over {counted(score['episodes'], 'episode')}"
     )
+    if cut := score.get("cut_episodes"):
+        text += f" ({'all' if cut == score['episodes'] else cut} cut at {score['step_limit']:,} steps)"
+    return text
 
 
 def interval_of(returns: np.ndarray) -> list[float] | None:
@@ -37,8 +58,8 @@ def interval_of(returns: np.ndarray) -> list[float] | None:
         return None
     # The series is Abramowitz and Stegun's 26.7.5.
     series = 1.959964 + 2.372271 / freedom + 2.822499 / freedom**2 + 2.555850 / freedom**3 + 1.589534 / freedom**4
-    reach = _FEW_EPISODES_T.get(freedom, series) * returns.std(ddof=1) / math.sqrt(len(returns))
-    return [float(returns.mean() - reach), float(returns.mean() + reach)]
+    reach = _FEW_EPISODES_T.get(freedom, series) * std_of(returns, ddof=1) / math.sqrt(len(returns))
+    return [mean_of(returns) - reach, mean_of(returns) + reach]
 
 
 def worst_seeds(returns: np.ndarray, first_seed: int) -> list[int]:

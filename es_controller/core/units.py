@@ -2,6 +2,8 @@
 
 
 def format_duration(seconds: float) -> str:
+    if 0 < seconds < 0.05:
+        return f"{seconds * 1e3:.2g}ms" if seconds >= 1e-3 else f"{seconds * 1e6:.0f}us"
     if seconds < 60:
         return f"{round(seconds, 1):g}s" if seconds < 10 else f"{seconds:.0f}s"
     minutes, rest = divmod(round(seconds), 60)
@@ -13,7 +15,7 @@ def format_size(size: float) -> str:
 
 
 def format_return(value: float) -> str:
-    return f"{value:.1f}" if abs(value) >= 10 else f"{value:.3g}"
+    return f"{value:.1f}" if 10 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
 def counted(count: int, noun: str) -> str:

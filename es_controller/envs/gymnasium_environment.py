@@ -1,6 +1,7 @@
 """Any Gymnasium environment behind the Environment interface."""
 
 import functools
+import os
 import random
 from collections.abc import Callable
 from typing import Any
@@ -8,30 +9,40 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from es_controller.core.boundary import keeping_signal_handlers
 from es_controller.core.environment import Environment, EnvironmentSpec, Info
 from es_controller.envs.task import Task
 
-# A reset clears all of their state. Others get a new environment for each episode: BipedalWalker's, for one, does not.
-_REUSABLE = (
-    *(f"gymnasium.envs.{part}" for part in ("classic_control.", "mujoco.", "toy_text.", "box2d.lunar_lander")),
-    "es_controller.",
-)
+
+def seed_global_generators(seed: int) -> None:
+    """For environments that draw from those."""
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
 
 
 class GymnasiumEnvironment(Environment):
-    def __init__(self, make: Callable[[], gymnasium.Env], reuse: bool, step_limit: int | None = None) -> None:
+    def __init__(
+        self, make: Callable[[], gymnasium.Env], reuse: bool, step_limit: int | None = None, seed_globals: bool = True
+    ) -> None:
         """Without `reuse`, each episode gets a new environment."""
-        self._make, self._reuse, self.step_limit = make, reuse, step_limit
+        self._make, self._reuse, self.step_limit, self._seed_globals = make, reuse, step_limit, seed_globals
+        self._folder = os.getcwd()
         self._env: Any = None
-        self._info: Info = {}
+        self._info: Any = {}
+
+    def open(self) -> None:
+        if self._env is None:
+            with keeping_signal_handlers():
+                self._env = self._make()
+            self._step, self.action_space = self._env.step, self._env.action_space
 
     def start(self, seed: int) -> None:
-        if not self._reuse:
-            random.seed(seed)  # for environments that draw from the global generators
-            np.random.seed(seed % 2**32)
+        if self._seed_globals:
+            seed_global_generators(seed)
         if self._env is None:
-            self._env = self._make()
-        self._step, self.action_space = self._env.step, self._env.action_space
+            self.open()
+            if self._seed_globals and self._reuse:
+                seed_global_generators(seed)  # so that its first episode is like any other
         self._observation, self._info = self._env.reset(seed=seed)
 
     def observe(self) -> Any:
@@ -39,13 +50,21 @@ class GymnasiumEnvironment(Environment):
 
     def advance(self, action: Any) -> tuple[float, bool]:
         self._observation, reward, self.terminated, truncated, self._info = self._step(action)
-        return float(reward), self.terminated or truncated
+        if type(reward) is not float:
+            reward = float(reward.item() if isinstance(reward, np.ndarray) else reward)
+        return reward, self.terminated or truncated
 
     def finish(self) -> Info:
-        if not self._reuse and self._env is not None:
-            env, self._env = self._env, None
+        if not self._reuse:
+            self.close()
+        return self._info or {}
+
+    def close(self) -> None:
+        """The next environment begins in the same folder as this one did, wherever this one went."""
+        env, self._env = self._env, None
+        if env is not None:
             env.close()
-        return self._info
+            os.chdir(self._folder)
 
 
 def on_gymnasium(task: Task) -> EnvironmentSpec:
@@ -53,9 +72,8 @@ def on_gymnasium(task: Task) -> EnvironmentSpec:
 
 
 def _build(task: Task) -> GymnasiumEnvironment:
-    """It makes the environment once now, so that a rank on which that fails says so before any work goes out."""
-    make = task.maker()
-    env = make()
-    reuse = not task.factory and ":" not in task.id and type(env.unwrapped).__module__.startswith(_REUSABLE)
-    env.close()
-    return GymnasiumEnvironment(make, reuse, task.step_limit)
+    """It makes the environment now, so that a rank on which that fails says so before any work goes out."""
+    environment = GymnasiumEnvironment(task.maker(), task.reuse, task.step_limit, seed_globals=not task.is_built_in)
+    environment.open()
+    environment.finish()
+    return environment

@@ -1,8 +1,14 @@
 """A task: the Gymnasium environment on which a policy is scored, by its name and arguments."""
 
 import contextlib
+import copy
+import dataclasses
+import difflib
+import functools
 import importlib
+import importlib.metadata
 import os
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -12,11 +18,11 @@ from typing import Any
 import cloudpickle
 import gymnasium
 
+from es_controller.core.boundary import describe_exception, import_users_module
 from es_controller.core.quiet_pygame import hide_pygame_banner
 from es_controller.errors import UsageError, did_you_mean, install_hint
 
 FACTORY_PREFIX = "<factory> "  # no Gymnasium id looks like this
-DEFAULT_STEP_LIMIT = 1000  # for an environment with no time limit of its own
 
 
 @dataclass(frozen=True)
@@ -25,34 +31,53 @@ class Task:
 
     id: str
     arguments: Mapping[str, Any] = field(default_factory=dict)
-    step_limit: int | None = None  # ours, where the environment has none
-    factory: bytes | None = field(default=None, repr=False)  # pickled to travel between ranks; never stored
+    # For an environment with no time limit: ours, and whether its episodes can end without it. None is "not known".
+    step_limit: int | None = None
+    ends_by_itself: bool | None = None
+    # These hold for one start, and are never stored.
+    factory: bytes | None = field(default=None, repr=False)  # pickled, to travel between ranks
+    reuse: bool = False  # one environment for many episodes
+    folder: str = field(default_factory=os.getcwd, compare=False)  # where the user's module may lie
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it is one of Gymnasium's own or one of ours, and so runs no code of the user's."""
+        spec = None if self.factory else gymnasium.registry.get(full_id(self.id))
+        return spec is not None and str(spec.entry_point).startswith(("gymnasium.envs.", "es_controller."))
+
+    def portable(self) -> "Task":
+        """An id that only this process has registered, such as in a notebook, takes its registration along."""
+        if self.factory or self.is_built_in or not (spec := gymnasium.registry.get(full_id(self.id))):
+            return self
+        return dataclasses.replace(self, factory=_packed(_maker_of(spec), self.id))
 
     def maker(self) -> Callable[[], gymnasium.Env]:
-        """Import what is needed, and return a function that makes one environment."""
+        """Import what is needed, and return a function that makes an environment from a copy of the arguments."""
         hide_pygame_banner()
-        if self.factory:
-            factory = cloudpickle.loads(self.factory)
-            return lambda: factory(**self.arguments)
+        with _without_box2d_warnings():
+            make = cloudpickle.loads(self.factory) if self.factory else self._registered()
+        return lambda: make(**copy.deepcopy(self.arguments))
+
+    def make(self) -> gymnasium.Env:
+        return self.maker()()
+
+    def _registered(self) -> Callable[..., gymnasium.Env]:
         if self.id.startswith(FACTORY_PREFIX):
             raise UsageError(
                 f"The environment came from the Python function {self.id.removeprefix(FACTORY_PREFIX)}, which is not "
                 "stored. Pass it again: train(function, ...) or evaluate(policy, env=function)."
             )
         module, _, name = self.id.rpartition(":")
-        with _without_box2d_warnings():
-            if module:
-                if os.getcwd() not in sys.path:
-                    sys.path.insert(0, os.getcwd())
-                importlib.invalidate_caches()
-                importlib.import_module(module)
-            spec = gymnasium.spec(full_id(name))
-            if isinstance(spec.entry_point, str):
-                importlib.import_module(spec.entry_point.partition(":")[0])
-        return lambda: gymnasium.make(spec, disable_env_checker=True, **self.arguments)
+        if module:
+            import_users_module(module, self.folder)
+        spec = gymnasium.spec(full_id(name))
+        if isinstance(spec.entry_point, str):
+            importlib.import_module(spec.entry_point.partition(":")[0])
+        return _maker_of(spec)
 
-    def make(self) -> gymnasium.Env:
-        return self.maker()()
+
+def _maker_of(spec: gymnasium.envs.registration.EnvSpec) -> Callable[..., gymnasium.Env]:
+    return functools.partial(gymnasium.make, spec, disable_env_checker=True)
 
 
 @contextlib.contextmanager
@@ -63,11 +88,19 @@ def _without_box2d_warnings() -> Iterator[None]:
         yield
 
 
+def factory_id(factory: Callable[..., gymnasium.Env]) -> str:
+    return FACTORY_PREFIX + getattr(factory, "__name__", type(factory).__name__)
+
+
 def pack_factory(factory: Callable[..., gymnasium.Env]) -> tuple[str, bytes]:
     """An id for the function, and the function in the form that `Task` holds."""
-    name = getattr(factory, "__name__", type(factory).__name__)
+    name = factory_id(factory)
+    return name, _packed(factory, name.removeprefix(FACTORY_PREFIX))
+
+
+def _packed(factory: Callable[..., gymnasium.Env], name: str) -> bytes:
     try:
-        return FACTORY_PREFIX + name, cloudpickle.dumps(factory)
+        return cloudpickle.dumps(factory)
     except Exception as error:
         raise UsageError(f"{name} cannot be sent to the workers: {error}. Let it create what it needs.") from error
 
@@ -80,22 +113,61 @@ def full_id(name: str) -> str:
 
 def open_for_inspection(task: Task, presets: Iterable[str] = ()) -> gymnasium.Env:
     """Make the environment once, with any failure as a message for the user."""
+    with making(task, presets):
+        env = task.make()
+    if not isinstance(env, gymnasium.Env):
+        if any(base.__module__.partition(".")[0] == "gym" for base in type(env).__mro__):
+            raise old_api_error("it is built on the package gym")
+        raise UsageError(f"{task.id} gave a {type(env).__name__}, not a gymnasium.Env.")
+    return env
+
+
+@contextlib.contextmanager
+def making(task: Task, presets: Iterable[str]) -> Iterator[None]:
+    """Turns a failure to import or construct the environment into one sentence."""
     module, _, name = task.id.rpartition(":")
     try:
-        env = task.make()
+        yield
     except UsageError:
         raise
     except (ImportError, gymnasium.error.DependencyNotInstalled) as error:
         raise UsageError(f"Cannot make {task.id}: {explain_missing(error, module)}") from error
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         if isinstance(error, gymnasium.error.Error) and not task.factory and full_id(name) not in gymnasium.registry:
-            hint = did_you_mean(name, [*gymnasium.registry, *presets])
-            raise UsageError(f"Unknown task {task.id!r}.{hint} `es-train --help` lists the presets.") from None
-        cause = str(error).partition(" was raised from the environment creator")[0]
-        raise UsageError(f"Cannot make {task.id}: {type(error).__name__}: {cause}") from error
-    if not isinstance(env, gymnasium.Env):
-        raise UsageError(f"{task.id} gave a {type(env).__name__}, not a gymnasium.Env.")
-    return env
+            raise _unknown_task(task.id, presets) from None
+        if "gym.core.Env" in str(error) or "gym.Env" in str(error):
+            raise old_api_error("it is built on the package gym") from None
+        cause = describe_exception(error).partition(" was raised from the environment creator")[0]
+        raise UsageError(f"Cannot make {task.id}: {cause}") from error
+
+
+def _unknown_task(task: str, presets: Iterable[str]) -> UsageError:
+    module, _, name = task.rpartition(":")
+    registered_with_gym = getattr(sys.modules.get("gym.envs.registration"), "registry", {})
+    if name in getattr(registered_with_gym, "env_specs", registered_with_gym):
+        return old_api_error("it is registered with the package gym")
+    hint = did_you_mean(name, [*gymnasium.registry, *presets], cutoff=0.75)
+    if not module:
+        hint += f" If a package registers it, put that package's module first: {_likely_module(name)}:{name}."
+    return UsageError(f"Unknown task {task!r}.{hint} `es-train --help` lists the presets.")
+
+
+def _likely_module(env_id: str) -> str:
+    """An installed one that begins like the id: ale_py for ALE/Pong-v5."""
+    first_word = re.match("[A-Z]+(?![a-z])|[A-Z]?[a-z]*", env_id)[0].lower()  # type: ignore[index]
+    modules = [
+        name
+        for name in importlib.metadata.packages_distributions()
+        if len(first_word) > 2 and name.startswith(first_word)
+    ]
+    return next(iter(difflib.get_close_matches(env_id.lower(), modules, n=1, cutoff=0)), "MODULE")
+
+
+def old_api_error(sign: str) -> UsageError:
+    return UsageError(
+        f"The environment uses the old Gym API ({sign}): convert it with shimmy.GymV21CompatibilityV0(env=your_env) "
+        "from `pip install shimmy`, or with GymV26CompatibilityV0 if it was written for gym 0.26."
+    )
 
 
 def explain_missing(error: Exception, task_module: str = "") -> str:
@@ -115,9 +187,11 @@ def explain_missing(error: Exception, task_module: str = "") -> str:
     )
 
 
-def has_time_limit(env: gymnasium.Env) -> bool:
+def wrappers_of(env: gymnasium.Env) -> Iterator[gymnasium.Wrapper]:
     while isinstance(env, gymnasium.Wrapper):
-        if isinstance(env, gymnasium.wrappers.TimeLimit):
-            return True
+        yield env
         env = env.env
-    return False
+
+
+def has_time_limit(env: gymnasium.Env) -> bool:
+    return any(isinstance(wrapper, gymnasium.wrappers.TimeLimit) for wrapper in wrappers_of(env))

@@ -1,9 +1,9 @@
 """The evaluator that runs everything in this process. Nothing watches it for hangs."""
 
 import socket
-import time
 from typing import Any
 
+from es_controller.core.clock import awake_seconds
 from es_controller.core.evaluator import OnProgress, ignore_progress
 from es_controller.core.problem import Batch, Job, Outcomes, Problem
 from es_controller.evaluators.runner import Runner, WorkDone
@@ -17,7 +17,7 @@ class LocalEvaluator:
     def __init__(self, problem: Problem) -> None:
         self._runner = Runner(0, self._report_progress, _PROGRESS_SECONDS)
         self._runner.prepare(problem)
-        self._work, self._began = WorkDone(), time.monotonic()
+        self._work, self._began = WorkDone(), awake_seconds()
 
     def evaluate(self, batch: Batch, on_progress: OnProgress = ignore_progress) -> Outcomes:
         self._on_progress, self._episodes = on_progress, batch.episodes
@@ -26,7 +26,7 @@ class LocalEvaluator:
         return Outcomes(done.outcomes.table, dict(sorted(done.outcomes.extras.items())))
 
     def ranks(self) -> list[dict[str, Any]]:
-        return [self._work.report(socket.gethostname(), time.monotonic() - self._began)]
+        return [self._work.report(socket.gethostname(), awake_seconds() - self._began)]
 
     def _report_progress(self) -> None:
         self._on_progress(self._runner.finished, self._episodes)

@@ -1,18 +1,22 @@
 """Running jobs in this process, with signs of life and failures that name their place."""
 
+import contextlib
+import os
 import pickle
 import resource
 import socket
 import sys
 import time
-import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium
+import psutil
 
+from es_controller.core.boundary import describe_exception, users_traceback
+from es_controller.core.clock import awake_seconds
 from es_controller.core.problem import Job, Outcomes, Problem
 from es_controller.envs.task import explain_missing
 from es_controller.errors import RunError
@@ -70,6 +74,7 @@ class Runner:
         self._name = f"rank {rank} on {socket.gethostname()}"
         self._check_in, self._interval, self._show_seed = check_in, interval, show_seed
         self.problem: Problem
+        self._folder, self._earlier_children = os.getcwd(), set(psutil.Process().children(recursive=True))
         self.seed = NO_SEED
         self.finished = 0  # episodes of the job in hand
         self.episode_began = self._next_check = self._longest = 0.0
@@ -81,11 +86,11 @@ class Runner:
             self.problem.prepare()
         except (ImportError, gymnasium.error.DependencyNotInstalled) as error:
             raise RunError(f"Start-up failed for {self._name}: {explain_missing(error)}") from None
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise _explained(error, f"Start-up failed for {self._name}") from None
 
     def run(self, job: Job) -> Done:
-        self.episode_began = began = time.monotonic()
+        self.episode_began = began = awake_seconds()
         self._longest, self.finished = 0.0, -1
         try:
             outcomes = self.problem.run(job, self)
@@ -96,11 +101,21 @@ class Runner:
         finally:
             self.seed, self.finished = NO_SEED, 0
             self._show_seed(NO_SEED)
-        now = time.monotonic()
+        now = awake_seconds()
         return Done(job.numbers, outcomes, now - began, max(self._longest, now - self.episode_began), peak_memory())
 
+    def close(self) -> None:
+        """Leave no trace of the user's code. The work is saved by now, so a failure to close costs nothing."""
+        with contextlib.suppress(Exception):
+            self.problem.close()
+        for child in set(psutil.Process().children(recursive=True)) - self._earlier_children:
+            with contextlib.suppress(psutil.Error):
+                child.kill()
+        with contextlib.suppress(OSError):
+            os.chdir(self._folder)
+
     def episode_begins(self, seed: int) -> None:
-        now = time.monotonic()
+        now = awake_seconds()
         self._longest = max(self._longest, now - self.episode_began)
         self.episode_began, self.seed = now, seed
         self.finished += 1
@@ -115,9 +130,4 @@ class Runner:
 
 
 def _explained(error: BaseException, place: str) -> RunError:
-    """The exception goes into the message, and only the frames of the user's code into the details."""
-    package = str(Path(__file__).parent.parent)
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if not frame.filename.startswith(package)] or frames
-    details = "Traceback (most recent call last):\n" + "".join(traceback.format_list(theirs))
-    return RunError(f"{place}: {type(error).__name__}: {error}", details.rstrip())
+    return RunError(f"{place}: {describe_exception(error)}", users_traceback(error))

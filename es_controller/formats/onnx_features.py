@@ -3,9 +3,9 @@
 import numpy as np
 
 from es_controller.formats.onnx_builder import Graph
-from es_controller.policies.nesting import Description, leaves
+from es_controller.policies.nesting import Description
 from es_controller.policies.network import NetworkArchitecture
-from es_controller.policies.observations import image_geometry, image_matrices
+from es_controller.policies.observations import feature_slices, image_geometry, image_matrices
 
 
 def port_name(stem: str, keys: tuple) -> str:
@@ -23,8 +23,8 @@ class FeatureGraph:
 
     def see(self) -> list[str]:
         """The features that come from the observation."""
-        parts = leaves(self._architecture.observations)
-        return [_features(self._graph, port_name("observation", keys), leaf) for keys, leaf in parts]
+        parts = feature_slices(self._architecture.observations)
+        return [_features(self._graph, port_name("observation", keys), leaf) for keys, leaf, _ in parts]
 
     def recall(self, state: str) -> list[str]:
         """The features that come from the state."""

@@ -1,6 +1,5 @@
 """best.h5: a policy that is complete by itself."""
 
-import contextlib
 import dataclasses
 import os
 from dataclasses import dataclass
@@ -9,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from es_controller.config.values import keyword_arguments, text, whole
+from es_controller.config.values import keyword_arguments, storable, text, whole
 from es_controller.core.versions import versions
+from es_controller.envs.findings import Findings
+from es_controller.envs.inspection import inspect_task
 from es_controller.envs.registry import presets
-from es_controller.envs.task import DEFAULT_STEP_LIMIT, Task, has_time_limit, open_for_inspection
+from es_controller.envs.task import Task
 from es_controller.errors import UsageError
 from es_controller.policies.architecture import Architecture
 from es_controller.policies.network import NetworkArchitecture
@@ -42,18 +43,20 @@ class SavedPolicy:
             raise UsageError(f"Only our own networks can be exported as {export}, not {self.architecture.label}.")
         return self.architecture
 
-    def fitted_to(self, task: Task) -> Task:
-        """The task with the step limit that holds for this policy. One with other spaces is refused."""
-        with contextlib.closing(open_for_inspection(task)) as env:
-            self.architecture.spaces.check_fit(env, "The policy")
-            limit = None if has_time_limit(env) else self.task.step_limit or DEFAULT_STEP_LIMIT
-        return dataclasses.replace(task, step_limit=limit)
+    def fitted_to(self, task: Task, reuse_env: str = "auto", max_steps: int | None = None) -> tuple[Task, Findings]:
+        """The task as this policy is scored on it. One with other spaces is refused."""
+        task = task.portable()
+        findings = inspect_task(task)
+        self.architecture.spaces.check_fit(findings, "The policy")
+        task = findings.settle(task, reuse_env, None if self.task.ends_by_itself else self.task.step_limit)
+        return dataclasses.replace(task, step_limit=max_steps or task.step_limit), findings
 
     def description(self) -> dict[str, Any]:
         return {
             "env_id": self.task.id,
-            "env_args": self.task.arguments,
+            "env_args": storable(self.task.arguments),
             "step_limit": self.task.step_limit,
+            "ends_by_itself": self.task.ends_by_itself,
             "architecture": self.architecture.description(),
             "origin": self.origin,
             "versions": self.versions,
@@ -88,7 +91,7 @@ def read_policy(source: str | os.PathLike) -> SavedPolicy:
     table, arrays = POLICY.read(path)
     with POLICY.making_sense_of(path):
         limit = table["step_limit"] and whole(1)(table["step_limit"])
-        task = Task(text(table["env_id"]), keyword_arguments(table["env_args"]), limit)
+        task = Task(text(table["env_id"]), keyword_arguments(table["env_args"]), limit, table.get("ends_by_itself"))
         architecture = family_of(table["architecture"]).read(table["architecture"], arrays)
         # The kernels trust these sizes.
         for name, shape in (

@@ -11,10 +11,11 @@ from dataclasses import dataclass, field
 
 import psutil
 
+from es_controller.core.clock import awake_seconds
 from es_controller.core.events import Ending
 from es_controller.evaluators.mpi.board import BEATS, PATIENCE, PROCESS, SEED, STOP, Board
-from es_controller.evaluators.mpi.clock import AwakeClock
 from es_controller.launcher import janitor
+from es_controller.launcher.pausing import pausing_together
 from es_controller.launcher.scratch import Scratch
 from es_controller.launcher.signals import StopRequest
 from es_controller.ui.console import Console
@@ -22,7 +23,7 @@ from es_controller.ui.console import Console
 _POLL_SECONDS = 0.05
 _FROZEN_SECONDS = 5.0  # for a rank to stay stopped by SIGSTOP
 _STOP_SECONDS = 10.0  # to save after a signal
-_EXIT_SECONDS = 4.0  # for the ranks to leave once the outcome is known
+_EXIT_SECONDS, _EXIT_AFTER_A_SIGNAL = 4.0, 0.5  # for the ranks to leave once the outcome is known
 _LAUNCHER_LINES = 30
 
 
@@ -50,12 +51,16 @@ class _Lines:
         *lines, self._rest = self._rest.split(b"\n")
         return [line.decode(errors="replace") for line in lines]
 
+    def read_to_the_end(self) -> list[str]:
+        """With a last line that has no newline."""
+        return [*self.read(), *filter(None, [self._rest.decode(errors="replace")])]
+
 
 class Attempt:
     def __init__(self, scratch: Scratch, ranks: int, console: Console, stop: StopRequest, start_limit: float) -> None:
         self._scratch, self._console, self._stop = scratch, console, stop
         self._board = Board.create(scratch.board, ranks)
-        self._clock = AwakeClock()
+        self._began = awake_seconds()
         self._ending: Ending | None = None
         self._all_left = False
         self._launcher_output: list[str] = []
@@ -87,9 +92,12 @@ class Attempt:
                 start_new_session=True,
             )
             try:
-                return self._watch(process, *pipes)
+                with pausing_together(self._scratch.path, process.pid, forwards="--host" in command):
+                    return self._watch(process, *pipes)
             finally:
                 janitor.end_processes(self._scratch.path)
+                for line in pipes[1].read_to_the_end():
+                    self._console.say(line)
                 process.kill()
                 process.wait()
 
@@ -109,7 +117,8 @@ class Attempt:
 
             hang = self._inspect_ranks()
             exited = exit_code is not None and (not unread or self._lasted("exit", True, 1.0))
-            if self._ending and (self._ending.rank_lost or self._lasted("ending", True, _EXIT_SECONDS)):
+            to_leave = _EXIT_AFTER_A_SIGNAL if self._stop() else _EXIT_SECONDS
+            if self._ending and (self._ending.rank_lost or self._lasted("ending", True, to_leave)):
                 return self._verdict(exit_code)
             if exited:
                 return self._verdict(exit_code)
@@ -133,7 +142,7 @@ class Attempt:
 
     def _lasted(self, what: object, holds: bool, seconds: float) -> bool:
         """Whether something has held at every look for this long."""
-        now = self._clock.now()
+        now = awake_seconds()
         if not holds:
             self._since.pop(what, None)
         return holds and now - self._since.setdefault(what, now) > seconds
@@ -153,7 +162,7 @@ class Attempt:
         beats, patience = (int(self._board.shared[cell]) for cell in (BEATS, PATIENCE))
         if self._since.setdefault("beats", beats) != beats:
             self._since["beats"] = beats
-            self.launch_seconds = self.launch_seconds or self._clock.now()
+            self.launch_seconds = self.launch_seconds or awake_seconds() - self._began
             self._since.pop("silence", None)
         if not self._lasted("silence", True, patience if beats else self._start_limit):
             return None

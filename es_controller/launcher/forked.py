@@ -28,6 +28,9 @@ class EventPipe:
     def say(self, line: str) -> None:
         self.send("say", line)
 
+    def warn(self, line: str) -> None:
+        self.send("warn", line)
+
     def status(self, text: str, done: float, seconds_left: float | None) -> None:
         self.send("status", text, done, seconds_left)
 

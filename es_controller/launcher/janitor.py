@@ -17,14 +17,20 @@ MARKER = "ES_CONTROLLER_JOB"  # in the environment of every process of a job; th
 SHARED_FILES = "shared-files"  # in that folder: MPI's files that lie outside it
 
 
+def processes_of(scratch: Path) -> list[psutil.Process]:
+    ours = []
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            if process.environ().get(MARKER) == str(scratch):
+                ours.append(process)
+    return ours
+
+
 def end_processes(scratch: Path) -> None:
     for _ in range(10):  # mpirun may be starting more
-        ours = []
-        for process in psutil.process_iter():
-            with contextlib.suppress(psutil.Error):
-                if process.environ().get(MARKER) == str(scratch):
-                    note_shared_files(process.pid, scratch)
-                    ours.append(process)
+        ours = processes_of(scratch)
+        for process in ours:
+            note_shared_files(process.pid, scratch)
         if not ours:
             break
         for process in ours:

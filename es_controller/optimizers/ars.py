@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from es_controller.core.scores import std_of
 from es_controller.optimizers.base import GaussianSearch, decayed_rate
 
 
@@ -26,7 +27,7 @@ class Ars(GaussianSearch):
     def _update(self, noise: np.ndarray, fitness: np.ndarray) -> None:
         pairs = fitness[: len(fitness) // 2 * 2].reshape(-1, 2)
         best = np.argsort(-pairs.max(axis=1), kind="stable")[: max(len(pairs) // 2, 1)]
-        if spread := pairs[best].std():
+        if spread := std_of(pairs[best]):
             direction = (pairs[best, 0] - pairs[best, 1]) @ noise[2 * best]
             rate = decayed_rate(self._rate, self._rate_decay, self.generations)
             self.mean = self.mean + rate / (len(best) * spread) * direction

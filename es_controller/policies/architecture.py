@@ -3,7 +3,7 @@
 import abc
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import gymnasium
 import numpy as np
@@ -11,12 +11,23 @@ import numpy as np
 from es_controller.core.model import Model
 from es_controller.errors import UsageError
 from es_controller.policies.actions import describe_actions
-from es_controller.policies.nesting import Description
+from es_controller.policies.nesting import Description, leaves
 from es_controller.policies.observations import describe_observations
 
 Viewer = Callable[[Any], np.ndarray]  # from an observation to (height, width, channels), with levels from 0 to 1
 
-_POLICYS_OWN = dict.fromkeys(("one_sided", "plain_tanh"))  # parts of a description that the space does not decide
+# Parts of a description that the policy chose, and the space does not decide.
+_POLICYS_OWN = ("one_sided", "plain_tanh", "layout", "levels", "frames")
+
+
+class HasSpaces(Protocol):
+    """An environment, or what its check found."""
+
+    @property
+    def observation_space(self) -> gymnasium.Space: ...
+
+    @property
+    def action_space(self) -> gymnasium.Space: ...
 
 
 class Spaces(NamedTuple):
@@ -24,13 +35,13 @@ class Spaces(NamedTuple):
     actions: Description
 
     @classmethod
-    def of(cls, env: gymnasium.Env) -> "Spaces":
-        return cls(describe_observations(env.observation_space), describe_actions(env.action_space))
+    def of(cls, env: HasSpaces, observe_as: str = "auto") -> "Spaces":
+        return cls(describe_observations(env.observation_space, observe_as), describe_actions(env.action_space))
 
-    def check_fit(self, env: gymnasium.Env, owner: str) -> None:
+    def check_fit(self, env: HasSpaces, owner: str) -> None:
         """`owner` begins the sentence that refuses an environment with other spaces."""
         for side, own, wanted in zip(self._fields, self, Spaces.of(env), strict=True):
-            theirs, ours = own | _POLICYS_OWN, wanted | _POLICYS_OWN
+            theirs, ours = _facts(own), _facts(wanted)
             if theirs != ours:
                 differing = next(key for key in (*theirs, *ours) if theirs.get(key) != ours.get(key))
                 raise UsageError(
@@ -39,12 +50,18 @@ class Spaces(NamedTuple):
                 )
 
 
+def _facts(description: Description) -> Description:
+    """What the space decides, however a policy reads it."""
+    if "parts" in description:
+        return description | {"parts": [_facts(part) for part in description["parts"]]}
+    facts = {key: value for key, value in description.items() if key not in _POLICYS_OWN}
+    return facts | {"kind": "vector"} if facts["kind"] == "image" else facts
+
+
 @dataclass(frozen=True)
 class Architecture(abc.ABC):
     observations: Description
     actions: Description
-
-    file_version: ClassVar[int] = 1  # the oldest version of the policy file that can hold it
 
     @abc.abstractmethod
     def build(self) -> Model: ...
@@ -76,6 +93,12 @@ class Architecture(abc.ABC):
         return 0
 
     @property
+    def file_version(self) -> int:
+        """The oldest version of the policy file that can hold it."""
+        needs_3 = any(leaf["kind"] == "unused" or "frames" in leaf for _, leaf in leaves(self.observations))
+        return 3 if needs_3 else 1
+
+    @property
     def reads_reward(self) -> bool:
         return False
 
@@ -89,6 +112,10 @@ class Architecture(abc.ABC):
 
     def compile(self) -> None:
         """Compile the model's kernels now, so that no episode waits for them."""
+
+    def describe_reading(self) -> list[str]:
+        """How it reads those parts of the observation that could be read in another way."""
+        return []
 
     def viewer(self) -> Viewer | None:
         """For videos, if the model sees a picture."""

@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
-import gymnasium
 import numpy as np
 
 from es_controller.config.group import Group
 from es_controller.config.settings import PolicySettings
 from es_controller.core.environment import EnvironmentSpec
 from es_controller.core.simulator import Simulator
-from es_controller.policies.architecture import Architecture
+from es_controller.policies.architecture import Architecture, HasSpaces
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class ModelFamily(abc.ABC):
     def is_asked_for(self, own: Any) -> bool: ...
 
     @abc.abstractmethod
-    def create(self, env: gymnasium.Env, policy: PolicySettings, own: Any, hints: NetworkHints) -> Architecture: ...
+    def create(self, env: HasSpaces, policy: PolicySettings, own: Any, hints: NetworkHints) -> Architecture: ...
 
     @abc.abstractmethod
     def owns(self, description: Mapping[str, Any]) -> bool: ...
@@ -58,6 +57,12 @@ class ModelFamily(abc.ABC):
     def lacking_on(self, simulator: Simulator, initial: Any) -> str | None:
         """What keeps such a model off a fast simulator, if anything. `initial` is the --init policy's architecture."""
         return "this kind of model"
+
+    def for_training(
+        self, architecture: Any, params: np.ndarray, normaliser: np.ndarray, hints: NetworkHints
+    ) -> tuple[Architecture, np.ndarray, np.ndarray]:
+        """An --init policy in the form in which it is trained on. It must act as before."""
+        return architecture, params, normaliser
 
     def check(self, own: Any, architecture: Architecture, task: str, resumed: bool) -> list[str]:
         """Every family is asked about every run. It refuses settings that do not fit, or returns notes for the plan."""

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import gymnasium
 import numpy as np
 
 from es_controller.config.options import read_value
@@ -14,7 +13,7 @@ from es_controller.config.values import choice, text, whole
 from es_controller.core.model import Model
 from es_controller.core.registry import named_classes_in
 from es_controller.errors import UsageError
-from es_controller.policies.architecture import Architecture, Spaces
+from es_controller.policies.architecture import Architecture, HasSpaces, Spaces
 from es_controller.policies.family import ModelFamily, NetworkHints
 from es_controller.policies.nesting import Description
 from es_controller.policies.spaces import space_as_data, space_from_data
@@ -38,7 +37,9 @@ class NamedArchitecture(Architecture):
     observation_space: Description
     action_space: Description
 
-    file_version = 3
+    @property
+    def file_version(self) -> int:
+        return 3
 
     def build(self) -> Model:
         return _find(self.model)(space_from_data(self.observation_space), space_from_data(self.action_space))
@@ -68,7 +69,7 @@ class NamedModels(ModelFamily):
     def defaults(self, own: PolicySettings) -> dict[str, Any]:
         return {"hidden": ()}
 
-    def create(self, env: gymnasium.Env, policy: PolicySettings, own: Any, hints: NetworkHints) -> NamedArchitecture:
+    def create(self, env: HasSpaces, policy: PolicySettings, own: Any, hints: NetworkHints) -> NamedArchitecture:
         assert policy.model
         if policy.hidden or policy.recurrent:
             raise UsageError("--hidden and --recurrent shape our own network. Leave them out with --model.")

@@ -1,11 +1,11 @@
 """Our own model: linear, an MLP or recurrent, on normalised features. The only file that knows its layers' shapes."""
 
+import dataclasses
 import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import gymnasium
 import numpy as np
 
 from es_controller.config.settings import PolicySettings
@@ -16,12 +16,12 @@ from es_controller.core.model import Model, NotFiniteError
 from es_controller.core.simulator import Simulator
 from es_controller.errors import UsageError
 from es_controller.policies.actions import decoder, output_count, output_table
-from es_controller.policies.architecture import Architecture, Spaces, Viewer
+from es_controller.policies.architecture import Architecture, HasSpaces, Spaces, Viewer
 from es_controller.policies.family import ModelFamily, NetworkHints
 from es_controller.policies.forward import Wiring, add_to_sums, forward, new_activity
 from es_controller.policies.nesting import Description
 from es_controller.policies.normaliser import identity_table, normaliser_table
-from es_controller.policies.observations import Encoder, FeatureSource, block_viewer, feature_count
+from es_controller.policies.observations import Encoder, FeatureSource, block_viewer, describe_reading, feature_count
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,9 @@ class NetworkArchitecture(Architecture):
 
     def lanes_on(self, simulator: Simulator) -> LaneEnvironment:
         return simulator.features()
+
+    def describe_reading(self) -> list[str]:
+        return describe_reading(self.observations)
 
     def viewer(self) -> Viewer | None:
         return block_viewer(self.observations, self.ignored)
@@ -160,8 +163,8 @@ class Networks(ModelFamily):
     def owns(self, description: Mapping[str, Any]) -> bool:
         return True
 
-    def create(self, env: gymnasium.Env, policy: PolicySettings, own: Any, hints: NetworkHints) -> NetworkArchitecture:
-        spaces = hinted_spaces(env, hints)
+    def create(self, env: HasSpaces, policy: PolicySettings, own: Any, hints: NetworkHints) -> NetworkArchitecture:
+        spaces = hinted_spaces(env, hints, policy.observe_as)
         return NetworkArchitecture(*spaces, policy.hidden, policy.recurrent, hints.ignored_features)
 
     def read(self, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> NetworkArchitecture:
@@ -178,6 +181,23 @@ class Networks(ModelFamily):
             return "all that the --init policy reads"
         return None
 
+    def for_training(
+        self, architecture: NetworkArchitecture, params: np.ndarray, normaliser: np.ndarray, hints: NetworkHints
+    ) -> tuple[Architecture, np.ndarray, np.ndarray]:
+        """Features that the policy had to ignore, but that this run has, come back with weights of zero."""
+        woken = [feature for feature in architecture.ignored if feature not in hints.ignored_features]
+        if not woken:
+            return architecture, params, normaliser
+        still_ignored = tuple(feature for feature in architecture.ignored if feature not in woken)
+        architecture, params, normaliser = (
+            dataclasses.replace(architecture, ignored=still_ignored),
+            params.copy(),
+            normaliser.copy(),
+        )
+        architecture.split(params)[0][0][:, woken] = 0
+        normaliser[:, woken] = architecture.normaliser(np.zeros(normaliser.shape), 0, 0.0)[:, woken]
+        return architecture, params, normaliser
+
     def gains(self, architecture: NetworkArchitecture, policy: PolicySettings, hints: NetworkHints) -> np.ndarray:
         gains = np.ones(architecture.parameter_count)
         by_layer = architecture.split(gains)
@@ -189,8 +209,8 @@ class Networks(ModelFamily):
         return gains
 
 
-def hinted_spaces(env: gymnasium.Env, hints: NetworkHints) -> Spaces:
-    spaces = Spaces.of(env)
+def hinted_spaces(env: HasSpaces, hints: NetworkHints, observe_as: str) -> Spaces:
+    spaces = Spaces.of(env, observe_as)
     if hints.one_sided_actions and spaces.actions["kind"] == "box":
         spaces.actions["one_sided"] = list(hints.one_sided_actions)
     return spaces

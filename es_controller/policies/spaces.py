@@ -34,7 +34,7 @@ def _bounds(bounds: np.ndarray) -> list[str]:
 
 
 def space_from_data(data: Description) -> spaces.Space:
-    """A kind of space that we do not know comes back as a bare `Space`."""
+    """A kind of space that we do not know comes back as a bare `Space` with the same class name."""
     if "parts" in data:
         parts = [space_from_data(part) for part in data["parts"]]
         return (
@@ -51,4 +51,4 @@ def space_from_data(data: Description) -> spaces.Space:
             return spaces.MultiDiscrete(data["n"], data["dtype"], start=data["start"])
         case "MultiBinary":
             return spaces.MultiBinary(shape[0] if len(shape) == 1 else shape)
-    return spaces.Space()
+    return type(data["kind"], (spaces.Space,), {})()

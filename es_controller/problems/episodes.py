@@ -48,6 +48,11 @@ class EpisodeProblem(Problem):
         """A test on another environment than the rest may never come, so that one is built when it is needed."""
         self._player(Purpose.TRAINING), self._player(Purpose.VALIDATION)
 
+    def close(self) -> None:
+        for environment in self._built.values():
+            if isinstance(environment, Environment):
+                environment.close()
+
     def scene(self, seed: int) -> Any:
         return self._player(Purpose.TRAINING).scene(seed)
 
@@ -58,7 +63,14 @@ class EpisodeProblem(Problem):
             valid = math.isfinite(played.earned)
             earned, fitness, failed = aids.judge(played, generation) if valid else (math.nan, math.nan, True)
             infos = [played.info.get(key, math.nan) for key in self.info_keys]
-            outcomes.table[episode.number - job.numbers.start] = earned, fitness, played.steps, failed, *infos
+            outcomes.table[episode.number - job.numbers.start] = (
+                earned,
+                fitness,
+                played.steps,
+                failed,
+                played.cut,
+                *infos,
+            )
             if sums is not None:
                 outcomes.extras[episode.number] = sums
         return outcomes

@@ -46,4 +46,4 @@ def play_episode(
         earned = math.nan
     finally:
         info = environment.finish()
-    return PlayedEpisode(earned, steps, reward, steps >= deadline, info)
+    return PlayedEpisode(earned, steps, reward, steps >= deadline, info, cut=not ended and steps >= limit)

@@ -19,7 +19,8 @@ def advise(run: StoredRun) -> list[str]:
     rules = [_idle_ranks, _simulator_gap]
     if run.generations >= _LEAST_GENERATIONS and run.summary.get("stop_reason") != "target_return":
         rules = [_still_improving, _flat, _collapsed, _noisy, *rules]
-    return [sentence for rule in rules if (sentence := rule(run))]
+    with np.errstate(over="ignore", invalid="ignore"):  # huge returns overflow, and then no rule applies
+        return [sentence for rule in rules if (sentence := rule(run))]
 
 
 def _last_quarter(values: np.ndarray) -> np.ndarray:
@@ -88,6 +89,12 @@ def _idle_ranks(run: StoredRun) -> str | None:
     shares = [rank["busy_share"] for rank in run.summary.get("ranks", ())]
     if len(shares) < 2 or run.summary["seconds"] < _IDLE_AFTER_SECONDS or np.mean(shares) >= _IDLE:
         return None
+    if (waiting := run.summary.get("optimizer_share") or 0) >= (1 - np.mean(shares)) / 2:
+        cheaper = "--optimizer sep-cma or openes, " if run.settings.get("optimizer") == "cma" else ""
+        return (
+            f"Ranks were mostly idle ({np.mean(shares):.0%} busy), as the optimizer itself took {waiting:.0%} of the "
+            f"time. Use {cheaper}a smaller policy, or more --episodes."
+        )
     return f"Ranks were mostly idle ({np.mean(shares):.0%} busy). Use fewer workers, or a larger --population."
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from es_controller.core.aids import NO_AIDS
+from es_controller.core.boundary import describe_exception
 from es_controller.core.problem import Unwatched
 from es_controller.envs.gymnasium_environment import GymnasiumEnvironment
 from es_controller.envs.task import open_for_inspection
@@ -29,10 +30,10 @@ _USUAL_RATE = 30.0
 class Film:
     """Making one checks that the environment can be drawn."""
 
-    def __init__(self, policy: SavedPolicy) -> None:
+    def __init__(self, policy: SavedPolicy, max_steps: int | None = None) -> None:
         self._policy = policy
-        plain = policy.fitted_to(policy.task)
-        with contextlib.closing(open_for_inspection(plain)) as env:
+        plain, _ = policy.fitted_to(policy.task, max_steps=max_steps)
+        with contextlib.chdir("."), contextlib.closing(open_for_inspection(plain)) as env:
             if "rgb_array" not in env.metadata.get("render_modes", ()):
                 raise UsageError(f"{plain.id} cannot be shown: it has no render mode 'rgb_array'.")
             self.steps_per_second = float(env.metadata.get("render_fps") or _USUAL_RATE)
@@ -51,8 +52,8 @@ class Film:
             return play_episode(filmed, model, policy.params, seed, Unwatched(), NO_AIDS, max_steps, True).earned
         except (UsageError, RunError):
             raise
-        except Exception as error:
-            raise RunError(f"Drawing {self._task.id} failed: {type(error).__name__}: {error}") from None
+        except (Exception, SystemExit) as error:
+            raise RunError(f"Drawing {self._task.id} failed: {describe_exception(error)}") from None
 
 
 def _draw_without_a_display(env: gymnasium.Env) -> None:

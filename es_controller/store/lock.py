@@ -14,33 +14,37 @@ import psutil
 from es_controller.errors import UsageError
 
 _WAIT_SECONDS = 2.0  # a killed trainer's lock lasts until its ranks are gone
-_TOUCH_SECONDS, _STALE_SECONDS = 10.0, 60.0
+_TOUCH_SECONDS, _STALE_SECONDS = 5.0, 30.0
 
 
 @contextlib.contextmanager
 def hold_lock(path: Path) -> Iterator[int]:
     """Gives the lock's file descriptor. The system drops the lock with its last holder, so none goes stale.
 
-    Where the file system has no locks, the file's content and age tell whether its owner lives.
+    A file system may have no locks, or locks that other hosts do not see. There, the file's content and age tell
+    whether its owner lives.
     """
     with path.open("a+") as file:
         deadline = time.monotonic() + _WAIT_SECONDS
         while not _take(file.fileno(), path):
             if time.monotonic() > deadline:
                 host, process, *_ = [*path.read_text().split(), "?", "?"]
-                raise UsageError(f"{path.parent} is in use by another trainer (process {process} on {host}).")
+                later = "" if host == socket.gethostname() else f" If it is dead, try again in {_STALE_SECONDS:.0f} s."
+                raise UsageError(f"{path.parent} is in use by another trainer (process {process} on {host}).{later}")
             time.sleep(0.05)
+        signature = _signature(os.getpid())
         with contextlib.suppress(OSError):  # a full disk is reported by the first write that matters
             file.truncate(0)
-            os.write(file.fileno(), _signature(os.getpid()).encode())
+            os.write(file.fileno(), signature.encode())
         released = threading.Event()
-        threading.Thread(target=_keep_fresh, args=(path, released), daemon=True).start()
+        threading.Thread(target=_keep_fresh, args=(file.fileno(), released), daemon=True).start()
         try:
             yield file.fileno()
         finally:
             released.set()
             with contextlib.suppress(OSError):
-                file.truncate(0)
+                if os.pread(file.fileno(), 1000, 0).decode() == signature:  # another host may have taken over
+                    file.truncate(0)
 
 
 def is_held(path: Path) -> bool:
@@ -55,7 +59,7 @@ def _take(descriptor: int, path: Path) -> bool:
         return False
     except OSError:
         return not _owner_lives(path)
-    return True
+    return path.read_text().startswith(f"{socket.gethostname()} ") or not _owner_lives(path)
 
 
 def _signature(process_id: int) -> str:
@@ -73,7 +77,7 @@ def _owner_lives(path: Path) -> bool:
     return time.time() - path.stat().st_mtime < _STALE_SECONDS
 
 
-def _keep_fresh(path: Path, released: threading.Event) -> None:
+def _keep_fresh(descriptor: int, released: threading.Event) -> None:
     while not released.wait(_TOUCH_SECONDS):
         with contextlib.suppress(OSError):
-            os.utime(path)
+            os.utime(descriptor)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from es_controller.errors import UsageError
+from es_controller.errors import RunError, UsageError
 from es_controller.store.atomic import temporary_name, write_atomically
 from es_controller.store.container import Arrays, Format, NewerFormatError
 
@@ -23,8 +23,9 @@ class Checkpoint:
 
 
 class RunFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, owner: str = "") -> None:
+        """`owner` is what this trainer has written into the lock file, if it is to write here."""
+        self.path, self._owner = path, owner
         self.config = path / "config.toml"
         self.history = path / "history.csv"
         self.checkpoint = path / "checkpoint.h5"
@@ -39,6 +40,15 @@ class RunFolder:
     def holds_a_run(self) -> bool:
         files = (self.config, self.history, self.checkpoint, self.previous_checkpoint, self.best, self.summary)
         return any(file.exists() for file in files)
+
+    def check_ownership(self) -> None:
+        """Before writing: the folder may have been deleted, and a new run may have its name by now."""
+        try:
+            is_ours = not self._owner or self.lock.read_text() == self._owner
+        except FileNotFoundError:
+            is_ours = False
+        if not is_ours:
+            raise RunError(f"{self.path} was deleted or taken over by another trainer, so this one has stopped.")
 
     def write_checkpoint(self, checkpoint: Checkpoint) -> None:
         content = CHECKPOINT.encode(checkpoint.description, checkpoint.arrays)
@@ -86,6 +96,7 @@ class RunFolder:
             raise UsageError(f"{self.summary} is damaged: {type(error).__name__}: {error}.") from None
 
     def write_summary(self, summary: dict[str, Any]) -> None:
+        self.check_ownership()
         text = json.dumps(summary, indent=2)
         write_atomically(self.summary, f"{text}\n".encode())
 

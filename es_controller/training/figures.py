@@ -1,13 +1,17 @@
 """What the outcomes of a generation say: each candidate's fitness, and the row of the history."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from es_controller.core.problem import FITNESS, RETURN, Batch
+from es_controller.core.scores import mean_of, std_of
 from es_controller.errors import RunError
 from es_controller.store.history import Row
 from es_controller.training.stopping import Progress
+
+_FIGURES: dict[str, Callable[[np.ndarray], float]] = {"mean": mean_of, "std": std_of, "min": np.min, "max": np.max}
 
 
 def fitness_of_candidates(batch: Batch, table: np.ndarray) -> np.ndarray:
@@ -31,7 +35,7 @@ def history_row(batch: Batch, table: np.ndarray, progress: Progress, sigma: floa
         "generation": progress.generations,
         "episodes": progress.episodes,
         "env_steps": progress.env_steps,
-        **{f"return_{name}": round(float(getattr(returns, name)()), 6) for name in ("mean", "std", "min", "max")},
+        **{f"return_{name}": round(float(figure(returns)), 6) for name, figure in _FIGURES.items()},
         "return_noise": _noise_among(by_seed),
         "sigma": float(f"{sigma:.6g}"),
         "invalid_episodes": int(np.isnan(table[:, RETURN]).sum()),
@@ -45,4 +49,4 @@ def _noise_among(returns: np.ndarray) -> float | None:
     if seed_count < 2:
         return None
     unexplained = returns - returns.mean(axis=0) - returns.mean(axis=1, keepdims=True) + returns.mean()
-    return round(math.sqrt(np.mean(unexplained**2) / (seed_count - 1)), 6)
+    return round(std_of(unexplained) / math.sqrt(seed_count - 1), 6)

@@ -1,7 +1,6 @@
 """Progress and time left, for the listener."""
 
-import time
-
+from es_controller.core.clock import awake_seconds
 from es_controller.core.events import Listener
 from es_controller.core.units import format_duration, format_return
 from es_controller.store.history import Row
@@ -27,13 +26,17 @@ class TrainingMeter:
     def __init__(self, listener: Listener, rules: StopRules, progress: Progress, stand_in: str | None) -> None:
         self._listener, self._rules, self._progress = listener, rules, progress
         self._pace = Pace(done_before=rules.budget_used(progress))
-        self._clock_zero = time.monotonic() - progress.seconds
+        self._clock_zero = awake_seconds() - progress.seconds
         self._return_label = f"{stand_in} return" if stand_in else "return"
         self._last_return: float | None = None
 
     def update_clock(self) -> float:
-        self._progress.seconds = round(time.monotonic() - self._clock_zero, 3)
+        self._progress.seconds = round(awake_seconds() - self._clock_zero, 3)
         return self._progress.seconds
+
+    def share_of(self, seconds: float) -> float:
+        """Of the time since this launch."""
+        return round(min(seconds / self._pace.seconds, 1.0), 4)
 
     def in_training(self, finished: int, episodes: int) -> None:
         if self._pace.status_is_due():
@@ -49,14 +52,16 @@ class TrainingMeter:
         if (invalid := row["invalid_episodes"]) and invalid == self._progress.invalid_episodes:  # the first time
             self._listener.say(f"{invalid} of {episodes} episodes met NaN or infinity. Their candidates rank last.")
 
-    def validated(self, eval_return: float | None, is_best: bool) -> None:
+    def validated(self, eval_return: float | None, is_best: bool, cut_episodes: int) -> None:
         generation, seconds = self._progress.generations, self.update_clock()
         left = self._pace.seconds_left(self._rules.budget_used(self._progress))
         score = "not finite " if eval_return is None else f"{format_return(eval_return):>7}{'*' if is_best else ' '}"
-        self._listener.say(
-            f"generation {generation:>5}  {self._return_label} {format_return(self._last_return or 0):>7}  "
-            f"validation {score} {format_duration(seconds):>6}" + (f", {format_duration(left)} left" if left else "")
-        )
+        trained = "-" if self._last_return is None else format_return(self._last_return)
+        line = f"generation {generation:>5}  {self._return_label} {trained:>7}"
+        line += f"  validation {score} {format_duration(seconds):>6}"
+        if left:
+            line += f", {format_duration(left)} left"
+        self._listener.say(f"{line} ({cut_episodes} cut short)" if cut_episodes else line)
         self._listener.measured({"generation": generation, "return_mean": self._last_return, "eval_mean": eval_return})
 
     def _show_status(self, text: str, of_next_generation: float) -> None:

@@ -10,7 +10,7 @@ from es_controller.config.settings import LaunchSettings
 from es_controller.core.events import Ending
 from es_controller.core.scores import describe_score
 from es_controller.core.units import counted, format_duration, format_return
-from es_controller.envs.task import FACTORY_PREFIX
+from es_controller.envs.task import FACTORY_PREFIX, Task
 from es_controller.store.run_folder import RunFolder
 from es_controller.training.plan import Plan
 from es_controller.training.stopping import describe_rules
@@ -33,9 +33,12 @@ def opening(plan: Plan, folder: RunFolder, workers: str) -> list[str]:
             "Task": _task(plan),
             **plan.family.plan_rows(plan.architecture, settings.policy, plan.family_settings),
             "Policy": f"{plan.architecture}{start}",
+            **_observations(plan),
             "Search": _search(plan),
+            "Aids": _aids(plan),
+            **({} if plan.on_simulator else {"Episodes": plan.findings.describe_reuse(settings.task.reuse_env)}),
             "Validation": _validation(plan),
-            "Test": f"{counted(tested, 'episode')} on unmodified Gymnasium" if tested else "none",
+            "Test": f"{counted(tested, 'episode')} on unmodified Gymnasium{_cut(plan.task)}" if tested else "none",
             "Stops at": ", or ".join(rules),
             "Workers": workers,
             "Run folder": f"{folder.path}{resuming}",
@@ -52,6 +55,34 @@ def _task(plan: Plan) -> str:
     return ", ".join(parts)
 
 
+def _observations(plan: Plan) -> dict[str, str]:
+    phrases = plan.architecture.describe_reading()
+    return {"Sees": f"{'; '.join(phrases)} (--observe-as)"} if phrases else {}
+
+
+def _cut(task: Task) -> str:
+    return f", cut at {task.step_limit:,} steps" if task.step_limit and not task.ends_by_itself else ""
+
+
+def _aids(plan: Plan) -> str:
+    """All that makes training differ from the test."""
+    episodes, decay = plan.settings.episodes, plan.settings.search.weight_decay
+    training, aids = plan.environments.training, []
+    if training.label != plan.environments.test.label:
+        aids.append(f"training {training.label}")
+    if episodes.max_steps:
+        aids.append(f"training episodes cut at {counted(episodes.max_steps, 'step')}")
+    if episodes.cap_time:
+        aids.append("training episodes cut at twice the last mean length")
+    aids += training.aids.describe()
+    if episodes.replay:
+        aids.append(f"{episodes.replay:.0%} of the seeds replayed from failures")
+    if decay:
+        aids.append(f"weight decay {decay:g}")
+    lines = textwrap.wrap(", ".join(aids) or "none, and no weight decay", 79 - _LABEL_WIDTH)
+    return f"\n{'':<{_LABEL_WIDTH}}".join(lines)
+
+
 def _search(plan: Plan) -> str:
     optimizer, episodes = plan.settings.optimizer, plan.settings.episodes
     each = f"{'1 to ' if episodes.episode_ramp else ''}{counted(episodes.episodes, 'episode')} each"
@@ -62,6 +93,7 @@ def _search(plan: Plan) -> str:
 def _validation(plan: Plan) -> str:
     evaluation, where = plan.settings.evaluation, plan.environments.validation.label
     text = f"{counted(evaluation.eval_episodes, 'episode')} every {counted(evaluation.eval_every, 'generation')}"
+    text += _cut(plan.training_task)
     return text if where == plan.environments.training.label else f"{text}, {where}"
 
 
@@ -85,7 +117,7 @@ def closing(plan: Plan, folder: RunFolder, ending: Ending, summary: dict[str, An
         rows[stand_in.capitalize()] = f"{format_return(last)} in the last generation; not a real score"
     if summary["best_eval_return"] is not None:
         where = f", {plan.environments.validation.label}" if plan.on_simulator else ""
-        rows["Validation"] = f"{format_return(summary['best_eval_return'])} at best{where}"
+        rows["Validation"] = f"{format_return(summary['best_eval_return'])} at best{where}{_cut(plan.training_task)}"
     if summary["test"]:
         rows["Test"] = f"{describe_score(summary['test'])} of {plan.task.id}"
     if folder.best.exists():

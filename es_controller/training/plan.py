@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from es_controller.config.settings import Settings
+from es_controller.envs.findings import Findings
 from es_controller.envs.task import Task
 from es_controller.formats.policy_file import SavedPolicy
 from es_controller.optimizers.registry import find_optimizer
@@ -18,7 +19,9 @@ from es_controller.training.stopping import StopRules
 @dataclass(frozen=True)
 class Plan:
     settings: Settings
-    task: Task
+    task: Task  # as the test has it
+    training_task: Task  # as training and validation have it
+    findings: Findings
     family: ModelFamily
     architecture: Architecture
     gains: np.ndarray
@@ -26,8 +29,12 @@ class Plan:
     initial: SavedPolicy | None = None  # from --init, until there is a checkpoint
     resumed_at: int | None = None  # generation
     restarts: int = 0  # before this start
-    environment_memory: int = 0  # bytes that making the environment took
     notes: tuple[str, ...] = ()
+
+    @property
+    def check_environment(self) -> bool:
+        """Whether a stored episode should repeat. Our simulators may improve, and an unseeded task never repeats."""
+        return self.resumed_at is not None and not self.on_simulator and self.findings.follows_its_seed is not False
 
     def problem(self) -> EpisodeProblem:
         return EpisodeProblem(self.architecture, self.environments)

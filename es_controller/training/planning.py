@@ -1,27 +1,26 @@
 """From a request to a plan, with every check that can be made before a rank starts. Nothing here writes."""
 
-import contextlib
 import dataclasses
 import functools
 import importlib.util
 from collections.abc import Callable
 from typing import Any
 
-import psutil
-
 from es_controller.config.options import flag
-from es_controller.config.settings import EpisodeSettings, PolicySettings, Settings, TaskSettings
+from es_controller.config.settings import PolicySettings, Settings, TaskSettings
 from es_controller.core.aids import NO_AIDS
 from es_controller.core.environment import EnvironmentSpec
 from es_controller.core.simulator import Simulator
 from es_controller.core.units import format_size
+from es_controller.envs.findings import USUAL_STEP_LIMIT, Findings
 from es_controller.envs.gymnasium_environment import on_gymnasium
+from es_controller.envs.inspection import inspect_task
 from es_controller.envs.presets import Preset
 from es_controller.envs.registry import preset_for, presets
 from es_controller.envs.simulator_choice import check_agreement
-from es_controller.envs.task import DEFAULT_STEP_LIMIT, Task, has_time_limit, open_for_inspection
+from es_controller.envs.task import Task
 from es_controller.errors import UsageError, install_hint
-from es_controller.formats.policy_file import read_policy
+from es_controller.formats.policy_file import SavedPolicy, read_policy
 from es_controller.optimizers.registry import default_optimizer, find_optimizer, optimizers, options_of
 from es_controller.policies.architecture import Architecture
 from es_controller.policies.family import NetworkHints
@@ -33,6 +32,8 @@ from es_controller.training.plan import Plan
 from es_controller.training.request import Request
 
 _MAX_EPISODES_A_GENERATION = 10_000_000
+_TIMES_THE_FIRST_EPISODE = 10
+_SMALLEST_SIGMA = 1e-30  # parameters are float32
 
 
 def make_plan(request: Request, earlier: RunFolder | None, free_memory: Callable[[], int]) -> Plan:
@@ -53,32 +54,43 @@ def make_plan(request: Request, earlier: RunFolder | None, free_memory: Callable
     if not earlier:
         values = resolve.for_new_run(values, family, architecture, notes)
 
-    chosen, policy, own = TaskSettings.of(values), PolicySettings.of(values), family.settings_group.of(values)
+    chosen = TaskSettings.of(values)
     preset = preset_for(chosen.task)
     simulator = preset.simulator if chosen.simulator == "fast" else None
-    task, hints = Task(preset.env_id, chosen.env_arg, factory=request.factory), _hints(preset, simulator)
-    memory_before = psutil.Process().memory_info().rss
-    with contextlib.closing(open_for_inspection(task, presets())) as env:
-        environment_memory = max(psutil.Process().memory_info().rss - memory_before, 0)
-        if architecture:
-            architecture.spaces.check_fit(env, f"The policy {policy.init}" if initial else "The run")
-        else:
-            architecture = family.create(env, policy, own, hints)
-        if not has_time_limit(env):
-            task = dataclasses.replace(task, step_limit=EpisodeSettings.of(values).max_steps or DEFAULT_STEP_LIMIT)
-            notes.append(
-                f"The environment has no time limit, so episodes end at {task.step_limit:,} steps (--max-steps)."
-            )
+    task = Task(
+        preset.env_id, chosen.env_arg, ends_by_itself=stored.get("ends_by_itself"), factory=request.factory
+    ).portable()
+    findings = inspect_task(task, presets())
+    task = training_task = findings.settle(task, chosen.reuse_env, values.get("max_steps"))
+    if not earlier:
+        values = _suited_to(findings) | values
+    elif stored and task.ends_by_itself and not stored.get("ends_by_itself"):  # it goes on with the cut that it had
+        training_task = dataclasses.replace(findings, ends_by_itself=False).settle(
+            task, chosen.reuse_env, values.get("max_steps")
+        )
+        training_task = dataclasses.replace(training_task, ends_by_itself=None)
+    notes += findings.describe_limit(task)
+
+    policy, own, hints = PolicySettings.of(values), family.settings_group.of(values), _hints(preset, simulator)
+    if architecture:
+        architecture.spaces.check_fit(findings, f"The policy {policy.init}" if initial else "The run")
+    else:
+        architecture = family.create(findings, policy, own, hints)
+    if initial:
+        initial = SavedPolicy(task, *family.for_training(architecture, initial.params, initial.normaliser, hints))
+        architecture = initial.architecture
 
     settings = Settings.of({"optimizer": default_optimizer(architecture.parameter_count)} | values)
     for each in families():
         notes += each.check(settings.group(each.settings_group), architecture, preset.name, resumed=bool(stored))
-    environments = _environments(task, preset, simulator, architecture)
+    environments = _environments(task, training_task, preset, simulator, architecture)
     if elsewhere := family.training_environment(architecture, own, settings.episodes.max_steps):
         environments = dataclasses.replace(environments, training=elsewhere)
     plan = Plan(
         settings,
         task,
+        training_task,
+        findings,
         family,
         architecture,
         family.gains(architecture, policy, hints),
@@ -86,7 +98,6 @@ def make_plan(request: Request, earlier: RunFolder | None, free_memory: Callable
         initial,
         stored["progress"]["generations"] if stored else None,
         stored.get("restarts", 0),
-        environment_memory,
     )
     _check_search(plan, free_memory())
     notes += _idle_settings(settings.optimizer.optimizer, request.flags)
@@ -97,15 +108,28 @@ def make_plan(request: Request, earlier: RunFolder | None, free_memory: Callable
     return dataclasses.replace(plan, notes=tuple(notes))
 
 
+def _suited_to(findings: Findings) -> resolve.Values:
+    """Defaults that follow from the check of the environment."""
+    values: resolve.Values = {"observe_as": "frames"} if findings.stacked_frames else {}
+    if (
+        findings.ends_by_itself
+    ):  # a good policy may never end an episode, and the longest allowed is too long to train on
+        values["max_steps"] = max(USUAL_STEP_LIMIT, _TIMES_THE_FIRST_EPISODE * findings.first_episode_steps)
+    return values
+
+
 def _hints(preset: Preset, simulator: Simulator | None) -> NetworkHints:
     unsimulated = simulator.unsimulated_features if simulator else ()
     return dataclasses.replace(preset.hints, ignored_features=preset.hints.ignored_features + unsimulated)
 
 
-def _environments(task: Task, preset: Preset, simulator: Simulator | None, architecture: Architecture) -> Environments:
+def _environments(
+    task: Task, training_task: Task, preset: Preset, simulator: Simulator | None, architecture: Architecture
+) -> Environments:
     test = on_gymnasium(task)
     if not simulator:
-        return Environments(dataclasses.replace(test, aids=preset.aids), test, test)
+        validation = test if training_task == task else on_gymnasium(training_task)
+        return Environments(dataclasses.replace(validation, aids=preset.aids), validation, test)
     unaided = dataclasses.replace(simulator, aids=NO_AIDS)
     return Environments(on_simulator(simulator, architecture), on_simulator(unaided, architecture), test)
 
@@ -116,6 +140,8 @@ def on_simulator(simulator: Simulator, architecture: Any) -> EnvironmentSpec:
 
 def _check_search(plan: Plan, free_memory: int) -> None:
     name, population = plan.settings.optimizer.optimizer, plan.settings.optimizer.population
+    if (sigma := plan.settings.optimizer.sigma) < _SMALLEST_SIGMA:
+        raise UsageError(f"--sigma is {sigma:g}, but a step below {_SMALLEST_SIGMA:g} would be lost in rounding.")
     if population < (least := find_optimizer(name).minimum_population):
         raise UsageError(f"{name} needs a population of at least {least}, not {population}.")
     if (episodes := population * plan.settings.episodes.episodes) > _MAX_EPISODES_A_GENERATION:

@@ -1,5 +1,6 @@
 """The value of each setting: the user's over the preset's; or, on a resume, over what the run was started with."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,7 +19,7 @@ from es_controller.training.request import Request
 
 Values = dict[str, Any]  # by the setting's name; one that is missing has its default
 
-_MAY_CHANGE = (*STOP_RULES, *LAUNCH_SETTINGS, "test_episodes", "eval_every", "tensorboard")
+_MAY_CHANGE = (*STOP_RULES, *LAUNCH_SETTINGS, "test_episodes", "eval_every", "tensorboard", "reuse_env")
 _RECURRENT_UNITS = 16  # with --recurrent and no hidden layer
 
 
@@ -67,6 +68,8 @@ def for_resumed_run(request: Request, folder: RunFolder, checkpoint: Checkpoint 
         given["task"] = preset_for(given["task"]).name
     if "simulator" in given:  # as it would be resolved, fallback included
         given["simulator"] = choose_simulator(preset_for(stored["task"]), stored | given, [])
+    if json.dumps(given.get("env_arg"), sort_keys=True) == json.dumps(stored.get("env_arg"), sort_keys=True):
+        given.pop("env_arg", None)  # an old run has stored its tuples as lists
     _refuse_changes(stored, given)
     values = _overlay({name: value for name, value in stored.items() if name not in LAUNCH_SETTINGS}, given)
     if not values.keys() & BUDGETS:

@@ -20,6 +20,7 @@ class Scoring(Workload):
         self._batch, self._task = Batch.of_one(Purpose.TEST, policy.params, policy.normaliser, seeds), task
 
     def run(self, evaluator: Evaluator, listener: Listener, restarts: int) -> dict[str, Any]:
-        returns = evaluator.evaluate(self._batch, EpisodeMeter(listener, "evaluating")).table[:, RETURN]
+        table = evaluator.evaluate(self._batch, EpisodeMeter(listener, "evaluating")).table
+        returns = table[:, RETURN]
         more = {"interval": interval_of(returns), "worst_seeds": worst_seeds(returns, self._batch.seeds[0])}
-        return {"env_id": self._task.id, **score_of(returns), **more}
+        return {"env_id": self._task.id, **score_of(table, self._task.step_limit), **more}

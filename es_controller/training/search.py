@@ -1,13 +1,15 @@
 """An optimizer, with all that is done around any of them: gains, weight decay, failures and averaging."""
 
+import contextlib
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from es_controller.config.settings import OptimizerSettings, SearchSettings
 from es_controller.core import seeds
 from es_controller.core.candidates import Candidates, Perturbations
+from es_controller.core.clock import awake_seconds
 from es_controller.errors import RunError
 from es_controller.optimizers.fitness import with_failures_last, with_weight_decay
 from es_controller.optimizers.registry import build_optimizer
@@ -25,6 +27,7 @@ class Search:
         self._settings, self._gains = settings, gains
         self._optimizer = build_optimizer(optimizer, start / gains)
         self._asked: Candidates
+        self.seconds = 0.0  # in the optimizer, since this launch
         self._measured_sigma = optimizer.sigma
         # The mean of a noisy search jitters around a better point, so the policy is its running average.
         self.average = start / gains * gains
@@ -36,7 +39,8 @@ class Search:
 
     def ask(self, generation: int) -> Mapping[int, np.ndarray] | Perturbations:
         """Generations count from 0."""
-        self._asked = self._optimizer.ask(seeds.generator(self._settings.seed, seeds.Stream.SEARCH, generation))
+        with self._in_the_optimizer():
+            self._asked = self._optimizer.ask(seeds.generator(self._settings.seed, seeds.Stream.SEARCH, generation))
         if isinstance(self._asked, Perturbations):
             return self._asked.scaled(self._gains)
         return dict(enumerate((self._asked * self._gains).astype(np.float32)))
@@ -44,7 +48,8 @@ class Search:
     def tell(self, fitness: np.ndarray, generation: int) -> None:
         """A fitness that is not finite marks a failure."""
         optimizer, asked = self._optimizer, self._asked
-        optimizer.tell(with_failures_last(with_weight_decay(fitness, asked, self._settings.weight_decay)))
+        with self._in_the_optimizer():
+            optimizer.tell(with_failures_last(with_weight_decay(fitness, asked, self._settings.weight_decay)))
         if optimizer.current_sigma() is None:
             self._measured_sigma = float(np.std([asked[i] for i in range(len(asked))], axis=0).mean())
         if not np.isfinite(optimizer.mean).all() or not math.isfinite(self.sigma):
@@ -58,6 +63,12 @@ class Search:
         if self._settings.retrain and self._optimizer.mean_can_be_set:
             self.average = best_params.astype(np.float64)
             self._optimizer.mean = self.average / self._gains
+
+    @contextlib.contextmanager
+    def _in_the_optimizer(self) -> Iterator[None]:
+        began = awake_seconds()
+        yield
+        self.seconds += awake_seconds() - began
 
     def state(self) -> dict[str, np.ndarray]:
         own = {"average": self.average, "gains": self._gains, "measured_sigma": np.array(self._measured_sigma)}

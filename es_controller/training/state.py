@@ -9,6 +9,7 @@ from es_controller.core import seeds
 from es_controller.core.problem import RETURN, STEPS, Batch, Outcomes, Purpose
 from es_controller.core.versions import versions
 from es_controller.store.run_folder import Checkpoint
+from es_controller.training.known_episode import KnownEpisode
 from es_controller.training.plan import Plan
 from es_controller.training.search import Search
 from es_controller.training.stopping import Progress
@@ -33,21 +34,26 @@ class TrainingState:
     def __init__(self, plan: Plan) -> None:
         settings, architecture = plan.settings, plan.architecture
         self._architecture, self._variance_floor = architecture, settings.policy.variance_floor
-        self._unchanging = {"settings": settings.as_table(), **plan.family.checkpoint_entries(architecture)}
+        self._unchanging = {
+            "settings": settings.as_stored(),
+            "ends_by_itself": plan.training_task.ends_by_itself,
+            **plan.family.checkpoint_entries(architecture),
+        }
         rng = seeds.generator(settings.search.seed, seeds.Stream.INITIAL_PARAMETERS)
         start = plan.initial.params if plan.initial else architecture.build().initial(rng)
         self.search = Search(settings.optimizer, settings.search, start, plan.gains)
         self.progress = Progress()
         self.failed_seeds: list[int] = []  # for `replay`
         self.mean_steps = 0.0  # of the last generation's episodes
-        self.best: Snapshot | None = None
+        self.best: Snapshot | None = None  # of the regular validations, which alone may steer the run
+        self.known_episode: KnownEpisode | None = None
         self._sums, self._observations = np.zeros((2, architecture.feature_count)), 0
         self.normaliser = plan.initial.normaliser if plan.initial else self._normaliser_from_sums()
 
     def current(self) -> Snapshot:
         return Snapshot(self.search.average.astype(np.float32), self.normaliser, self.progress.generations)
 
-    def count_generation(self, outcomes: Outcomes) -> None:
+    def count_generation(self, batch: Batch, outcomes: Outcomes) -> None:
         table, sums = outcomes
         valid = np.isfinite(table[:, RETURN])
         if observed := [number for number in sums if valid[number]]:
@@ -58,6 +64,7 @@ class TrainingState:
         self.progress.episodes += len(table)
         self.progress.env_steps += int(table[:, STEPS].sum())
         self.progress.invalid_episodes += int((~valid).sum())
+        self.known_episode = KnownEpisode.best_in(batch, table)
         self.mean_steps = float(table[:, STEPS].mean())
 
     def _normaliser_from_sums(self) -> np.ndarray:
@@ -67,6 +74,8 @@ class TrainingState:
         arrays = {"sums": self._sums, "normaliser": self.normaliser, **self.search.state()}
         if self.best:
             arrays |= {"best_params": self.best.params, "best_normaliser": self.best.normaliser}
+        if known := self.known_episode:
+            arrays |= {"known_params": known.params, "known_normaliser": known.normaliser}
         description = {
             **self._unchanging,
             "progress": dict(vars(self.progress)),
@@ -74,6 +83,7 @@ class TrainingState:
             "mean_steps": self.mean_steps,
             "failed_seeds": self.failed_seeds,
             "best": self.best and {"generation": self.best.generation, "eval_return": self.best.eval_return},
+            "known_episode": known and known.description(),
             "restarts": restarts,
             "versions": versions(),
         }
@@ -86,6 +96,8 @@ class TrainingState:
         self._sums, self._observations = arrays["sums"], description["observations"]
         self.normaliser, self.mean_steps = arrays["normaliser"], description["mean_steps"]
         self.best, self.failed_seeds = best_of(checkpoint), description["failed_seeds"]
+        if known := description.get("known_episode"):
+            self.known_episode = KnownEpisode(arrays["known_params"], arrays["known_normaliser"], **known)
         return self.search.restore(arrays)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from es_controller.core.evaluator import Evaluator
 from es_controller.core.events import Listener
-from es_controller.core.problem import RETURN, Batch, Outcomes, Purpose
+from es_controller.core.problem import Batch, Outcomes, Purpose
 from es_controller.core.scores import score_of
 from es_controller.errors import Interrupted
 from es_controller.store.history import Row
@@ -28,11 +28,12 @@ class Trainer:
         self._validator = Validator(settings.evaluation, settings.stop.target_return, seed, self._evaluate_aside)
         self._meter = TrainingMeter(listener, plan.stop_rules, self._state.progress, settings.stand_in)
         self._results: dict[str, Any] = {}
+        self._last_validated: int | None = None
 
     def train(self) -> dict[str, Any]:
         """Returns the summary."""
         state = self._state
-        self._writer.begin(state)
+        self._begin()
         while not (reason := self._plan.stop_rules.reason(state.progress, state.search.sigma)):
             if scouting := self._batches.for_scouting(state):
                 state.failed_seeds = with_new_failures(
@@ -40,19 +41,20 @@ class Trainer:
                 )
             row = self._train_one_generation()
             if self._validator.is_due(state.progress.generations):
-                policy = self._validator.validate(state)
-                row["eval_return"] = policy.eval_return
-                self._meter.validated(policy.eval_return, is_best=policy is state.best)
+                row["eval_return"] = self._consider(self._validator.validate(state))
             row["seconds"] = self._meter.update_clock()
             self._writer.note_generation(state, row)
         self._writer.flush()
-        self._results["ranks"] = self._evaluator.ranks()
+        self._results = {
+            "ranks": self._evaluator.ranks(),
+            "optimizer_share": self._meter.share_of(state.search.seconds),
+        }
 
-        policy = self._validator.final_policy(state)
-        self._writer.write_policy(policy)
-        self._results["best_eval_return"] = policy.eval_return
+        if self._last_validated != state.progress.generations:  # the last generation gets its chance too
+            self._writer.offer_policy(self._validator.scored(state.current()))
+        self._writer.flush()
         if episodes := self._plan.settings.evaluation.test_episodes:
-            self._results["test"] = self._test(policy, range(episodes))
+            self._results["test"] = self._test(self._writer.kept_policy, range(episodes))
         return self._summarise(reason)
 
     def save_after(self, trouble: BaseException) -> dict[str, Any]:
@@ -62,12 +64,31 @@ class Trainer:
             return self._summarise("interrupted")
         return self._summarise("failed", error=str(trouble))
 
+    def _begin(self) -> None:
+        state, plan = self._state, self._plan
+        self._writer.begin(state)
+        if (
+            plan.check_environment
+            and state.known_episode
+            and (mismatch := state.known_episode.mismatch(self._evaluator))
+        ):
+            self._listener.warn(mismatch)
+        if plan.settings.policy.init and not state.progress.generations:  # it is the best until it is beaten
+            self._consider(self._validator.scored(state.current()))
+            self._writer.flush()
+
+    def _consider(self, policy: Snapshot) -> float | None:
+        """Returns its validation mean."""
+        self._last_validated = policy.generation
+        self._meter.validated(policy.eval_return, self._writer.offer_policy(policy), self._validator.cut_episodes)
+        return policy.eval_return
+
     def _train_one_generation(self) -> Row:
         state = self._state
         batch = self._batches.for_training(state)
         outcomes = self._evaluator.evaluate(batch, self._meter.in_training)
         state.search.tell(fitness_of_candidates(batch, outcomes.table), batch.generation)
-        state.count_generation(outcomes)
+        state.count_generation(batch, outcomes)
         row = history_row(batch, outcomes.table, state.progress, state.search.sigma)
         self._meter.trained(row, batch.episodes)
         return row
@@ -79,10 +100,12 @@ class Trainer:
     def _test(self, policy: Snapshot, seeds: range) -> dict[str, Any]:
         self._listener.say(f"Testing on {len(seeds):,} unseen episodes of {self._plan.task.id}.")
         meter = EpisodeMeter(self._listener, "testing")
-        test = score_of(self._evaluator.evaluate(policy.batch(Purpose.TEST, seeds), meter).table[:, RETURN])
+        test = score_of(
+            self._evaluator.evaluate(policy.batch(Purpose.TEST, seeds), meter).table, self._plan.task.step_limit
+        )
         if self._plan.on_simulator:
-            simulated = self._evaluator.evaluate(policy.batch(Purpose.VALIDATION, seeds), meter).table[:, RETURN]
-            test["simulator_returns"] = score_of(simulated)["returns"]
+            simulated = self._evaluator.evaluate(policy.batch(Purpose.VALIDATION, seeds), meter).table
+            test["simulator_returns"] = score_of(simulated, None)["returns"]
         self._writer.note_test(self._state.progress.generations, test["mean"])
         return test
 

@@ -1,15 +1,17 @@
 """Keeping the run folder up to date, at a cost that does not depend on how short the generations are."""
 
+import math
 import time
 from typing import TYPE_CHECKING, Any
 
 from es_controller.core.events import Listener
 from es_controller.core.versions import versions
-from es_controller.formats.policy_file import SavedPolicy
+from es_controller.errors import UsageError
+from es_controller.formats.policy_file import SavedPolicy, read_policy
 from es_controller.store import history
 from es_controller.store.run_folder import SUMMARY_VERSION, Checkpoint, RunFolder
 from es_controller.training.plan import Plan
-from es_controller.training.state import Snapshot, TrainingState, best_of
+from es_controller.training.state import Snapshot, TrainingState
 
 if TYPE_CHECKING:
     from es_controller.store.tensorboard_log import TensorBoardLog
@@ -23,7 +25,8 @@ class RunWriter:
         self._rows: list[history.Row] = []
         self._unsaved: Checkpoint | None = None
         self._saved_at = self._noted_at = time.monotonic()
-        self._policy_on_disk: tuple[int, float | None] | None = None
+        self._kept: Snapshot | None = None  # what best.h5 is to hold
+        self._written: Snapshot | None = None
         self._tensorboard: TensorBoardLog | None = None
         self._latest: Checkpoint
 
@@ -35,12 +38,41 @@ class RunWriter:
                 self._folder.set_damaged_checkpoint_aside()
             if warning := state.restore(checkpoint):
                 self._listener.say(warning)
+            self._kept = self._policy_on_disk()
+            if state.best:
+                self.offer_policy(state.best)
         return state
+
+    def _policy_on_disk(self) -> Snapshot | None:
+        """It may be better than the checkpoint's best: the start and the end of a run are validated out of turn."""
+        try:
+            saved = read_policy(self._folder.best)
+        except UsageError:
+            return None
+        generation, score = saved.origin.get("generation"), saved.origin.get("eval_return")
+        is_ours = saved.origin == self._origin(generation, score) and saved.task.id == self._plan.task.id
+        if not is_ours or str(saved.architecture) != str(self._plan.architecture) or generation is None:
+            return None
+        return Snapshot(saved.params, saved.normaliser, generation, score)
+
+    @property
+    def kept_policy(self) -> Snapshot:
+        assert self._kept, "no generation has ended"
+        return self._kept
+
+    def offer_policy(self, policy: Snapshot) -> bool:
+        """The one way into best.h5, so its validation score never falls. Of two equal ones, the later is kept."""
+        if is_best := self._kept is None or _standing(policy) >= _standing(self._kept):
+            self._kept = policy
+        return is_best
 
     def begin(self, state: TrainingState) -> None:
         self._latest = self._unsaved = state.as_checkpoint(self._restarts)
+        self._folder.check_ownership()
+        if state.progress.generations:
+            self.offer_policy(state.current())
         if aside := history.cut_back(self._folder.history, state.progress.generations):
-            self._listener.say(f"history.csv had other columns than ours, and is kept as {aside.name}.")
+            self._listener.say(f"history.csv was not as we wrote it. The edited file is kept as {aside.name}.")
         if self._plan.settings.output.tensorboard:
             from es_controller.store import tensorboard_log
 
@@ -53,6 +85,7 @@ class RunWriter:
         """It is written now, unless the next is likely to end soon enough."""
         self._latest = self._unsaved = state.as_checkpoint(self._restarts)
         self._rows.append(row)
+        self.offer_policy(state.current())  # it counts only until one has been validated
         now = time.monotonic()
         took, self._noted_at = now - self._noted_at, now
         if now + took - self._saved_at >= _AT_STAKE_SECONDS:
@@ -62,14 +95,17 @@ class RunWriter:
         """History first: a resume can drop rows that are too many, but not make up missing ones."""
         checkpoint, rows = self._unsaved, self._rows
         self._unsaved, self._rows = None, []
+        self._folder.check_ownership()
         if checkpoint:
             history.append_rows(self._folder.history, rows)
             self._folder.write_checkpoint(checkpoint)
-            generation = checkpoint.description["progress"]["generations"]
-            if generation:
-                arrays = checkpoint.arrays
-                self.write_policy(best_of(checkpoint) or Snapshot(arrays["average"], arrays["normaliser"], generation))
-            self._listener.saved(generation)
+        if (policy := self._kept) and policy is not self._written:
+            origin = self._origin(policy.generation, policy.eval_return)
+            saved = SavedPolicy(self._plan.task, self._plan.architecture, policy.params, policy.normaliser, origin)
+            saved.write(self._folder.best)
+            self._written = policy
+        if checkpoint:
+            self._listener.saved(checkpoint.description["progress"]["generations"])
             if self._tensorboard:
                 self._tensorboard.add(rows)
         self._saved_at = time.monotonic()
@@ -77,31 +113,33 @@ class RunWriter:
     def note_test(self, generation: int, mean: float | None) -> None:
         self._listener.measured({"test_mean": mean})
         if self._tensorboard:
+            self._folder.check_ownership()
             self._tensorboard.add([{"generation": generation, "test_return": mean}])
 
-    def write_policy(self, policy: Snapshot) -> None:
-        if self._policy_on_disk == (policy.generation, policy.eval_return):
-            return
+    def _origin(self, generation: int | None, eval_return: float | None) -> dict[str, Any]:
         plan, settings = self._plan, self._plan.settings
-        origin = {
+        return {
             "task": settings.task.task,
             "simulator": settings.task.simulator,
             "optimizer": settings.optimizer.optimizer,
             "seed": settings.search.seed,
             **plan.family.origin(plan.family_settings),
-            "generation": policy.generation,
-            "eval_return": policy.eval_return,
+            "generation": generation,
+            "eval_return": eval_return,
         }
-        SavedPolicy(plan.task, plan.architecture, policy.params, policy.normaliser, origin).write(self._folder.best)
-        self._policy_on_disk = (policy.generation, policy.eval_return)
 
     def write_summary(self, reason: str, workers: int, known: dict[str, Any]) -> dict[str, Any]:
+        known = known | {"best_eval_return": self._kept and self._kept.eval_return}
         summary = summarise(self._plan, self._latest, reason, self._restarts, workers, **known)
         if stand_in := self._plan.settings.stand_in:
             returns = history.read_columns(self._folder.history)["return_mean"]
             summary[f"{stand_in}_return"] = float(returns[-1]) if len(returns) else None
         self._folder.write_summary(summary)
         return summary
+
+
+def _standing(policy: Snapshot) -> tuple[float, int]:
+    return -math.inf if policy.eval_return is None else policy.eval_return, policy.generation
 
 
 def summarise(
@@ -122,5 +160,6 @@ def summarise(
         "test": None,
         "error": None,
         "ranks": [],
+        "optimizer_share": None,
         "versions": versions(),
     } | known

@@ -4,6 +4,7 @@ import contextlib
 import os
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
@@ -24,9 +25,27 @@ def _is_terminal(stream: TextIO) -> bool:
     return False
 
 
+@contextlib.contextmanager
+def _surviving_a_closed(stream: TextIO | None) -> Iterator[None]:
+    """A closed pipe or terminal, or one that cannot show a letter, is no reason to lose a run."""
+    try:
+        yield
+    except UnicodeEncodeError as error:
+        print(error.object.encode(error.encoding, "replace").decode(error.encoding), file=stream, flush=True)
+    except OSError:
+        silence(stream)
+
+
+def silence(stream: TextIO | None) -> None:
+    """After its reader has gone. Python would fail on it once more when it exits."""
+    with contextlib.suppress(OSError, ValueError), open(os.devnull, "w") as nowhere:
+        if stream:
+            os.dup2(nowhere.fileno(), stream.fileno())
+
+
 class Console:
     def __init__(self, quiet: bool = False, stream: TextIO | None = None) -> None:
-        self.log_file: Path | None = None
+        self._log: TextIO | None = None
         self._stream = None if quiet else stream or sys.stdout
         self._terminal = self._stream is not None and _is_terminal(self._stream)
         self._live: Live | None = None
@@ -35,17 +54,37 @@ class Console:
     def say(self, line: str) -> None:
         self._last_line = time.monotonic()
         self.log(line)
-        # A closed pipe or terminal is no reason to lose a run.
-        with contextlib.suppress(OSError):
+        with _surviving_a_closed(self._stream):
             if self._live:
                 self._live.console.print(line, markup=False, highlight=False, emoji=False, soft_wrap=True)
             elif self._stream:
                 print(line, file=self._stream, flush=True)
 
+    def warn(self, line: str) -> None:
+        if self._stream:
+            self.say(f"Warning: {line}")
+            return
+        self.log(f"Warning: {line}")
+        with _surviving_a_closed(sys.stderr):
+            print(f"Warning: {line}", file=sys.stderr, flush=True)
+
+    @contextlib.contextmanager
+    def logging_to(self, path: Path) -> Iterator[None]:
+        """The file stays open, so that the lines never reach another run that has taken the folder's name."""
+        with contextlib.suppress(OSError):
+            self._log = path.open("a", encoding="utf-8", errors="replace")
+        try:
+            yield
+        finally:
+            log, self._log = self._log, None
+            if log:
+                with contextlib.suppress(OSError):
+                    log.close()
+
     def log(self, text: str) -> None:
-        if self.log_file and text:
-            with contextlib.suppress(OSError), self.log_file.open("a", encoding="utf-8", errors="replace") as file:
-                file.write(f"{text}\n")
+        if self._log and text:
+            with contextlib.suppress(OSError):
+                print(text, file=self._log, flush=True)
 
     def status(self, text: str, done: float, seconds_left: float | None) -> None:
         left = "" if seconds_left is None else f", about {format_duration(max(round(seconds_left), 1))} left"

@@ -1,6 +1,6 @@
 """When to refresh a status line, and how long the work will still take."""
 
-import time
+from es_controller.core.clock import awake_seconds
 
 _STATUS_SECONDS = 0.25
 
@@ -8,15 +8,15 @@ _STATUS_SECONDS = 0.25
 class Pace:
     def __init__(self, done_before: float = 0.0) -> None:
         """Shares of the work run from 0 to 1. `done_before` is what an earlier start had finished."""
-        self._began = self._shown = time.monotonic()
+        self._began = self._shown = awake_seconds()
         self._done_before = done_before
 
     @property
     def seconds(self) -> float:
-        return time.monotonic() - self._began
+        return awake_seconds() - self._began
 
     def status_is_due(self) -> bool:
-        if due := (now := time.monotonic()) - self._shown > _STATUS_SECONDS:
+        if due := (now := awake_seconds()) - self._shown > _STATUS_SECONDS:
             self._shown = now
         return due
 

@@ -23,7 +23,12 @@ class LatentArchitecture(NetworkArchitecture):
     world_model: WorldModel = field(kw_only=True)
     with_memory: bool = True
 
-    file_version = 2
+    @property
+    def file_version(self) -> int:
+        return 2
+
+    def describe_reading(self) -> list[str]:
+        return []
 
     @property
     def inputs(self) -> Description:

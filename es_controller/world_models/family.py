@@ -5,13 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import gymnasium
 import numpy as np
 
 from es_controller.config.settings import PolicySettings
 from es_controller.core.environment import EnvironmentSpec, LaneEnvironment
 from es_controller.errors import UsageError
-from es_controller.policies.architecture import Architecture, Spaces
+from es_controller.policies.architecture import Architecture, HasSpaces, Spaces
 from es_controller.policies.family import NetworkHints
 from es_controller.policies.network import Networks, hinted_spaces
 from es_controller.world_models.architecture import ARRAY_PREFIX, LatentArchitecture
@@ -34,11 +33,13 @@ class WorldModelFamily(Networks):
     def is_asked_for(self, own: WorldModelSettings) -> bool:
         return own.world_model is not None
 
-    def create(self, env: gymnasium.Env, policy: PolicySettings, own: Any, hints: NetworkHints) -> LatentArchitecture:
+    def create(self, env: HasSpaces, policy: PolicySettings, own: Any, hints: NetworkHints) -> LatentArchitecture:
         model = _read_named(own.world_model)
         Spaces(model.observations, model.actions).check_fit(env, "The world model")
         layers, with_memory = (policy.hidden, policy.recurrent), own.controller_input != "z"
-        return LatentArchitecture(*hinted_spaces(env, hints), *layers, world_model=model, with_memory=with_memory)
+        return LatentArchitecture(
+            *hinted_spaces(env, hints, "image"), *layers, world_model=model, with_memory=with_memory
+        )
 
     def owns(self, description: Mapping[str, Any]) -> bool:
         return "world_model" in description
@@ -61,7 +62,7 @@ class WorldModelFamily(Networks):
             and _read_named(own.world_model).fingerprint() != (model and model.fingerprint())
         ):
             raise UsageError(
-                f"The policy or model given was not trained on {own.world_model}. Leave out one of the two."
+                f"The policy given with --init was not trained on {own.world_model}. Leave out one of the two."
             )
         if own.temperature is not None and not own.dream_mode:
             raise UsageError("--temperature belongs to a dream. Add --dream_mode 1, or leave it out.")

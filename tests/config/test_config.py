@@ -79,7 +79,7 @@ def test_any_value_is_refused_or_survives_the_config_file(name, value):
 
 def test_env_args_keep_their_types():
     typed = ["a=1", "b=false", "c=4x4", "d=(1, 2.5)", "e='7'", "f=x=y"]
-    assert values.keyword_arguments(typed) == {"a": 1, "b": False, "c": "4x4", "d": [1, 2.5], "e": "7", "f": "x=y"}
+    assert values.keyword_arguments(typed) == {"a": 1, "b": False, "c": "4x4", "d": (1, 2.5), "e": "7", "f": "x=y"}
 
 
 def resolved(**flags):

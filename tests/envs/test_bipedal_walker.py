@@ -1,6 +1,7 @@
 """The compiled walker against Gymnasium's."""
 
 import contextlib
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -14,6 +15,9 @@ from es_controller.commands import doctor
 from es_controller.core.problem import FAILED, FIRST_INFO, FITNESS, RETURN, STEPS, Batch, Purpose
 from es_controller.envs.bipedal_walker import agreement, courses, terrain
 from es_controller.formats.policy_file import read_policy
+from es_controller.store.run_folder import CHECKPOINT
+from es_controller.training.planning import make_plan
+from es_controller.training.request import Request
 
 GAIT = TESTS / "released/walker-policy-1.h5"  # from the whole preset
 BRIEF = "--max-generations 2 --population 4 --eval-episodes 1 --test-episodes 0 --workers 1"
@@ -90,6 +94,17 @@ def test_what_the_simulator_lacks_is_trained_on_gymnasium(es_train):
     observation[[8, 13, *range(14, 24)]] = 1
     assert action.any()
     assert np.array_equal(policy.act(observation), action)
+
+
+def test_a_blind_gait_gets_its_lidar_back_on_hardcore(es_train):
+    line = f"BipedalWalkerHardcore-v3 --init {GAIT} --max-steps 30 {BRIEF}"
+    start = make_plan(Request.read({"task": "BipedalWalkerHardcore-v3", "init": GAIT}), None, lambda: 10**12).initial
+    observation = np.random.default_rng(0).random(24, np.float32)
+    np.testing.assert_array_equal(start.ready().act(observation), load_policy(GAIT).act(observation))
+    es_train(f"{line} --out run")
+    arrays = CHECKPOINT.read(Path("run/checkpoint.h5"))[1]
+    on_the_lidar = start.architecture.split(arrays["average"])[0][0][:, 14:]
+    assert on_the_lidar.all() and arrays["normaliser"][1].all() and not read_policy("run").architecture.ignored
 
 
 @pytest.mark.parametrize(

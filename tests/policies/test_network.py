@@ -1,5 +1,6 @@
 import copy
 
+import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -61,8 +62,16 @@ def test_images_become_block_means_of_luma():
     image = np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8)
     expected = (image @ [0.299, 0.587, 0.114]).reshape(16, 6, 16, 6).mean(axis=(1, 3)).ravel()
     for picture in (image, image.transpose(2, 0, 1)):
-        encoder = Encoder(describe_observations(spaces.Box(0, 255, picture.shape, np.uint8)))
+        encoder = Encoder(describe_observations(spaces.Box(0, 255, picture.shape, np.uint8), "image"))
         np.testing.assert_allclose(encoder.encode(picture), expected, atol=1e-3)
+
+
+def test_three_stacked_grey_frames_stay_three():
+    env = gymnasium.wrappers.GrayscaleObservation(gymnasium.make("es_controller/FastCarRacing-v0"))
+    stacked = gymnasium.wrappers.FrameStackObservation(env, 3)
+    frames = np.random.default_rng(0).integers(0, 256, (3, 96, 96), np.uint8)
+    features = Encoder(describe_observations(stacked.observation_space)).encode(frames)
+    np.testing.assert_allclose(features, frames.reshape(3, 16, 6, 16, 6).mean(axis=(2, 4)).ravel(), atol=1e-3)
 
 
 def test_the_normaliser_standardises_and_does_not_amplify_a_constant():

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ECHO, Command, history, run, summary
+from helpers import ECHO, TWO, Command, history, run, summary
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -169,6 +169,14 @@ def test_a_finished_run_leaves_a_curve(finished_run):
 def test_advice_comes_when_it_applies(flags, advice, es_train, page):
     assert f"Advice     {advice}" in es_train(f"--workers 1 {flags} --out run")
     assert advice in page("run")
+
+
+def test_idle_ranks_are_blamed_on_the_optimizer_if_that_is_where_the_time_went(es_train):
+    line = f"{ECHO} --env-arg size=400 --env-arg steps=1 -o cma --eval-every 1000 --max-time 3s {TWO}"
+    printed = " ".join(es_train(line).split())
+    assert re.search(
+        r"idle \(\d+% busy\), as the optimizer itself took \d+% of the time. Use --optimizer sep-cma", printed
+    )
 
 
 def test_a_healthy_run_gets_no_advice(es_train):

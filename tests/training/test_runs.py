@@ -9,11 +9,12 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
-from helpers import ECHO, TWO, history, outcome, run, summary
+from helpers import ECHO, TWO, history, outcome, run, search_state, summary
 
 from es_controller import load_policy
 from es_controller.cli import evaluate
 from es_controller.core import seeds
+from es_controller.formats.policy_file import read_policy
 from es_controller.optimizers.registry import optimizers
 from es_controller.store.run_folder import CHECKPOINT
 
@@ -31,7 +32,14 @@ def test_one_seed_gives_the_same_bytes_on_any_ranks_and_across_a_resume(task, es
     run(f"es-train {line} --max-generations 10 --out three", ranks=3)
     es_train(f"{line} --max-generations 5 {TWO} --out halves")
     es_train(f"{line} --max-generations 10 --workers 1 --out halves --resume")
-    assert outcome("one") == outcome("two") == outcome("three") == outcome("halves")
+    assert outcome("one") == outcome("two") == outcome("three")
+    # A stop validates its last generation out of turn, and best.h5 keeps that policy if none beats it.
+    assert search_state("halves") == search_state("one") and outcome("halves")[1] == outcome("one")[1]
+    kept = read_policy("halves").origin
+    if kept["generation"] == 5:
+        assert kept["eval_return"] > summary("one")["best_eval_return"]
+    else:
+        assert outcome("halves") == outcome("one")
     assert load_policy("one").params.any()
     assert [summary(name)["workers"] for name in ("one", "two", "three")] == [1, 2, 3]
     assert all(rank["episodes"] for rank in summary("three")["ranks"])

@@ -11,7 +11,7 @@ from es_controller.evaluators.runner import Done
 
 
 class Dispatcher:
-    """`now` is always the time on an `AwakeClock`."""
+    """`now` is always from `awake_seconds`."""
 
     def __init__(self, link: Link, roster: Roster) -> None:
         self._link, self._roster = link, roster

@@ -1,5 +1,6 @@
 """Rank 0's main thread: it starts the workers, has the dispatcher share out each batch, and runs a share itself."""
 
+import contextlib
 import dataclasses
 import pickle
 import socket
@@ -9,12 +10,15 @@ from typing import Any
 
 import threadpoolctl
 
+from es_controller.config.options import startup_timeout
+from es_controller.core.boundary import hiding_the_mpi_job
+from es_controller.core.clock import awake_seconds
 from es_controller.core.evaluator import OnProgress, ignore_progress
 from es_controller.core.problem import Batch, Job, Outcomes
 from es_controller.errors import RankLostError, RunError
 from es_controller.evaluators.mpi import messages
 from es_controller.evaluators.mpi.board import Board
-from es_controller.evaluators.mpi.clock import nap, startup_timeout
+from es_controller.evaluators.mpi.clock import nap
 from es_controller.evaluators.mpi.dispatcher import Dispatcher
 from es_controller.evaluators.mpi.messages import Link
 from es_controller.evaluators.mpi.roster import Roster
@@ -33,38 +37,38 @@ class MpiEvaluator:
         self._roster = Roster(link.size, socket.gethostname())
         self._dispatcher = Dispatcher(link, self._roster)
         self._watchdog = Watchdog(self._dispatcher, self._roster, board, stop_signal)
-        self._lock, self._clock = self._watchdog.lock, self._watchdog.clock
+        self._lock = self._watchdog.lock
         interval = _CHECK_IN_SECONDS if link.size > 1 else _CHECK_IN_ALONE_SECONDS
         self._runner = Runner(0, self._check_in, interval, board.show_seed)
+        self._boundary = contextlib.ExitStack()
         self._on_progress: OnProgress = ignore_progress
-        self._began = time.monotonic()
+        self._began = awake_seconds()
 
     def start(self, workload: Workload, say: Callable[[str], None], give_up: Callable[[BaseException], None]) -> None:
         """Every rank prepares the problem and reports its versions before any work goes out."""
         self._roster.episode_timeout = workload.episode_timeout
         problem = pickle.dumps(workload.problem)
+        self._boundary.enter_context(hiding_the_mpi_job())
         self._watchdog.start(workload.deadline, give_up)
         with self._lock:
             self._dispatcher.tell_all(messages.Setup(problem))
-        self._runner.prepare(problem)
+        with self._watchdog.main_thread_at_work():
+            self._runner.prepare(problem)
         threadpoolctl.threadpool_limits(1)
         self._await_workers(say)
         self._roster.leader.ready = True
-        self._began = time.monotonic()
+        self._began = awake_seconds()
 
     def evaluate(self, batch: Batch, on_progress: OnProgress = ignore_progress) -> Outcomes:
         schedule, self._on_progress = Schedule(self._with_scenes(batch), self.workers), on_progress
         self._check()
         with self._lock:
-            numbers = self._dispatcher.begin(schedule, self._clock.now())
+            numbers = self._dispatcher.begin(schedule, awake_seconds())
         while numbers:
-            try:
+            with self._watchdog.main_thread_at_work():
                 done = self._runner.run(Job(schedule.batch, numbers))
-            except BaseException:
-                self._roster.leader.jobs.clear()  # so that saving the run does not look like a hang
-                raise
             with self._lock:
-                numbers = self._dispatcher.finish_own(done, self._clock.now())
+                numbers = self._dispatcher.finish_own(done, awake_seconds())
         began = time.monotonic()
         self._check()
         while not schedule.complete:
@@ -74,12 +78,14 @@ class MpiEvaluator:
         return schedule.outcomes()
 
     def ranks(self) -> list[dict[str, Any]]:
-        seconds = time.monotonic() - self._began
+        seconds = awake_seconds() - self._began
         return [status.work.report(status.host, seconds) for status in self._roster.ranks]
 
     def close(self) -> bool:
         """Dismiss the workers. False if one did not answer, so that MPI cannot be ended in order."""
         self._watchdog.stop()
+        self._runner.close()
+        self._boundary.close()
         with self._lock:
             if isinstance(self._watchdog.trouble, RankLostError):
                 return False
@@ -99,9 +105,9 @@ class MpiEvaluator:
         return dataclasses.replace(batch, scenes=scenes)
 
     def _await_workers(self, say: Callable[[str], None]) -> None:
-        began, timeout, mentioned = self._clock.now(), startup_timeout(), False
+        began, timeout, mentioned = awake_seconds(), startup_timeout(), False
         while late := [str(worker) for worker in self._roster.workers if not worker.ready]:
-            waited = self._clock.now() - began
+            waited = awake_seconds() - began
             names = ", ".join(late) if len(late) <= 8 else f"{', '.join(late[:8])} and more"
             if waited > timeout:
                 raise RunError(
@@ -116,8 +122,8 @@ class MpiEvaluator:
 
     def _check_in(self) -> None:
         with self._lock:
-            age = time.monotonic() - self._runner.episode_began
-            self._roster.hear(self._roster.leader, self._runner.seed, self._clock.now(), age)
+            age = awake_seconds() - self._runner.episode_began
+            self._roster.hear(self._roster.leader, self._runner.seed, awake_seconds(), age)
         self._check()
 
     def _check(self) -> None:

@@ -4,20 +4,23 @@ A second thread sleeps most of the time. It lets the dispatcher answer the worke
 deadline, and any rank that hangs, this one included. The main thread learns of these when it calls `check`.
 """
 
+import contextlib
 import math
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
+from es_controller.config.options import startup_timeout
+from es_controller.core.clock import awake_seconds
 from es_controller.errors import Interrupted, RunError
 from es_controller.evaluators.mpi import messages
 from es_controller.evaluators.mpi.board import BEATS, PATIENCE, STOP, Board
-from es_controller.evaluators.mpi.clock import AwakeClock, startup_timeout
 from es_controller.evaluators.mpi.dispatcher import Dispatcher
 from es_controller.evaluators.mpi.roster import Roster
 
 STUCK_SECONDS = 3.0  # for the main thread to notice trouble, and for the workers to leave
+_STUCK_AFTER_A_SIGNAL = 0.5
 
 _ANSWER_SECONDS, _STAND_BY_SECONDS, _WATCH_SECONDS, _PING_SECONDS = 0.002, 0.02, 0.1, 2.0
 _ALERT_SECONDS = 0.2
@@ -26,13 +29,12 @@ _ALERT_SECONDS = 0.2
 class Watchdog:
     def __init__(self, dispatcher: Dispatcher, roster: Roster, board: Board, stop_signal: Callable[[], int]) -> None:
         self._dispatcher, self._roster, self._board, self._stop_signal = dispatcher, roster, board, stop_signal
-        self.lock = threading.Lock()  # guards the dispatcher, the roster and the clock
-        self.clock = AwakeClock()
+        self.lock = threading.Lock()  # guards the dispatcher and the roster
         self.trouble: BaseException | None = None  # the first
         self._deadline: float | None = None
         self._trouble_since = self._watched = self._pinged = self._checked = self._alert_until = 0.0
         self._patience_told = math.inf
-        self._stopped = threading.Event()
+        self._stopped, self._taking_over, self._at_work = threading.Event(), threading.Lock(), False
 
     def start(self, deadline: float | None, give_up: Callable[[BaseException], None]) -> None:
         """`give_up` is called from the second thread if the main one is stuck. It must end the process."""
@@ -41,6 +43,16 @@ class Watchdog:
 
     def stop(self) -> None:
         self._stopped.set()
+
+    @contextlib.contextmanager
+    def main_thread_at_work(self) -> Iterator[None]:
+        """Only in the user's code can it be stuck, and only then does the second thread save the run in its place."""
+        self._at_work = True
+        try:
+            yield
+        finally:
+            with self._taking_over:
+                self._at_work = False
 
     def check(self) -> None:
         """Raise what went wrong elsewhere, or the request to stop."""
@@ -56,9 +68,10 @@ class Watchdog:
                 if self._stopped.is_set():
                     return
                 self._poll()
-                stuck = self._roster.leader.jobs and self.clock.now() - self._trouble_since > STUCK_SECONDS
-            if self.trouble and stuck:
-                give_up(self.trouble)
+            allowed = _STUCK_AFTER_A_SIGNAL if isinstance(self.trouble, Interrupted) else STUCK_SECONDS
+            with self._taking_over:
+                if self.trouble and self._at_work and awake_seconds() - self._trouble_since > allowed:
+                    give_up(self.trouble)
 
     def _interval(self) -> float:
         """Each wake takes the GIL from the episodes, so stand by while the main thread does the polling itself."""
@@ -70,7 +83,7 @@ class Watchdog:
         return _ANSWER_SECONDS if now < self._alert_until else _STAND_BY_SECONDS
 
     def _poll(self) -> None:
-        now = self.clock.now()
+        now = awake_seconds()
         try:
             self._dispatcher.receive(now)
             if number := self._stop_signal() or int(self._board.shared[STOP]):

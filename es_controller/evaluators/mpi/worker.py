@@ -1,18 +1,22 @@
 """The life of every rank but 0: do what rank 0 sends until it says stop."""
 
 import collections
+import contextlib
 import socket
 import time
 from collections.abc import Callable
 
 import threadpoolctl
 
+from es_controller.config.options import startup_timeout
+from es_controller.core.boundary import hiding_the_mpi_job
+from es_controller.core.clock import awake_seconds, ticking
 from es_controller.core.problem import Job
 from es_controller.core.versions import versions
 from es_controller.errors import RankLostError, RunError
 from es_controller.evaluators.mpi import messages
 from es_controller.evaluators.mpi.board import Board
-from es_controller.evaluators.mpi.clock import AwakeClock, nap, startup_timeout
+from es_controller.evaluators.mpi.clock import nap
 from es_controller.evaluators.mpi.messages import JobOrder, Link
 from es_controller.evaluators.runner import Runner
 
@@ -25,14 +29,19 @@ class Worker:
     def __init__(self, link: Link, board: Board, stop_signal: Callable[[], int]) -> None:
         self._link, self._stop_signal = link, stop_signal
         self._inbox: collections.deque[messages.Setup | JobOrder] = collections.deque()
-        self._clock = AwakeClock()
-        self._heard, self._patience = 0.0, startup_timeout()
+        self._heard, self._patience = awake_seconds(), startup_timeout()
         self._signal_passed_on = False
         self._runner = Runner(link.rank, self._pulse, messages.PULSE_SECONDS, board.show_seed)
         self._job: Job | None = None
 
     def serve(self) -> None:
-        try:
+        with ticking(), hiding_the_mpi_job():
+            self._serve()
+            self._runner.close()
+        self._link.send(0, messages.Bye())
+
+    def _serve(self) -> None:
+        with contextlib.suppress(_Dismissed):
             while True:
                 try:
                     self._handle(self._next())
@@ -42,8 +51,6 @@ class Worker:
                     self._link.send(0, messages.Failed(str(error), error.details))
                     while True:
                         self._next()
-        except _Dismissed:
-            self._link.send(0, messages.Bye())
 
     def _handle(self, message: messages.Setup | JobOrder) -> None:
         if isinstance(message, messages.Setup):
@@ -64,11 +71,11 @@ class Worker:
         return self._inbox.popleft()
 
     def _pulse(self) -> None:
-        self._link.send(0, messages.Pulse(self._runner.seed, time.monotonic() - self._runner.episode_began))
+        self._link.send(0, messages.Pulse(self._runner.seed, awake_seconds() - self._runner.episode_began))
         self._listen()
 
     def _listen(self) -> None:
-        now = self._clock.now()
+        now = awake_seconds()
         for _, message in self._link.receive():
             self._heard = now
             if isinstance(message, messages.Stop):

@@ -1,6 +1,6 @@
 """One `es-world-model` from start to end."""
 
-import contextlib
+import json
 import shlex
 from collections.abc import Callable
 from pathlib import Path
@@ -8,9 +8,10 @@ from typing import Any
 
 from es_controller.core.units import counted, format_size
 from es_controller.core.versions import versions
+from es_controller.envs.inspection import inspect_task
 from es_controller.envs.registry import preset_for, presets
 from es_controller.envs.simulator_choice import check_agreement, choose_simulator
-from es_controller.envs.task import Task, open_for_inspection
+from es_controller.envs.task import Task
 from es_controller.errors import UsageError
 from es_controller.evaluators.workload import Workload
 from es_controller.formats.policy_file import SavedPolicy, read_policy
@@ -33,7 +34,7 @@ def make_world_model(
     given: dict[str, Any], out: Path, workers: int, console: Console, stop: Callable[[], int], run_on_ranks: RunOnRanks
 ) -> None:
     """`given` holds the parts of a recipe that the user named."""
-    work, notes, driver = WorkFolder(out), list[str](), None
+    work, notes, driver = WorkFolder(out.absolute()), list[str](), None
     if work.recipe.exists():
         recipe = _resumed(given, work, notes)
     else:
@@ -61,12 +62,13 @@ def make_world_model(
 def _planned(given: dict[str, Any], notes: list[str]) -> tuple[Recipe, SavedPolicy | None]:
     preset = preset_for(given["task"])
     simulator, task = choose_simulator(preset, given, notes), Task(preset.env_id, given.get("env_arg", {}))
-    with contextlib.closing(open_for_inspection(task, presets())) as env:
-        observations, actions = hinted_spaces(env, preset.hints)
+    findings = inspect_task(task, presets())
+    observations, actions = hinted_spaces(findings, preset.hints, "image")
+    notes += [f"Warning: {warning}" for warning in findings.warnings]
     picture_channels(observations)  # refuses what is no image
     driver = read_policy(given["policy"]) if "policy" in given else None
     if driver:
-        driver.fitted_to(task)
+        driver.architecture.spaces.check_fit(findings, "The policy")
     if simulator == "fast":
         notes += check_agreement(preset, insisted="simulator" in given)
     chosen: dict[str, Any] = {"policy": None} | DEFAULTS | given
@@ -80,10 +82,10 @@ def _resumed(given: dict[str, Any], work: WorkFolder, notes: list[str]) -> Recip
     with WORK.making_sense_of(work.recipe):
         recipe = Recipe.from_table(table)
     for name, value in (given | {"task": preset_for(given["task"]).name}).items():
-        if value != table[name]:
+        if json.dumps(value, sort_keys=True) != json.dumps(was := getattr(recipe, name), sort_keys=True):
             spelled = name if name == "task" else f"--{name.replace('_', '-')}"
             raise UsageError(
-                f"{work.path} was begun with another {spelled}: {table[name]!r}, not {value!r}. "
+                f"{work.path} was begun with another {spelled}: {was!r}, not {value!r}. "
                 "Choose another --out, or delete that folder."
             )
     notes.append(f"Going on from the work in {work.path}.")

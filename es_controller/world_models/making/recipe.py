@@ -4,6 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
+from es_controller.config.values import keyword_arguments, storable
 from es_controller.envs.task import Task
 from es_controller.policies.nesting import Description
 
@@ -49,10 +50,12 @@ class Recipe:
 
     @classmethod
     def from_table(cls, table: dict[str, Any]) -> "Recipe":
-        return dataclasses.replace(cls(**table), layers=Size(**table["layers"]))
+        return dataclasses.replace(
+            cls(**table), layers=Size(**table["layers"]), env_arg=keyword_arguments(table["env_arg"])
+        )
 
     def as_table(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+        return dataclasses.asdict(self) | {"env_arg": storable(self.env_arg)}
 
     @property
     def gymnasium_task(self) -> Task:

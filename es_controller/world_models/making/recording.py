@@ -14,7 +14,6 @@ from es_controller.core.model import Model, NotFiniteError
 from es_controller.core.problem import FIRST_INFO, Job, Outcomes, Problem, Watcher
 from es_controller.envs.gymnasium_environment import GymnasiumEnvironment
 from es_controller.envs.registry import preset_for
-from es_controller.envs.task import DEFAULT_STEP_LIMIT
 from es_controller.errors import RunError
 from es_controller.formats.policy_file import SavedPolicy
 from es_controller.policies.actions import decoder, output_table
@@ -25,6 +24,7 @@ from es_controller.world_models.inference.pictures import Shrinker
 from es_controller.world_models.making.recipe import Recipe
 from es_controller.world_models.making.work_folder import WORK
 
+_LONGEST_EPISODE = 1000  # steps
 _REDRAW = 0.12  # the chance at each step; actions that change at every step average out and lead nowhere
 _RESTING = 1.2  # deviations below its onset at which a brake is drawn: else a car hardly moves
 
@@ -58,7 +58,7 @@ class Recording(Problem):
         for seed in seeds.training_seeds(recipe.seed, shard, count, seeds.Stream.COLLECTION):
             if not (room := count - len(recorder.frames)):
                 break
-            limit = min(room, DEFAULT_STEP_LIMIT)
+            limit = min(room, _LONGEST_EPISODE)
             if not math.isfinite(play_episode(recorder, model, params, seed, watcher, NO_AIDS, limit, True).earned):
                 raise RunError(f"The episode with seed {seed} has an observation or a reward that is NaN or infinite.")
         return recorder.arrays()

@@ -1,0 +1,134 @@
+"""The check of an environment before it is used.
+
+The user's environment is tried in a process of its own, so that nothing that it does can reach the user's script or our
+supervisor: not a crash, a hang, a change of folder or a child that it leaves behind.
+"""
+
+import contextlib
+import json
+import os
+import pickle
+import select
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import gymnasium
+import psutil
+
+from es_controller.config.options import startup_timeout
+from es_controller.core.boundary import hiding_the_mpi_job
+from es_controller.core.clock import awake_seconds
+from es_controller.envs.findings import Findings
+from es_controller.envs.task import Task, has_time_limit, making, open_for_inspection
+from es_controller.errors import UsageError
+from es_controller.policies.spaces import space_from_data
+
+# A reset clears all of their state. BipedalWalker's, for one, does not.
+_REUSABLE = (
+    *(f"gymnasium.envs.{part}" for part in ("classic_control.", "mujoco.", "toy_text.", "box2d.lunar_lander")),
+    "es_controller.",
+)
+_SILENCE_SECONDS = 60.0  # for one stage of the check, besides making the environment
+_POLL_SECONDS = 0.05
+
+
+class ProbeRequest(NamedTuple):
+    task: Task
+    presets: tuple[str, ...]  # names to suggest for an unknown task
+
+
+def inspect_task(task: Task, presets: Iterable[str] = (), thorough: bool = False) -> Findings:
+    """Gymnasium's own tasks are known, so unless `thorough` they are only made and looked at."""
+    request = ProbeRequest(task, tuple(presets))
+    known: dict[str, Any] = {"ends_by_itself": bool(task.ends_by_itself)}
+    if task.is_built_in:
+        env, seen, _ = first_look(*request)
+        env.close()
+        known["known_to_be_reusable"] = type(env.unwrapped).__module__.startswith(_REUSABLE)
+        if seen["has_time_limit"] and not thorough:
+            return Findings(**seen, **known, left_behind="its state may survive a reset")
+    return Findings(**known | _probed(request))
+
+
+def first_look(task: Task, presets: Iterable[str]) -> tuple[gymnasium.Env, dict[str, Any], str]:
+    """A new environment, what can be seen without stepping it, and the folder in which its constructor began."""
+    memory = psutil.Process().memory_info().rss
+    with making(task, presets):
+        task.maker()  # imports are no part of a construction's time
+    folder, began = os.getcwd(), time.monotonic()
+    env = open_for_inspection(task, presets)
+    seen: dict[str, Any] = {
+        "construction_seconds": time.monotonic() - began,
+        "memory": max(psutil.Process().memory_info().rss - memory, 0),
+        "has_time_limit": has_time_limit(env),
+    }
+    for side in ("observation_space", "action_space"):
+        if not isinstance(space := getattr(env, side, None), gymnasium.Space):
+            raise UsageError(f"{task.id} needs an {side} from gymnasium.spaces, but has {space!r:.60}.")
+        seen[side] = space
+    return env, seen, folder
+
+
+def _probed(request: ProbeRequest) -> dict[str, Any]:
+    """If the environment fails after it was made, the run goes on: it will meet that failure too, and say where."""
+    found: dict[str, Any] = {}
+    with _started(request) as (process, findings):
+        rest, heard = b"", awake_seconds()
+        while not found.pop("done", False):
+            has_ended = process.poll() is not None
+            if select.select([findings], [], [], _POLL_SECONDS)[0]:
+                *lines, rest = (rest + os.read(findings, 1 << 20)).split(b"\n")
+                found |= {key: value for line in lines for key, value in json.loads(line).items()}
+                heard = awake_seconds()
+            elif has_ended:
+                found["trouble"] = f"its process ended {_how(process.returncode)}"
+                break
+            elif (silence := awake_seconds() - heard) > _patience(found):
+                found["trouble"] = f"it gave no answer for {silence:.0f} s"
+                break
+    if "refusal" in found:
+        raise UsageError(found["refusal"])
+    if "observation_space" not in found:
+        raise UsageError(f"Cannot make {request.task.id}: {found['trouble']}.")
+    return found | {side: space_from_data(found[side]) for side in ("observation_space", "action_space")}
+
+
+def _patience(found: dict[str, Any]) -> float:
+    if "construction_seconds" not in found:
+        return max(startup_timeout(), _SILENCE_SECONDS)
+    return _SILENCE_SECONDS + 2 * found["construction_seconds"]
+
+
+def _how(exit_code: int) -> str:
+    return f"by {signal.Signals(-exit_code).name}" if exit_code < 0 else f"with exit code {exit_code}"
+
+
+@contextlib.contextmanager
+def _started(request: ProbeRequest) -> Iterator[tuple[subprocess.Popen, int]]:
+    """In the end its whole group of processes is killed. It does that by itself if we are killed first."""
+    findings, theirs = os.pipe()
+    with contextlib.ExitStack() as stack:
+        stack.callback(os.close, findings)
+        stack.callback(os.close, theirs)
+        with hiding_the_mpi_job():
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-u", "-m", "es_controller.envs.probe", str(theirs)],
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(os.path.abspath(entry) for entry in sys.path)},
+                stdin=subprocess.PIPE,
+                stdout=2,
+                pass_fds=[theirs],
+                start_new_session=True,
+            )
+        stack.enter_context(process)
+        try:
+            assert process.stdin
+            pickle.dump(request, process.stdin)
+            process.stdin.flush()
+            yield process, findings
+        finally:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)

@@ -1,0 +1,164 @@
+"""The program that tries an environment out: `python -m es_controller.envs.probe DESCRIPTOR`, started by inspection.py.
+
+It reads a pickled request from stdin, and writes each finding to the descriptor as a line of JSON as soon as it has it.
+"""
+
+import contextlib
+import copy
+import json
+import numbers
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from es_controller.core.boundary import describe_exception
+from es_controller.core.seeds import TEST_SEEDS
+from es_controller.envs import conventions
+from es_controller.envs.findings import COSTLY_SECONDS, LONGEST_EPISODE
+from es_controller.envs.gymnasium_environment import seed_global_generators
+from es_controller.envs.inspection import ProbeRequest, first_look
+from es_controller.envs.task import open_for_inspection
+from es_controller.errors import UsageError
+from es_controller.policies.spaces import space_as_data
+
+_FIRST_SEED, _SECOND_SEED = TEST_SEEDS, TEST_SEEDS + 1
+_SEARCH_SECONDS = 30.0  # for the end of an environment with no time limit
+_BRIEF_STEPS, _BRIEF_SECONDS = 200, 0.5  # of an episode that is compared with another
+
+Report = Callable[..., None]
+Step = tuple[Any, float, bool]  # the observation, the reward that came with it, and whether that was the end
+
+
+def _steps(env: gymnasium.Env, seed: int) -> Iterator[Step]:
+    """An episode of random actions, which are the same for a seed."""
+    actions = copy.deepcopy(env.action_space)
+    actions.seed(seed)
+    seed_global_generators(seed)
+    observation, info = conventions.checked_reset(env, seed)
+    yield observation, 0.0, False
+    ended = False
+    while not ended:
+        observation, reward, ended, info = conventions.checked_step(env, _sample(actions, info))
+        yield observation, reward, ended
+
+
+def _sample(actions: gymnasium.Space, info: Any) -> Any:
+    mask = info.get("action_mask") if isinstance(info, dict) else None
+    if mask is not None and isinstance(actions, gymnasium.spaces.Discrete):
+        return actions.sample(np.asarray(mask, bool).astype(np.int8))
+    return actions.sample()
+
+
+def _trace(env: gymnasium.Env, most_steps: int, seconds: float = np.inf) -> list[Step]:
+    trace, deadline = [], time.monotonic() + seconds
+    for step in _steps(env, _SECOND_SEED):
+        trace.append(copy.deepcopy(step))
+        if len(trace) > most_steps or (len(trace) > 1 and time.monotonic() > deadline):
+            break
+    return trace
+
+
+def _same(first: Any, second: Any) -> bool:
+    try:
+        np.testing.assert_equal(first, second)
+    except AssertionError:
+        return False
+    return True
+
+
+def _first_episode(env: gymnasium.Env, request: ProbeRequest, has_time_limit: bool, report: Report) -> None:
+    searching = not has_time_limit and request.task.ends_by_itself is None
+    episode = _steps(env, _FIRST_SEED)
+    conventions.check_observation(env.observation_space, next(episode)[0])
+    began, count, ended = time.monotonic(), 0, False
+    for count, (observation, _, ended) in enumerate(episode, 1):  # noqa: B007
+        if count == 1:
+            conventions.check_observation(env.observation_space, observation)
+        if count >= LONGEST_EPISODE or time.monotonic() - began > (_SEARCH_SECONDS if searching else _BRIEF_SECONDS):
+            break
+    report(step_seconds=(time.monotonic() - began) / count)
+    if searching:
+        report(ends_by_itself=ended, first_episode_steps=count)
+
+
+def _counters(env: gymnasium.Env) -> dict[str, Any]:
+    """After a reset: its numbers and the lengths of its lists."""
+    env.reset(seed=_SECOND_SEED)
+    own = vars(env.unwrapped)
+    counts = {name: value for name, value in own.items() if isinstance(value, numbers.Real)}
+    return counts | {name: len(value) for name, value in own.items() if isinstance(value, list | dict | set)}
+
+
+def _hidden_state(env: gymnasium.Env, steps: int) -> str | None:
+    """What a few equal episodes do not show, but later ones may."""
+    if any(type(value).__module__.startswith("Box2D") for value in vars(env.unwrapped).values()):
+        return "Box2D's state survives a reset"
+    before = _counters(env)
+    _trace(env, steps)
+    drifting = [name for name, value in _counters(env).items() if not _same(value, before.get(name))]
+    return f"its reset leaves {drifting[0]} behind" if drifting else None
+
+
+def probe(request: ProbeRequest, report: Report) -> None:
+    """Only one environment is open at a time, as it may hold a port or a licence."""
+
+    def fresh(seed: int) -> contextlib.closing[gymnasium.Env]:
+        os.chdir(folder)
+        seed_global_generators(seed)
+        return contextlib.closing(open_for_inspection(request.task))
+
+    seed_global_generators(_FIRST_SEED)
+    env, seen, folder = first_look(request.task, request.presets)
+    with contextlib.closing(env):
+        report(**seen | {side: space_as_data(seen[side]) for side in ("observation_space", "action_space")})
+        _first_episode(env, request, seen["has_time_limit"], report)
+        used = _trace(env, _BRIEF_STEPS, _BRIEF_SECONDS)
+        steps = len(used) - 1
+        report(stacked_frames=conventions.shows_stacked_frames([observation for observation, _, _ in used]))
+        hidden = _hidden_state(env, steps) if seen["construction_seconds"] >= COSTLY_SECONDS else None
+
+    began = time.monotonic()
+    with fresh(_SECOND_SEED) as env:
+        report(construction_seconds=min(time.monotonic() - began, seen["construction_seconds"]))
+        new = _trace(env, steps)
+    if _same(used, new):
+        report(follows_its_seed=True, left_behind=hidden)
+        return
+    with fresh(_SECOND_SEED) as env:
+        repeats = _same(new, _trace(env, steps))
+    why = "a used one plays differently from a new one" if repeats else "its episodes cannot be compared"
+    report(follows_its_seed=repeats, left_behind=why)
+
+
+def _end_with_the_parent() -> None:
+    os.read(0, 1)
+    os.killpg(0, signal.SIGKILL)
+
+
+def main() -> None:
+    request: ProbeRequest = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=_end_with_the_parent, daemon=True).start()
+    findings = os.fdopen(int(sys.argv[1]), "w")
+
+    def report(**found: Any) -> None:
+        print(json.dumps(found), file=findings, flush=True)
+
+    try:
+        probe(request, report)
+    except UsageError as error:
+        report(refusal=str(error))
+    except (Exception, SystemExit) as error:
+        report(trouble=describe_exception(error))
+    report(done=True)
+
+
+if __name__ == "__main__":
+    main()
