@@ -54,7 +54,7 @@ def _flag(name: str) -> str:
 
 def _make(arguments: Sequence[str] | None) -> int:
     flags = build_parser().parse_args(arguments)
-    if (place := scheduler.placement()) and place.size > 1:
+    if (place := scheduler.placement()) and place.size != 1:
         if place.rank:
             return 0
         raise UsageError("es-world-model starts its own workers on one machine. Run it without mpirun or srun.")

@@ -39,17 +39,18 @@ class JoinedJob:
     restarts = 0
 
     def __init__(self, place: Placement, stop: StopRequest) -> None:
-        self.workers, self.launcher = place.size, place.launcher
+        self.launcher = place.launcher
         self.leads = place.rank == 0
         self._orderly = True
         self.on_stuck: Callable[[Ending], None] = lambda ending: None
         try:
-            self._mpi = ranks.connect(place, print) if place.size > 1 else None
+            self._mpi = ranks.connect(place, print) if place.size != 1 else None
         except UsageError as error:
             # Rank 0 reports a mismatch. Only a rank that lacks MPI altogether knows something that it does not.
             if self.leads or "cannot be loaded" in str(error):
                 raise
             return
+        self.workers = self._mpi.size if self._mpi else 1
         atexit.unregister(_finish)
         atexit.register(_finish, self)
         if self.leads:
