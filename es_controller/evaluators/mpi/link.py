@@ -1,11 +1,14 @@
 """MPI, polled: a blocking call would spin on a core, ignore signals and hang with its peer."""
 
 import ctypes
+import os
 from typing import Any
 
 import mpi4py
 
 mpi4py.rc.initialize = mpi4py.rc.finalize = False
+if os.environ.get("MPI4PY_LIBMPI"):
+    os.environ.pop("MPI4PY_MPIABI", None)  # with this set, mpi4py would ignore the library that was named
 
 from mpi4py import MPI  # noqa: E402
 
