@@ -12,6 +12,8 @@ import lab
 from helpers import BIN, ECHO, TESTS, Command, outcome, run, summary
 from lab import FAR, NEAR
 
+from es_controller.launcher.resources import usable_cores
+
 
 def repeated_starts(launch, starts):
     line = "es-train car_racing --init start.h5 --population 16 --eval-episodes 8 --max-generations 4 --test-episodes 0"
@@ -26,6 +28,14 @@ def repeated_starts(launch, starts):
         assert traffic > 4 * 4000 * 4, traffic  # the search's mean, in each generation
         assert outcome(f"start-{start}") == outcome("alone")
     print(f"{starts} starts of {starts} equal the one-host run; the last sent {traffic:,} bytes over the link.")
+
+
+def bare_names(ssh_flag):
+    Path("bare").write_text(f"{NEAR}\n{FAR}\n")
+    run(f"es-train {ECHO} --max-generations 3 --hostfile bare {ssh_flag} --out cores", prefix=lab.on(NEAR))
+    hosts = [rank["host"] for rank in summary("cores")["ranks"]]
+    assert hosts == ([NEAR] * usable_cores() + [FAR] * usable_cores())[:16], hosts  # there is work for 16
+    print(f"A host file of bare names gives {usable_cores()} slots on each host.")
 
 
 def cut_link(launch):
@@ -65,7 +75,9 @@ lab.need("ip unshare /usr/bin/mpirun", "iproute2 openmpi-bin")
 with lab.in_scratch_folder() as tools, lab.in_scratch_folder() as folder, lab.two_hosts():
     ssh = lab.stand_in_for_ssh(tools / "ssh", hidden=folder)
     Path("hosts").write_text(f"{FAR} slots=1\n{NEAR} slots=1\n")
-    flags = f"--hostfile hosts --mpi-arg '--prtemca plm_ssh_agent {ssh}'"
+    through_ssh = f"--mpi-arg '--prtemca plm_ssh_agent {ssh}'"
+    flags = f"--hostfile hosts {through_ssh}"
+    bare_names(through_ssh)
     repeated_starts(flags, int(sys.argv[1]) if sys.argv[1:] else 20)
     cut_link(flags)
     pbs_script(ssh)

@@ -1,15 +1,17 @@
-"""The scripts of launch/slurm on a real Slurm, whose two nodes are network namespaces.
+"""The scripts of launch/slurm, and starts by srun, on a real Slurm, whose two nodes are network namespaces.
 
 Usage, as root: python checks/slurm.py
 """
 
 import os
+import pty
 import shlex
+import subprocess
 import time
 from pathlib import Path
 
 import lab
-from helpers import BIN, ECHO, TESTS, history, outcome, run, summary, wait_until
+from helpers import BIN, ECHO, PATIENCE, TESTS, history, outcome, run, summary, wait_until
 from lab import HOSTS, NEAR
 
 LINE = f"{ECHO} --max-generations 40"
@@ -82,8 +84,63 @@ def finish(job):
     return log
 
 
+def typed_into_a_shell(options, line):
+    """What a line prints when it is typed into the shell of `srun --pty`."""
+    ours, theirs = pty.openpty()
+    command = [*lab.on(NEAR), "srun", *options.split(), "--pty", "bash", "--norc"]
+    shell = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs)
+    Path("typed.sh").write_text(f"{line} >typed.log 2>&1\n")
+    os.write(ours, b"source typed.sh; exit\n")
+    shell.wait(PATIENCE)
+    os.close(ours)
+    os.close(theirs)
+    return Path("typed.log").read_text()
+
+
+def check_two_ranks(folder, log, forked):
+    assert log.count("Stops at") == 1 and ("started by" not in log) == forked, log
+    assert summary(folder)["workers"] == 2 and outcome(folder) == outcome("whole"), log
+
+
+def steps_that_are_no_ranks():
+    line = f"es-train {LINE} --workers 2"
+    for mpi in ("none", "pmix", "pmi2"):
+        log = slurm("srun", f"--mpi={mpi}", "-n1", "-c2", *shlex.split(line), "--out", f"task-{mpi}")
+        check_two_ranks(f"task-{mpi}", log, forked=True)
+    print("srun -n1 -c2 forks two workers, with each --mpi.", flush=True)
+
+    for number, options in enumerate(("-n1 -c2", "-N1 -n2 --mpi=pmi2")):
+        check_two_ranks(f"shell-{number}", typed_into_a_shell(options, f"{line} --out shell-{number}"), forked=True)
+    print("A shell from srun --pty forks two workers, also in a step of two tasks.", flush=True)
+
+    log = typed_into_a_shell("-N1 -n2 --mpi=pmi2", f"srun --overlap --mpi=pmix -n2 {line} --out inner")
+    check_two_ranks("inner", log, forked=False)
+    log = typed_into_a_shell("-N1 -n2", f"srun --overlap --mpi=none -n2 {line} --out twice")
+    assert log.count("each rank thinks that it is alone") == 1 and not Path("twice").exists(), log
+    print("An srun -n2 typed into such a shell is joined with pmix, and refused without.", flush=True)
+
+
+def ends_of_an_array():
+    """The last job of an array has the id of the whole array. Its end is not that of an earlier one."""
+    ask = "from es_controller.launcher.scheduler import allocation_deadline as end; print(end())"
+    wrapped = f"until [ -e go ]; do sleep 0.2; done; {BIN}/python -c '{ask}'; until [ -e stop ]; do sleep 0.2; done"
+    job = slurm("sbatch", "--parsable", "--array=0-1", "--mem=100", "--time=60", "--wrap", wrapped).strip()
+    wait_until(lambda: slurm("squeue", "--noheader", "--format=%T", f"--jobs={job}").split() == ["RUNNING"] * 2)
+    slurm("scontrol", "update", f"JobId={job}_0", "TimeLimit=10")
+    Path("go").touch()
+    logs = [Path(f"slurm-{job}_{index}.out") for index in (0, 1)]
+    wait_until(lambda: all(log.exists() and log.read_text() for log in logs))
+    Path("stop").touch()
+    finish(job)
+    minutes = [(float(log.read_text()) - time.time()) / 60 for log in logs]
+    assert 8 < minutes[0] < 10 and 58 < minutes[1] < 60, minutes
+    print("Each job of an array reads its own end.", flush=True)
+
+
 def main():
     run(f"es-train {LINE} --workers 1 --out whole")
+    steps_that_are_no_ranks()
+    ends_of_an_array()
     for script, options, hosts in (
         ("one_node", "--cpus-per-task=2", 1),
         ("nodes_srun", TWO_NODES, 2),

@@ -10,12 +10,16 @@ from es_controller.errors import UsageError
 
 Hosts = dict[str, int]
 
-_LINE = re.compile(r"(\w[\w.@-]*)(?:(?::|\s+slots\s*=\s*)([1-9]\d{0,5}))?(?:\s+max[_-]slots\s*=\s*\d+)?", re.IGNORECASE)
+_COUNT = r"([1-9]\d{0,5})"
+_LINE = re.compile(rf"(\w[\w.@-]*)(?:(?::|\s+slots\s*=\s*){_COUNT})?(?:\s+max[_-]slots\s*=\s*{_COUNT})?", re.IGNORECASE)
 _MAX_BYTES = 10_000_000
 
 
-def read_hosts(path: Path) -> Hosts:
-    """Slots by host, this machine first: rank 0 writes the run folder here. A name on n lines has n slots."""
+def read_hosts(path: Path) -> dict[str, int | None]:
+    """Slots by host, this machine first: rank 0 writes the run folder here.
+
+    As in Open MPI, a bare name on n lines has n slots, but on one line it has a slot for each core. That is None here.
+    """
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise UsageError(f"{path} is larger than 10 MB, the limit for a host file.")
@@ -24,13 +28,17 @@ def read_hosts(path: Path) -> Hosts:
         raise UsageError(f"Cannot read the host file {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    hosts: Hosts = {}
+    hosts: dict[str, int | None] = {}
     for number, line in enumerate(lines, 1):
         if entry := line.partition("#")[0].strip():
             if not (match := _LINE.fullmatch(entry)):
                 raise UsageError(f"{path}, line {number}: expected 'NAME slots=N', but found {entry[:80]!r}.")
-            hosts[match[1]] = hosts.get(match[1], 0) + int(match[2] or 1)
-    own = next(filter(_is_this_machine, hosts), None)
+            name, slots = match[1], match[2] or match[3]
+            if name in hosts:
+                hosts[name] = (hosts[name] or 1) + int(slots or 1)
+            else:
+                hosts[name] = int(slots) if slots else None
+    own = next(filter(is_this_machine, hosts), None)
     if own is None:
         raise UsageError(
             f"{path} does not list this machine ({socket.gethostname()}). Start the run on one of its hosts."
@@ -38,7 +46,7 @@ def read_hosts(path: Path) -> Hosts:
     return {own: hosts[own]} | hosts
 
 
-def _is_this_machine(host: str) -> bool:
+def is_this_machine(host: str) -> bool:
     name, ours = host.rpartition("@")[2].lower(), socket.gethostname().lower()
     addresses = {address.address for interface in psutil.net_if_addrs().values() for address in interface}
     return name in addresses or name.partition(".")[0] in ("localhost", ours.partition(".")[0])

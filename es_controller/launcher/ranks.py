@@ -35,7 +35,8 @@ def connect(place: Placement, say: Callable[[str], None]) -> "MpiLink":
             f"MPI cannot be loaded on {host} ({cause}). More than one worker needs it: {HOW_TO_INSTALL}"
         ) from None
     library = mpi_link.library_name()
-    mismatch = f"{place.launcher} started {place.size} ranks on {host}, but does not match the MPI library ({library})"
+    started = f"{place.size} ranks" if place.size else "this process"
+    mismatch = f"{place.launcher} started {started} on {host}, but does not match the MPI library ({library})"
     remedy = (
         "Use srun --mpi=pmix for Open MPI or --mpi=pmi2 for MPICH, start with the library's own mpirun, or set "
         "MPI4PY_LIBMPI to the launcher's library. es-doctor shows what is installed."
@@ -50,7 +51,14 @@ def connect(place: Placement, say: Callable[[str], None]) -> "MpiLink":
     connected.set()
     with contextlib.suppress(ValueError, TypeError):
         signal.signal(signal.SIGHUP, hangup)  # MPI's libraries take it over
-    if link.size != place.size:
+    if place.size is None and link.size == 1:
+        link.finish()
+        raise UsageError(
+            f"{place.launcher} started this process on {host}, but the MPI library ({library}) finds no other rank. "
+            "If you started several, set MPI4PY_LIBMPI to the launcher's library. If you started one, leave out the "
+            "launcher, and the workers are started for you."
+        )
+    if place.size not in (None, link.size):
         link.finish()
         raise UsageError(f"{mismatch}: each rank thinks that it is alone. {remedy}")
     return link
@@ -60,10 +68,10 @@ def _await_connection(place: Placement, connected: threading.Event, say: Callabl
     """MPI's start waits for all ranks, for ever and without telling whom."""
     timeout = startup_timeout()
     first = min(_MENTION_WAIT_AFTER, timeout / 2)
-    others = "rank 1" if place.size == 2 else f"one or more of ranks 1 to {place.size - 1}"
-    if place.rank:
-        others = "the other ranks"
-    elif not connected.wait(first):
+    others = "the other ranks"
+    if place.rank == 0 and place.size:
+        others = "rank 1" if place.size == 2 else f"one or more of ranks 1 to {place.size - 1}"
+    if place.rank == 0 and not connected.wait(first):
         say(f"Rank 0 on {socket.gethostname()} is waiting for {others} to start.")
     if not connected.wait(timeout - first if place.rank == 0 else timeout + 10):
         print(

@@ -62,6 +62,10 @@ def cpu_limits() -> list[tuple[int, str]]:
     return limits
 
 
+def usable_cores() -> int:
+    return min(physical_cores(), *(count for count, _ in cpu_limits()))
+
+
 def free_memory() -> int:
     free = psutil.virtual_memory().available
     for group in _cgroups("memory"):

@@ -19,6 +19,7 @@ from es_controller.launcher.hostfile import Hosts, read_hosts
 from es_controller.launcher.mpirun import HOW_TO_INSTALL, Mpirun, find_mpirun
 from es_controller.launcher.scratch import Scratch, scratch_folder
 from es_controller.launcher.signals import StopRequest
+from es_controller.launcher.slots import count_slots
 from es_controller.store.atomic import writing
 from es_controller.ui.console import Console
 
@@ -50,7 +51,7 @@ class Launch:
 
 def plan_launch(settings: LaunchSettings, demand: resources.Demand) -> Launch:
     asked, mpi_arguments = settings.workers, settings.mpi_arg
-    hosts = read_hosts(Path(settings.hostfile)) if settings.hostfile else None
+    hosts = _hosts(Path(settings.hostfile), settings) if settings.hostfile else None
     workers, reason = resources.choose_workers(
         asked, settings.oversubscribe, demand, sum(hosts.values()) if hosts else None
     )
@@ -62,6 +63,15 @@ def plan_launch(settings: LaunchSettings, demand: resources.Demand) -> Launch:
     if asked == "auto" and not hosts:
         return Launch(1, f"as there is no mpirun or no mpi4py; for more: {HOW_TO_INSTALL}")
     raise UsageError(f"{workers} workers need mpirun and mpi4py: {HOW_TO_INSTALL} (or use --workers 1).")
+
+
+def _hosts(path: Path, settings: LaunchSettings) -> Hosts:
+    listed = read_hosts(path)
+    if settings.workers == 1 or all(listed.values()):  # no host needs to be asked
+        return {name: slots or 1 for name, slots in listed.items()}
+    if mpirun := find_mpirun():
+        return count_slots(listed, mpirun, settings.mpi_arg, _search_path())
+    raise UsageError(f"--hostfile needs mpirun and mpi4py: {HOW_TO_INSTALL}")
 
 
 class Supervisor:
@@ -106,8 +116,7 @@ class Supervisor:
         launch = self._launch
         # -P: a numpy.py in the user's folder must not shadow the real one.
         rank = [sys.executable, "-P", "-u", "-m", "es_controller.launcher.forked", str(scratch.path)]
-        # The ranks must find what this process finds, such as the module of a script's factory function.
-        ours = _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(_added_to_path())}
+        ours = _ONE_THREAD | _search_path()
         if self.workers == 1 or not launch.mpirun:
             return [*rank, "--alone"], os.environ | ours
         environment = launch.mpirun.environment(scratch.path, local=not launch.hosts) | ours
@@ -115,9 +124,12 @@ class Supervisor:
         return [*launch.mpirun.command(self.workers, launch.hosts, launch.mpi_arguments, exported), *rank], environment
 
 
-def _added_to_path() -> list[str]:
-    """In the order of this process' search, so that the standard library keeps its place."""
-    return [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)]
+def _search_path() -> dict[str, str]:
+    """The ranks must find what this process finds, such as the module of a script's factory function.
+
+    It is in the order of this process' search, so that the standard library keeps its place.
+    """
+    return {"PYTHONPATH": os.pathsep.join(os.path.abspath(entry) for entry in sys.path if isinstance(entry, str))}
 
 
 def _give_up(failures: list[RankFailure], hosts: Hosts | None) -> Ending:

@@ -12,10 +12,15 @@ import psutil
 import pytest
 from helpers import BIN, ECHO, TESTS, TWO, Command, history, outcome, run, summary, wait_until
 
+from es_controller.config.settings import LaunchSettings
+from es_controller.errors import RunError
 from es_controller.launcher import resources, scheduler, supervisor
 from es_controller.launcher.mpirun import Mpirun, find_mpirun
 
 RUN = f"{ECHO} --max-generations 40 --out run"
+ONE_TASK = {"SLURM_JOB_ID": "7", "SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "1"}
+FOURTH_TASK = ONE_TASK | {"SLURM_PROCID": "3", "SLURM_STEP_NUM_TASKS": "4"}
+PMI2 = {"PMI_RANK": "0", "PMI_SIZE": "1", "PMI_JOBID": "7.0", "PMI_FD": "11"}
 
 
 def test_a_forked_run_has_a_clean_log_and_one_line_about_root(undisturbed):
@@ -80,15 +85,84 @@ def test_ranks_that_each_think_they_are_alone_are_refused():
     ("variables", "expected"),
     [
         ({"SLURM_JOB_ID": "1", "SLURM_NTASKS": "4", "SLURM_PROCID": "0"}, None),
-        ({"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "1", "SLURM_PTY_PORT": "9"}, None),
-        ({"SLURM_PROCID": "3", "SLURM_STEP_NUM_TASKS": "4"}, (3, 4)),
-        ({"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "1", "PMI_RANK": "1", "PMI_SIZE": "2"}, (1, 2)),
+        (ONE_TASK, None),
+        (ONE_TASK | {"SLURM_PTY_PORT": "9"}, None),
+        (ONE_TASK | PMI2, None),
+        (ONE_TASK | {"PMIX_RANK": "0", "PMIX_NAMESPACE": "slurm.pmix.7.0"}, None),
+        (ONE_TASK | {"PALS_RANKID": "0"}, None),
+        (FOURTH_TASK, (3, 4)),
+        (FOURTH_TASK | PMI2 | {"SLURM_PTY_PORT": "9"}, (3, 4)),  # inherited from a shell
+        (FOURTH_TASK | {"PMIX_RANK": "3", "PMIX_NAMESPACE": "slurm.pmix.7.0"}, (3, 4)),
+        (ONE_TASK | {"PMI_RANK": "1", "PMI_SIZE": "2"}, (1, 2)),
+        (ONE_TASK | PMI2 | {"PMI_SIZE": "2", "MPI_LOCALNRANKS": "2"}, (0, 2)),
+        (ONE_TASK | {"PMIX_RANK": "2", "PMIX_NAMESPACE": "prterun-alpha-1@1"}, (2, None)),
+        ({"PALS_RANKID": "5"}, (5, None)),
     ],
 )
 def test_placement(variables, expected, monkeypatch):
     monkeypatch.setattr(os, "environ", variables)
     place = scheduler.placement()
     assert (place and (place.rank, place.size)) == expected
+
+
+@pytest.mark.parametrize(
+    ("terminal", "task", "is_rank"), [("pts", "shell", False), (None, "shell", True), ("pts", "us", True)]
+)
+def test_only_a_command_in_the_shell_of_srun_pty_is_no_rank(terminal, task, is_rank, monkeypatch):
+    os.environ |= ONE_TASK | {"SLURM_STEP_NUM_TASKS": "4", "SLURM_PTY_PORT": "9"}
+    os.environ["SLURM_TASK_PID"] = str(os.getpid() if task == "us" else os.getppid())
+    monkeypatch.setattr(psutil.Process, "terminal", lambda process: terminal)
+    assert bool(scheduler.placement()) == is_rank
+
+
+def test_a_lone_task_forks_ranks_that_inherit_nothing_of_its_launcher(es_train, undisturbed):
+    os.environ |= ONE_TASK | PMI2 | {"PMIX_RANK": "0", "PMIX_MCA_gds": "hash", "SLURM_JOB_END_TIME": "9999999999"}
+    inherited = find_mpirun().environment(Path("scratch"), local=True)
+    assert [name for name in inherited if name.startswith("PMI")] == ["PMIX_MCA_gds"]
+    es_train(f"{RUN} {TWO}")
+    assert (summary("run")["workers"], outcome("run")) == (2, undisturbed)
+
+
+@pytest.mark.skipif(not (BIN / "prterun").exists(), reason="needs Open MPI 5")
+def test_ranks_that_are_told_no_size_take_it_from_mpi(undisturbed):
+    prterun = [BIN / "prterun", "--allow-run-as-root", "--map-by", ":oversubscribe", "--bind-to", "none", "-n", "2"]
+    printed = run(f"es-train {RUN} --workers 1", prefix=prterun)
+    assert (printed.count("Stops at"), summary("run")["workers"], outcome("run")) == (1, 2, undisturbed)
+
+
+def test_ranks_that_are_told_no_size_and_find_no_other_are_refused():
+    first, second = (Command(f"es-train {RUN}", env={"PALS_RANKID": rank}) for rank in "01")
+    assert re.search("PALS.* finds no other rank.*MPI4PY_LIBMPI", first.finish(2))
+    assert second.finish() == "" and not Path("run").exists()
+
+
+def test_a_forked_run_loads_its_own_library_whatever_abi_the_site_has_named(es_train):
+    os.environ["MPI4PY_MPIABI"] = "mpich" if find_mpirun().is_open_mpi else "openmpi"
+    es_train(f"{ECHO} --max-generations 1 {TWO} --out run")
+    assert summary("run")["workers"] == 2
+
+
+def test_a_bare_name_in_a_host_file_has_a_slot_for_each_core(monkeypatch):
+    """This mpirun lets alpha answer as a host of seven cores would, and reaches no other."""
+    Path("mpirun").write_text('#!/bin/sh\ncase "$*" in *alpha:1*) echo cores=7 ;; *) echo no route; exit 1 ;; esac\n')
+    Path("mpirun").chmod(0o755)
+    monkeypatch.setattr(supervisor, "find_mpirun", lambda: Mpirun(Path("mpirun").absolute(), True, ""))
+    monkeypatch.setattr(resources, "usable_cores", lambda: 5)
+    settings, demand = LaunchSettings(hostfile="hosts"), resources.Demand(100)
+    Path("hosts").write_text("alpha\nlocalhost\nbeta\nbeta\ngamma slots=1\ndelta max_slots=3\n")
+    launch = supervisor.plan_launch(settings, demand)
+    assert (launch.workers, launch.hosts) == (18, {"localhost": 5, "alpha": 7, "beta": 2, "gamma": 1, "delta": 3})
+    Path("hosts").write_text("localhost\nbeta\n")
+    with pytest.raises(RunError, match="beta did not tell how many cores"):
+        supervisor.plan_launch(settings, demand)
+
+
+def test_a_job_of_an_array_reads_its_own_end():
+    now = int(time.time())
+    Path("squeue").write_text(f"#!/bin/sh\necho 8 {now + 100}; echo 7 {now + 900}; echo 9 N/A\n")
+    Path("squeue").chmod(0o755)
+    os.environ |= {"PATH": os.getcwd(), "SLURM_JOB_ID": "7"}
+    assert scheduler.allocation_deadline() == now + 870
 
 
 def test_it_stops_by_itself_before_the_allocation_ends():
