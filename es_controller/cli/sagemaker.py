@@ -1,5 +1,6 @@
 """A SageMaker training job: hyperparameters in; checkpoints, a model, metric lines and the cause of a failure out."""
 
+import ast
 import contextlib
 import json
 import os
@@ -34,13 +35,23 @@ def _read_table(path: Path) -> dict[str, Any]:
 
 
 def _unquoted(value: Any) -> Any:
-    """All values are strings, and some estimators encode them as JSON first. Numbers stay text, to be read as typed."""
-    while isinstance(value, str) and value.strip().startswith(('"', "[", "{")):
+    """All values are strings: JSON from some estimators, and Python's own text from the plain `Estimator`.
+
+    Numbers stay text, to be read as typed.
+    """
+    while isinstance(value, str) and value.strip().startswith(('"', "[", "{", "(")):
         try:
-            value = json.loads(value)
-        except ValueError:
+            value = _parsed(value.strip())
+        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
             break
     return None if value in ("null", "None", "") else value
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return ast.literal_eval(text)
 
 
 def read_flags(root: Path) -> dict[str, Any]:
@@ -78,6 +89,8 @@ def _train(root: Path) -> int:
                 folder.mkdir(parents=True, exist_ok=True)
             if not os.access(folder, os.W_OK):
                 raise UsageError(f"Cannot write to {folder}. Build the image with --build-arg RUN_AS=root.")
+        # The job has one instance, so a lock that came back from S3 is that of an instance which is gone.
+        run.lock.unlink(missing_ok=True)
         sys.path += map(str, sorted(root.glob("input/data/*/")))  # a channel may hold the environment's module
         ending = run_training(flags | {"out": run.path, "resume": True}, stop, console_type=MetricConsole)[1]
         try:

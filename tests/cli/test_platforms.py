@@ -1,6 +1,8 @@
 """SageMaker's contract against a mock /opt/ml, and the launch scripts. checks/ runs them on the real components."""
 
+import fcntl
 import json
+import os
 import re
 import shutil
 import signal
@@ -8,10 +10,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from helpers import TESTS, Command, outcome, run, summary
+from helpers import BIN, TESTS, Command, outcome, run, summary
 
 from es_controller import load_policy
 from es_controller.cli import container, sagemaker
+from es_controller.launcher.mpirun import find_mpirun
 
 LAUNCH = TESTS.parent / "launch"
 ECHO = {
@@ -68,6 +71,25 @@ def test_a_failure_leaves_its_cause(change, code, cause):
     assert Path("ml/checkpoints/checkpoint.h5").exists() == (code == 1)
 
 
+@pytest.mark.parametrize("encode", [str, json.dumps])
+@pytest.mark.parametrize("value", [{"steps": 5, "in_setup": False, "fault": "none"}, ["steps=5", "luck=0.5"], [8, 4]])
+def test_a_dict_or_list_is_read_as_python_text_and_as_json(value, encode):
+    assert sagemaker.read_flags(mock_tree(env_arg=encode(value)))["env_arg"] == value
+
+
+def test_a_lock_that_came_back_from_s3_does_not_stop_the_job():
+    root = mock_tree(max_generations="1", test_episodes="0")
+    Path("ml/checkpoints").mkdir()
+    with Path("ml/checkpoints/.lock").open("w") as lock:
+        print("algo-1 7 1700000000", end="", file=lock, flush=True)
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert sagemaker.main(root) == 0
+
+
+def test_the_checkpoint_location_is_no_prefix_of_another_runs():
+    assert json.loads((LAUNCH / "sagemaker/job.json").read_text())["CheckpointConfig"]["S3Uri"].endswith("/")
+
+
 def test_sigterm_leaves_a_model_and_the_next_start_resumes_with_a_module_from_a_channel(undisturbed):
     mock_tree(task="from_channel:Echo-v0", env_arg="pause=0.0004")
     Path("ml/input/data/code").mkdir(parents=True)
@@ -87,6 +109,22 @@ def test_the_entry_point_tells_sagemaker_commands_and_tasks_apart(monkeypatch, e
     assert container.main(["train"]) == 42
     assert "CartPole-v1" in es_train("cartpole --dry-run", main=container.main)
     assert "usage: es-eval" in run("python -m es_controller.cli.container es-eval --help")
+
+
+@pytest.mark.parametrize("script", ["slurm/nodes_mpirun.sbatch", "pbs/train.pbs"])
+def test_a_site_script_loads_the_library_of_a_module_that_sets_only_the_path(script):
+    Path("site/bin").mkdir(parents=True)
+    Path("site/lib").symlink_to(find_mpirun().library().parent)
+    programs = {
+        "mpirun": 'while [ "$1" != env ]; do shift; done; exec "$@"',
+        "es-train": f"exec {BIN}/python -v -c 'import es_controller.evaluators.mpi.link'",
+    }
+    for name, code in programs.items():
+        Path("site/bin", name).write_text(f"#!/bin/sh\n{code}\n")
+        Path("site/bin", name).chmod(0o755)
+    job = {"PATH": f"{os.getcwd()}/site/bin:/usr/bin:/bin", "PBS_O_WORKDIR": ".", "PBS_NODEFILE": os.devnull}
+    done = subprocess.run(["bash", LAUNCH / script], env=job, capture_output=True, text=True, check=True)
+    assert f"MPI library from '{os.getcwd()}/site/" in done.stderr
 
 
 @pytest.mark.skipif(not shutil.which("shellcheck"), reason="needs shellcheck")
