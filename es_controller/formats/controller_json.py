@@ -27,9 +27,21 @@ def read_parameters(path: Path) -> np.ndarray:
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} is not JSON: {error}. Give the controller's .json file, not a pickle.") from None
     first = document[0] if isinstance(document, list) and document else None
+    if record := _kind_of_record(first):
+        raise UsageError(f"{path} is {record}, not a controller. Give the file whose name ends in .best.json.")
     if not isinstance(first, list) or not all(type(item) in (int, float) and abs(item) < 1e30 for item in first):
         raise UsageError(f"{path} is not a controller: a list that begins with a list of finite numbers.")
     return np.array(first, np.float32)
+
+
+def _kind_of_record(row: Any) -> str | None:
+    """A run also writes two tables, whose rows begin with a generation. Parameters are written with decimal points."""
+    match row:
+        case [int(), int(), *figures] if 5 <= len(figures) <= 7:  # the seconds, then returns, sigma and steps
+            return "the history of a run's returns (a .hist.json)"
+        case [int(), int() | float(), list()]:
+            return "the log of a run's evaluations (a .log.json)"
+    return None
 
 
 def as_policy(

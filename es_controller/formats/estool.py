@@ -1,6 +1,7 @@
 """Controllers saved by hardmaru/estool. Its files hold only numbers, so the user names the architecture."""
 
 import contextlib
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar
@@ -28,8 +29,13 @@ class EstoolImporter(Importer):
     def read(self, source: Path, out: Path, flags: Mapping[str, str | None]) -> Imported:
         if not flags["env"] or flags["hidden"] is None:
             raise UsageError("estool's files hold no architecture: give --env and --hidden, as in its config.py.")
-        hidden = read_value("--hidden", values.layers, flags["hidden"])
+        hidden = read_value("--hidden", _layers, flags["hidden"])
         return Imported(import_estool(source, preset_for(flags["env"]).env_id, hidden))
+
+
+def _layers(spelled: str) -> tuple[int, ...]:
+    """estool's config.py always has two sizes, and writes [10, 0] for a single hidden layer."""
+    return values.layers(re.sub(r"(?<=\d)[, ]+0[\]) ]*$", "", spelled))
 
 
 def import_estool(path: Path, env_id: str, hidden: tuple[int, ...]) -> SavedPolicy:
@@ -37,8 +43,10 @@ def import_estool(path: Path, env_id: str, hidden: tuple[int, ...]) -> SavedPoli
     numbers = read_parameters(path)
     with contextlib.closing(open_for_inspection(Task(env_id))) as env:
         observations, actions = Spaces.of(env)
-    if observations["kind"] != "vector" or actions["kind"] not in ("box", "choice"):
-        raise UsageError(f"estool controllers need a vector observation and a Box or Discrete action, unlike {env_id}.")
+    if observations["kind"] != "vector" or actions["kind"] not in ("box", "choice", "bits"):
+        raise UsageError(
+            f"estool controllers need a vector observation and a Box, Discrete or MultiBinary action, unlike {env_id}."
+        )
     if actions["kind"] == "box":
         actions["plain_tanh"] = True
     architecture = NetworkArchitecture(observations, actions, hidden)

@@ -15,6 +15,7 @@ from es_controller.cli.convert import main
 from es_controller.formats.onnx_graph import export_onnx
 
 ZOO = TESTS.parent.parent / "shared/data/estool"
+TO_PENDULUM = "--from estool --env Pendulum-v1 --out new.h5"
 
 
 def test_onnx_drives_like_the_shipped_pixel_policy(es_train):
@@ -93,6 +94,22 @@ def test_an_estool_controller_keeps_its_arithmetic(es_train):
     )
 
 
+class Buttons(gymnasium.Env):
+    observation_space, action_space = spaces.Box(-9, 9, (2,)), spaces.MultiBinary(3)
+
+
+@pytest.mark.parametrize("hidden", ["10", "10,0", "'[10, 0]'"])
+def test_an_estool_controller_presses_the_buttons_whose_output_is_positive(hidden, es_train, monkeypatch):
+    monkeypatch.setitem(gymnasium.registry, "Buttons-v0", gymnasium.envs.registration.EnvSpec("Buttons-v0", Buttons))
+    rng = np.random.default_rng(0)
+    numbers = rng.normal(size=2 * 10 + 10 + 10 * 3 + 3)
+    Path("old.json").write_text(json.dumps([numbers.tolist()]))
+    es_train(f"old.json --from estool --env Buttons-v0 --hidden {hidden} --out new.h5", main=main)
+    observations, policy = rng.normal(size=(30, 2)), load_policy("new.h5")
+    outputs = np.tanh(observations @ numbers[:20].reshape(2, 10) + numbers[20:30]) @ numbers[30:60].reshape(10, 3)
+    np.testing.assert_array_equal([policy.act(each) for each in observations], outputs + numbers[60:] > 0)
+
+
 @pytest.mark.skipif(not ZOO.exists(), reason="estool's zoo is not beside the project")
 @pytest.mark.parametrize(("name", "mean"), [("cma", 313.9), ("pepg", 333.5)])
 def test_estools_own_walkers_score_as_they_should(name, mean, es_train):
@@ -108,6 +125,9 @@ def test_estools_own_walkers_score_as_they_should(name, mean, es_train):
         ("[[1, 2]]", "--from estool --env Pendulum-v1 --hidden 0 --out new.h5", "holds 2 parameters"),
         ("[[1, 2, 3, NaN]]", "--from estool --env Pendulum-v1 --hidden 0 --out new.h5", "finite numbers"),
         ("[[1, 2", "--from estool --env Pendulum-v1 --hidden 0 --out new.h5", "is not JSON"),
+        ("[[1, 9, 0.5, 0.1, 2.0, 0.3, 0.1, 80.5, 90]]", f"{TO_PENDULUM} --hidden 0", "history of a run's returns"),
+        ("[[25, -4.5, [0.1, 0.2, 0.3, 0.4]]]", f"{TO_PENDULUM} --hidden 0", "log of a run's evaluations"),
+        ("[[1]]", f"{TO_PENDULUM} --hidden 0,10", "--hidden"),
         ("[[1]]", "--from estool --out new.h5", "give --env and --hidden"),
         ("[[1]]", "--out new.h5", "--from estool"),
         ("[[1]]", "--out new.txt", "must end in"),
