@@ -119,6 +119,16 @@ def without(name):
         del file[name]
 
 
+def vae_of_april_2018():
+    layers = {f"conv2d_{k}": shape for k, shape in enumerate(list(ENCODER.values())[:4], 1)}
+    write_keras("vae/weights.h5", {name: {f"{name}/kernel": shape} for name, shape in layers.items()}, "2.1.5")
+
+
+def rnn_of_april_2018():
+    groups = {"lstm_1": {"lstm_1/kernel": (35, 1024)}, "dense_1": {"dense_1/kernel": (256, 480)}}
+    write_keras("rnn/weights.h5", groups, "2.1.5")
+
+
 def has_layout():
     for folder in ("vae", "rnn"):
         Path(folder, "weights.h5").rename(f"{folder}/{folder}.json")
@@ -136,6 +146,8 @@ def has_layout():
         (lambda: old_project("2.2.4-tf"), "--gates hard"),
         (lambda: Path(CONTROLLER).write_text("[[1, 2, 3]]"), "holds 3 parameters"),
         (lambda: [shutil.rmtree(folder) for folder in ("vae", "rnn")], "not in a WorldModels folder"),
+        (vae_of_april_2018, "vae/weights.h5 has World Models' older layout of April 2018"),
+        (rnn_of_april_2018, "rnn/weights.h5 has World Models' older layout of April 2018"),
         (has_layout, "Ha's WorldModelsExperiments: it comes with vae/vae.json"),
         (lambda: Path(CONTROLLER).rename("controller/carracing.cma.16.64.best.json"), "Ha's WorldModelsExperiments"),
         (lambda: (Path("data").mkdir(), Path("data/initial_z.npz").write_text("no")), "initial_z.npz"),

@@ -20,7 +20,7 @@ from es_controller.policies.architecture import Spaces
 from es_controller.store.container import Arrays
 from es_controller.world_models.architecture import LatentArchitecture
 from es_controller.world_models.file import KERAS_RNN, KERAS_VAE, write_world_model
-from es_controller.world_models.keras.weights import read_keras
+from es_controller.world_models.keras.weights import KerasWeights, read_keras
 from es_controller.world_models.model import KERNEL, MIXTURES, WorldModel
 
 _ORDER_NOTE = (
@@ -98,6 +98,7 @@ def import_controller(path: Path, gates: str | None) -> SavedPolicy:
 def import_model(folder: Path, gates: str | None) -> WorldModel:
     """`gates` is "hard" or "sigmoid", or None to go by the file's version of Keras."""
     vae, rnn = read_keras(folder / KERAS_VAE), read_keras(folder / KERAS_RNN)
+    _refuse_the_layout_of_april_2018(vae, rnn)
     layers = {}
     for k in range(1, len(_CHANNELS)):
         layers[f"conv{k}"] = vae.layer(f"conv_layer_{k}", (KERNEL, KERNEL, *_CHANNELS[k - 1 : k + 1]), _CHANNELS[k])
@@ -120,6 +121,20 @@ def import_model(folder: Path, gates: str | None) -> WorldModel:
         observations, actions = Spaces.of(env)
     hard = gates == "hard" if gates else rnn.hard_gates
     return WorldModel(observations, actions, _SIDE, arrays, keras_order=True, hard_gates=hard)
+
+
+def _refuse_the_layout_of_april_2018(vae: KerasWeights, rnn: KerasWeights) -> None:
+    """Then the VAE's layers had no names of their own, and the LSTM neither read nor predicted a reward."""
+    if vae.has("conv2d/kernel", KERNEL, KERNEL, *_CHANNELS[:2]):
+        path, sign = vae.path, "its layers have Keras' default names"
+    elif rnn.has("dense/kernel", _UNITS, _LATENT * 3 * MIXTURES):
+        path, sign = rnn.path, "its LSTM predicts no reward"
+    else:
+        return
+    raise UsageError(
+        f"{path} has World Models' older layout of April 2018 ({sign}), which cannot be imported. "
+        "Files from that project's code of August 2018 or later can."
+    )
 
 
 def _starts(path: Path) -> Arrays:

@@ -19,11 +19,17 @@ class KerasWeights:
     arrays: dict[str, np.ndarray]  # by names such as lstm_1/kernel:0
     keras_version: str
 
-    def take(self, name: str, *shape: int) -> np.ndarray:
+    def _named(self, name: str) -> list[np.ndarray]:
         """A name such as "mu/kernel". Keras numbers layers of the same name, and nests an LSTM's in its cell."""
         layer, part = name.split("/")
         pattern = rf"(^|/){layer}(_\d+)?(/lstm_cell(_\d+)?)?/{part}(:0)?$"
-        found = [array for stored, array in self.arrays.items() if re.search(pattern, stored)]
+        return [array for stored, array in self.arrays.items() if re.search(pattern, stored)]
+
+    def has(self, name: str, *shape: int) -> bool:
+        return any(array.shape == shape for array in self._named(name))
+
+    def take(self, name: str, *shape: int) -> np.ndarray:
+        found = self._named(name)
         if len(found) != 1:
             raise UsageError(f"{self.path} has {len(found) or 'no'} weights named {name}; World Models' file has one.")
         if found[0].shape != shape:
