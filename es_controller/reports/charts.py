@@ -4,6 +4,7 @@ import io
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -24,13 +25,32 @@ class Group:
 
     runs: Sequence[StoredRun]
     colour: str
+    dashes: tuple[int, ...]  # the lengths of strokes and gaps, in line widths; empty for a solid line
+    number: int | None  # written beside its curves, where there are more groups than colours
+
+    @property
+    def linestyle(self) -> Any:
+        return (0, self.dashes) if self.dashes else "solid"
 
 
 def grouped(runs: Sequence[StoredRun]) -> list[Group]:
     by_recipe: dict[str, list[StoredRun]] = {}
     for run in runs:
         by_recipe.setdefault(json.dumps(run.recipe, sort_keys=True), []).append(run)
-    return [Group(members, COLOURS[number % len(COLOURS)]) for number, members in enumerate(by_recipe.values())]
+    groups = []
+    for index, members in enumerate(by_recipe.values()):
+        repeat, colour = divmod(index, len(COLOURS))
+        number = index + 1 if len(by_recipe) > len(COLOURS) else None
+        groups.append(Group(members, COLOURS[colour], _dashes(repeat), number))
+    return groups
+
+
+def _dashes(repeat: int) -> tuple[int, ...]:
+    """The line changes whenever the colours repeat: solid, dotted, dashed, then more and more dots between dashes."""
+    dot, dash = (1, 1), (4, 1)
+    if repeat < 2:
+        return dot if repeat else ()
+    return dash + dot * (repeat - 2)
 
 
 def _thinned(values: np.ndarray) -> np.ndarray:
@@ -46,13 +66,16 @@ def _curve(run: StoredRun, x: str, y: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 def mean_and_band(runs: Sequence[StoredRun], x: str, y: str) -> tuple[np.ndarray, ...]:
-    """x, then the mean, the least and the most of the runs that reach that far."""
+    """x, then the mean, the least and the most of the runs.
+
+    A run that has ended keeps its last value. Leaving it out would make the mean jump to that of the others.
+    """
     curves = [curve for run in runs if len((curve := _curve(run, x, y))[0])]
     if not curves:
         return (np.zeros(0),) * 4
     grid = _thinned(np.unique(np.concatenate([xs for xs, _ in curves])))
     grid = grid[grid >= min(max(xs[0] for xs, _ in curves), grid[-1])]
-    values = np.ma.masked_invalid([np.interp(grid, xs, ys, right=np.nan) for xs, ys in curves])
+    values = np.array([np.interp(grid, xs, ys) for xs, ys in curves])
     return grid, values.mean(axis=0), values.min(axis=0), values.max(axis=0)
 
 
@@ -65,10 +88,22 @@ def _new_axes(x_label: str, y_label: str, size: tuple[float, float] = (4.4, 2.9)
     return axes
 
 
+def _write_number(axes: Axes, group: Group, x: float, y: float) -> None:
+    if group.number:
+        beside = {
+            "xytext": (5 + 9 * (group.number % 3), 0),
+            "textcoords": "offset points",
+        }  # staggered, to overlap less
+        axes.annotate(str(group.number), (x, y), color=group.colour, fontsize=7, va="center", **beside)
+
+
 def _draw(axes: Axes, group: Group, x: str, y: str, label: str, faint: bool = False) -> None:
     grid, mean, least, most = mean_and_band(group.runs, x, y)
     style = {"linewidth": 1, "alpha": 0.45} if faint else {"linewidth": 2}
-    axes.plot(grid, mean, color=group.colour, label=label, marker="." if len(grid) < 3 else "", **style)
+    marker = "." if len(grid) < 3 else ""
+    axes.plot(grid, mean, color=group.colour, linestyle=group.linestyle, label=label, marker=marker, **style)
+    if len(grid) and not faint:
+        _write_number(axes, group, grid[-1], mean[-1])
     if len(group.runs) > 1 and not faint:
         axes.fill_between(grid, least, most, color=group.colour, alpha=0.18, linewidth=0)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=x != "seconds", steps=[1, 2, 5, 10]))
@@ -119,14 +154,15 @@ def step_size_svg(groups: Sequence[Group]) -> bytes:
 
 def test_returns_svg(groups: Sequence[Group]) -> bytes:
     tested = [
-        (np.concatenate(returns), group.colour)
+        (np.concatenate(returns), group)
         for group in groups
         if (returns := [run.test["returns"] for run in group.runs if run.test])
     ]
     axes = _new_axes("test return", "episodes")
     edges = np.histogram_bin_edges(np.concatenate([returns for returns, _ in tested]), 24).tolist()
-    for pooled, colour in tested:
-        axes.hist(pooled, edges, histtype="stepfilled", facecolor=f"{colour}55", edgecolor=colour)
+    for pooled, group in tested:
+        fill = "none" if group.number else f"{group.colour}55"  # so many fills would hide the outlines
+        axes.hist(pooled, edges, histtype="stepfilled", facecolor=fill, edgecolor=group.colour, ls=group.linestyle)
     axes.xaxis.set_major_locator(MaxNLocator(5))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     return _saved(axes, "svg")
