@@ -32,8 +32,8 @@ def render_report(runs: Sequence[StoredRun]) -> str:
     )
     return templates.get_template("page.html").render(
         title=runs[0].folder.path.resolve().name if len(runs) == 1 else f"{len(runs)} runs",
-        runs=[_facts(run) | {"colour": group.colour} for group in groups for run in group.runs],
-        groups=[{"colour": group.colour, "label": _label(group, groups)} for group in groups],
+        runs=[_facts(run) | {"group": group} for group in groups for run in group.runs],
+        groups=[{"group": group, "label": _label(group, groups)} for group in groups],
         banded=len(groups) < len(runs),
         charts={title: data_url("svg+xml", svg) for title, svg in _charts(groups, runs).items()},
         clip=_clip(runs),
