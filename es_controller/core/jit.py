@@ -14,6 +14,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import binding as llvm
+from numba.core.codegen import get_host_cpu_features
 from numpy.typing import DTypeLike
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -54,10 +56,12 @@ def for_types_of(compiled: Any, arguments: tuple) -> Callable[..., Any]:
 def cache_folder() -> Path:
     """The first writable place for compiled code.
 
-    Its name holds a hash of all folders that have kernels, as numba alone misses a change in another file.
+    Its name holds a hash of all folders that have kernels, as numba alone misses a change in another file. It holds
+    the CPU too, or nodes with different CPUs that compile at once into a shared home could swap their code.
     """
     sources = (b"".join(map(Path.read_bytes, sorted(part.rglob("*.py")))) for part in sorted(_PACKAGE.glob("[!_]*/")))
-    name = "kernels-" + hashlib.sha256(b"".join(text for text in sources if b"@kernel" in text)).hexdigest()[:16]
+    cpu = f"{llvm.get_host_cpu_name()} {get_host_cpu_features()}".encode()
+    name = "kernels-" + hashlib.sha256(cpu + b"".join(text for text in sources if b"@kernel" in text)).hexdigest()[:16]
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "es-controller"
     for root in filter(None, (os.environ.get("NUMBA_CACHE_DIR"), str(_PACKAGE / "__pycache__"), str(user_cache))):
         with contextlib.suppress(OSError):
