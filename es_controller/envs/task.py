@@ -17,6 +17,7 @@ from es_controller.errors import UsageError, did_you_mean, install_hint
 
 FACTORY_PREFIX = "<factory> "  # no Gymnasium id looks like this
 DEFAULT_STEP_LIMIT = 1000  # for an environment with no time limit of its own
+BOX2D_REMEDY = f"On Linux on Arm and on Python 3.14, it needs swig and a C++ compiler. {install_hint('box2d')}"
 
 
 @dataclass(frozen=True)
@@ -105,11 +106,11 @@ def explain_missing(error: Exception, task_module: str = "") -> str:
         return f"{type(error).__name__}: {error}"
     if missing == "mujoco":
         return f"MuJoCo is not installed. {install_hint('mujoco')}"
+    if missing == "Box2D":
+        return f"Box2D is not installed. {BOX2D_REMEDY}"
     if missing == task_module.partition(".")[0]:
         return f"there is no module {missing!r} in {os.getcwd()} or among the installed packages."
-    package = {"Box2D": '"gymnasium[box2d]"', "pygame": '"gymnasium[box2d]"', "cv2": "opencv-python"}.get(
-        missing, missing
-    )
+    package = {"pygame": "pygame-ce", "cv2": "opencv-python"}.get(missing, missing)
     return (
         f"the module {missing!r} is missing. Install the package that provides it, for example: pip install {package}"
     )
