@@ -1,4 +1,4 @@
-# Any base with Python 3.11 to 3.13, venv and glibc 2.28 or newer will do.
+# Any base with Python 3.11 to 3.14, venv and glibc 2.28 or newer will do.
 ARG BASE=python:3.13-slim
 
 FROM ${BASE} AS build
@@ -7,6 +7,10 @@ ARG EXTRAS=""
 COPY setup.cfg pyproject.toml README.md LICENSE /source/
 COPY es_controller /source/es_controller
 RUN python3 -m venv /opt/es && /opt/es/bin/pip install --no-cache-dir "/source${EXTRAS}"
+# Box2D has no wheel for Arm or for Python 3.14, so there it is built. That step needs a base with apt.
+RUN /opt/es/bin/python -c "import Box2D" 2>/dev/null \
+    || (apt-get update && apt-get install --yes --no-install-recommends g++ swig \
+        && /opt/es/bin/pip install --no-cache-dir "/source[box2d]")
 
 FROM ${BASE}
 COPY --from=build /opt/es /opt/es

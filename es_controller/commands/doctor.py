@@ -14,7 +14,7 @@ import numpy as np
 from es_controller.core.units import counted, format_size
 from es_controller.core.versions import versions
 from es_controller.envs.simulator_choice import SIMULATOR_REMEDY, with_simulators
-from es_controller.envs.task import Task, explain_missing, open_for_inspection
+from es_controller.envs.task import BOX2D_REMEDY, Task, explain_missing, open_for_inspection
 from es_controller.errors import UsageError, install_hint
 from es_controller.formats.policy_file import SavedPolicy
 from es_controller.launcher import resources
@@ -55,7 +55,12 @@ def run_checks(stop: StopRequest) -> Iterator[Check]:
         yield Check(
             extra, True, "installed" if found else "not installed (optional)", None if found else install_hint(extra)
         )
-    yield _simulator_check()
+    if importlib.util.find_spec("Box2D"):
+        yield _simulator_check()
+    else:
+        lost = "not installed, so CarRacing, BipedalWalker and LunarLander cannot run; other tasks can"
+        yield Check("box2d", True, lost, BOX2D_REMEDY)
+        yield Check("simulator", True, "not checked, as it needs Box2D")
 
 
 def _mpi_checks(stop: StopRequest) -> Iterator[Check]:
