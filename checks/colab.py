@@ -38,6 +38,7 @@ with lab.in_scratch_folder() as folder:
     environment = os.environ | {"PATH": f"{venv}/bin:/usr/bin:/bin"}
     lab.sh(*one_core, venv / "bin/jupyter-execute", "--inplace", "--timeout=3000", "colab.ipynb", env=environment)
     assert (replaced := before - installed(venv)) == {"gymnasium==1.3.0"}, replaced
+    lab.sh(venv / "bin/python", "-c", "import pygame; assert pygame.IS_CE")  # pip still lists the old one
 
     outputs = [output for cell in nbformat.read("colab.ipynb", 4).cells for output in cell.get("outputs", ())]
     shown = [output.get("data", {}) for output in outputs]
@@ -45,6 +46,6 @@ with lab.in_scratch_folder() as folder:
     assert json.loads(Path("runs/car_racing-1/summary.json").read_text())["population"] == 32
     result = json.loads(Path("drive/MyDrive/es-runs/car_racing/summary.json").read_text())
     test = result["test"]
-    print(f"Only Gymnasium was replaced. {result['versions']}")
+    print(f"Only Gymnasium and pygame were replaced. {result['versions']}")
     print(f"{result['seconds']:.0f} s of training; test {test['mean']:.1f} +/- {test['std']:.1f} ({test['episodes']})")
     assert test["mean"] >= 900 and result["workers"] == 1
