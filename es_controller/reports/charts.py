@@ -90,11 +90,8 @@ def _new_axes(x_label: str, y_label: str, size: tuple[float, float] = (4.4, 2.9)
 
 def _write_number(axes: Axes, group: Group, x: float, y: float) -> None:
     if group.number:
-        beside = {
-            "xytext": (5 + 9 * (group.number % 3), 0),
-            "textcoords": "offset points",
-        }  # staggered, to overlap less
-        axes.annotate(str(group.number), (x, y), color=group.colour, fontsize=7, va="center", **beside)
+        beside = (5 + 9 * (group.number % 3), 0)  # staggered, to overlap less
+        axes.annotate(str(group.number), (x, y), beside, textcoords="offset points", color=group.colour, fontsize=7)
 
 
 def _draw(axes: Axes, group: Group, x: str, y: str, label: str, faint: bool = False) -> None:
