@@ -5,11 +5,14 @@ from pathlib import Path
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
 
-from benchmarks import scaling, scores, speed, world_models  # noqa: E402
+from benchmarks import own_parts, scaling, scores, speed, world_models  # noqa: E402
 
 SECTIONS = {
     "steps": speed.car_racing_steps,
     "overhead": speed.overhead,
+    "own-model": own_parts.model_overhead,
+    "bbob": own_parts.bbob,
+    "minimize-ranks": own_parts.two_workers,
     "ranks": scaling.two_ranks,
     "sleepers": scaling.sleepers,
     "growth": scaling.growth,
@@ -27,7 +30,7 @@ SECTIONS = {
     "report": scaling.long_report,
     "plot": scores.plot,
 }
-QUICK = ("steps", "overhead", "ranks", "sleepers", "growth", "memory", "large", "first-run", "report")
+QUICK = ("steps", "overhead", "own-model", "ranks", "sleepers", "growth", "memory", "large", "first-run", "report")
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=f"With no section: {', '.join(QUICK)}.")
 parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))

@@ -5,20 +5,24 @@ import contextlib
 import html
 import os
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
+import numpy as np
 
 from es_controller.core.events import Ending
-from es_controller.errors import Interrupted
+from es_controller.errors import Interrupted, RunError, UsageError
 
 if TYPE_CHECKING:
     from es_controller.policies.policy import Policy
+    from es_controller.training.procedure import Procedure
 
 EnvFactory = Callable[..., gymnasium.Env]
+CodeOrName = str | Callable[..., Any]  # a class or a function, or its name as module:Name or file.py:Name
+OnGeneration = Callable[[dict[str, Any]], Any]
 
 
 @dataclass(frozen=True)
@@ -27,10 +31,14 @@ class Run:
 
     path: Path
     summary: dict[str, Any]  # the content of summary.json
+    _model: CodeOrName | None = field(default=None, compare=False)
 
     @property
     def policy(self) -> "Policy":
-        return load_policy(self.path)
+        """The user has just run the code that it needs, so here they need not name it again."""
+        from es_controller.formats.policy_file import read_policy
+
+        return read_policy(self.path).with_model(_read_model(self._model)).ready()
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -69,31 +77,73 @@ class Score:
     worst_seeds: list[int]
     cut_episodes: int = 0
     step_limit: int | None = None
+    episode_length: float | None = None
+    info: dict[str, float] = field(default_factory=dict)
+    changed: list[str] = field(default_factory=list)  # how the task differs from the one that the policy names
 
 
-def load_policy(path: str | os.PathLike) -> "Policy":
-    """Open a policy file or a run folder. Needs no MPI, and imports nothing that the file names."""
+@dataclass(frozen=True, eq=False)
+class Minimum:
+    """What `minimize` returns, under the names that SciPy uses."""
+
+    x: np.ndarray  # the best point that was evaluated
+    fun: float  # its value
+    nfev: int  # calls of the function
+    nit: int  # generations
+    message: str  # the stop reason
+    path: Path  # the run folder
+
+
+def load_policy(path: str | os.PathLike, *, model: CodeOrName | None = None) -> "Policy":
+    """Open a policy file or a run folder. Needs no MPI, and imports nothing that the file names.
+
+    So a policy that was trained with a `model` of your own needs that model again.
+    """
     from es_controller.formats.policy_file import read_policy
 
-    return read_policy(path).ready()
+    saved = read_policy(path)
+    if model is None and (code := saved.architecture.users_code):
+        example = code.short if code.is_object else repr(str(code))
+        raise UsageError(f"This policy needs the code {code.short}. Pass it: load_policy(path, model={example}).")
+    return saved.with_model(_read_model(model)).ready()
 
 
-def train(task: str | EnvFactory | None = None, **flags: Any) -> Run | None:
+def train(task: str | EnvFactory | None = None, *, callback: OnGeneration | None = None, **flags: Any) -> Run | None:
     """Train as `es-train` does; the keywords are its flags, with underscores.
 
-    `task` may be a function that returns a new environment, and `env_arg` a dict. Bad input raises ValueError and a
-    failed run RuntimeError. The result is None for a dry run and, under your own mpirun, on every rank but 0.
+    Where a flag names code, the class or function itself works too, and `env_arg` may be a dict. `callback` gets each
+    generation's row of the history, and a true result stops the run. Bad input raises ValueError and a failed run
+    RuntimeError. The result is None for a dry run and, under your own mpirun, on every rank but 0.
     """
-    from es_controller.commands.train import run_training
-    from es_controller.envs.task import pack_factory
-    from es_controller.launcher.signals import catching_stop_signals
+    from es_controller.training.procedure import TRAINING
 
-    name, factory = pack_factory(task) if callable(task) else (task, None)
-    folder, ending = None, Ending()
-    with catching_stop_signals() as stop, contextlib.suppress(Interrupted):
-        folder, ending = run_training({"task": name, **flags}, stop, factory)
-    _pass_on(ending, stop())
-    return Run(folder.absolute(), ending.result) if folder and ending.result else None
+    ended = _run(TRAINING, {"task": task, **flags}, callback)
+    return ended and Run(*ended, flags.get("model"))
+
+
+def minimize(
+    f: CodeOrName,
+    x0: Any,
+    *,
+    sigma: float | None = None,
+    bounds: Any = None,
+    callback: OnGeneration | None = None,
+    **flags: Any,
+) -> Minimum | None:
+    """Search for the vector at which `f` is lowest, from `x0` with steps of about `sigma` (0.5 by default).
+
+    `bounds` is (low, high), each None, a number or a vector; `f` is never called outside them. The keywords are those
+    of `train` for the search, stopping, launching and the run. To those, a call is an episode and -f its return.
+    """
+    from es_controller.training.procedure import minimizing
+
+    if not (ended := _run(minimizing(x0, bounds), {"task": f, "sigma": sigma, **flags}, callback)):
+        return None
+    path, summary = ended
+    if "x" not in summary:  # a signal came first, and its handler has returned
+        return None
+    counts = summary["episodes"], summary["generations"]
+    return Minimum(np.array(summary["x"]), summary["fun"], *counts, summary["stop_reason"], path)
 
 
 def evaluate(
@@ -106,22 +156,49 @@ def evaluate(
     quiet: bool = False,
     max_steps: int | None = None,
     reuse_env: bool | str = "auto",
+    env_arg: Mapping[str, Any] | None = None,
+    wrapper: CodeOrName | Sequence[CodeOrName] | None = None,
+    model: CodeOrName | None = None,
+    info: str | Sequence[str] | None = None,
 ) -> Score | None:
-    """Score a policy file or run folder as `es-eval` does. `env` replaces the environment that the policy names.
+    """Score a policy file or run folder as `es-eval` does; the keywords are its flags.
 
     Under your own mpirun the result is None on every rank but 0.
     """
+    given = dict(locals())
     from es_controller.commands.evaluate import run_evaluation
     from es_controller.config.scoring import ScoringOptions
-    from es_controller.envs.replacement import replacing_by
     from es_controller.launcher.signals import catching_stop_signals
     from es_controller.ui.console import Console
 
-    options, ending = ScoringOptions.read(episodes, seed, workers, max_steps, reuse_env), Ending()
+    options, ending = ScoringOptions.read(given), Ending()
     with catching_stop_signals() as stop, contextlib.suppress(Interrupted):
-        ending = run_evaluation(policy, options, Console(quiet), stop, replacing_by(env))
+        ending = run_evaluation(policy, options, Console(quiet), stop)
     _pass_on(ending, stop())
     return Score(**ending.result) if ending.result else None
+
+
+def _run(procedure: "Procedure", flags: dict[str, Any], function: OnGeneration | None) -> tuple[Path, dict] | None:
+    """Returns the run folder and the summary."""
+    from es_controller.commands.callback import Callback
+    from es_controller.commands.train import run_training
+    from es_controller.launcher.signals import catching_stop_signals
+
+    folder, ending, callback = None, Ending(), None if function is None else Callback(function)
+    with catching_stop_signals() as stop, contextlib.suppress(Interrupted):
+        folder, ending = run_training(flags, stop, callback=callback, procedure=procedure)
+    if callback and callback.error:
+        if not isinstance(callback.error, Exception):
+            raise callback.error
+        raise RunError(str(ending.error)) from callback.error
+    _pass_on(ending, stop())
+    return (folder.absolute(), ending.result) if folder and ending.result else None
+
+
+def _read_model(model: CodeOrName | None) -> str | None:
+    from es_controller.config.options import OPTIONS, read_value
+
+    return None if model is None else read_value("model", OPTIONS["model"].read, model)
 
 
 def _pass_on(ending: Ending, signal_number: int) -> None:

@@ -61,13 +61,7 @@ class Command:
         assert self.process.poll() is None, self.output
 
     def ranks(self):
-        found = {}
-        for process in self.family():
-            with contextlib.suppress(psutil.Error):
-                environment = process.environ()
-                if rank := environment.get("OMPI_COMM_WORLD_RANK") or environment.get("PMI_RANK"):
-                    found[int(rank)] = process
-        return found
+        return ranks_among(self.family())
 
     def family(self):
         with contextlib.suppress(psutil.Error):
@@ -82,6 +76,16 @@ class Command:
                 with contextlib.suppress(psutil.Error):
                     process.send_signal(number)
         self.process.wait()
+
+
+def ranks_among(processes):
+    found = {}
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            environment = process.environ()
+            if rank := environment.get("OMPI_COMM_WORLD_RANK") or environment.get("PMI_RANK"):
+                found[int(rank)] = process
+    return found
 
 
 def run(line, expected=0, **options):

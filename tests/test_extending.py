@@ -32,8 +32,8 @@ def test_one_new_file_each_passes_its_contract_and_trains():
     assert test["mean"] > 80
     assert max(abs(ours - theirs) for ours, theirs in zip(test["simulator_returns"], test["returns"], strict=True)) < 1
 
-    brief = "--population 8 --max-generations 2 --eval-episodes 2 --test-episodes 2"
-    printed = run(f"es-train valley --model smoothed --sigma 100 {brief} --out own", env=env)
+    brief = "--population 16 --episodes 1 --max-generations 4 --eval-episodes 2 --test-episodes 2"
+    printed = run(f"es-train valley --model smoothed --sigma 3 {brief} --out own", env=env)
     assert "smoothed, 2 parameters" in printed and "does not cover this kind of model" in printed
     assert f"{summary('own')['test']['mean']:.1f} +/-" in run("es-eval own --episodes 2 --workers 1", env=env)
     assert summary("own")["test"]["mean"] > 80

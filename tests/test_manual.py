@@ -2,15 +2,14 @@
 
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 from helpers import BIN, TESTS
 
-from es_controller.cli import convert, train, world_model
-from es_controller.config.group import TUNING
-from es_controller.config.options import OPTIONS
+from es_controller.cli import convert, evaluate, train, world_model
 
 PAGES = [TESTS.parent / "README.md", *sorted(TESTS.parent.glob("docs/*.md"))]
 # Shell functions that add the budgets. pip and pytest are what brought us here.
@@ -32,6 +31,7 @@ def blocks(page):
 def test_the_examples_run(page):
     environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}
     environment |= dict.fromkeys(("OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"), "1")
+    shutil.copytree(TESTS.parent / "examples", "examples")
     for language, code in blocks(page):
         name = re.match(r"# (\S+\.py)\n", code)
         file = Path(name[1] if name else f"example.{language}")
@@ -51,9 +51,8 @@ def test_links_lead_somewhere(page):
             assert section in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
 
 
-def test_every_flag_and_setting_is_in_the_manual():
+def test_every_flag_is_in_the_manual():
     manual = "".join(page.read_text() for page in PAGES)
-    helps = "".join(command.build_parser().format_help() for command in (train, convert, world_model))
+    helps = "".join(command.build_parser().format_help() for command in (train, evaluate, convert, world_model))
     names = set(re.findall(r"--\w[\w-]*", helps)) - {"--version"}
-    names |= {f"`{name}`" for name, option in OPTIONS.items() if option.heading == TUNING}
-    assert {name for name in names if name not in manual} == set()
+    assert {name for name in names if name not in manual and f"--{name[2:].replace('-', '_')}" not in manual} == set()

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
+from es_controller.config import values
+from es_controller.config.group import Option
 from es_controller.core.events import Ending
 from es_controller.core.version import VERSION
 from es_controller.errors import (
@@ -46,6 +48,15 @@ class Parser(argparse.ArgumentParser):
             else ""
         )
         raise UsageError(f"{message}.{hint} See {self.prog} --help.")
+
+
+def add_option(section: argparse._ArgumentGroup, flags: list[str], name: str, option: Option) -> None:
+    """A flag that is not given leaves None."""
+    if not option.metavar:
+        section.add_argument(*flags, dest=name, action="store_const", const=True, help=option.help)
+        return
+    action = "append" if option.read in (values.texts, values.codes, values.keyword_arguments) else "store"
+    section.add_argument(*flags, dest=name, action=action, metavar=option.metavar, help=option.help)
 
 
 def check_new_file(out: Path, endings: tuple[str, ...]) -> None:

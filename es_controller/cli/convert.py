@@ -9,6 +9,7 @@ from es_controller.config import values
 from es_controller.config.options import read_value
 from es_controller.core.registry import plugged_in
 from es_controller.errors import UsageError, install_hint
+from es_controller.formats.c_source import export_c
 from es_controller.formats.estool import EstoolImporter
 from es_controller.formats.importer import Imported, Importer
 from es_controller.formats.plain_json import export_json
@@ -18,6 +19,7 @@ from es_controller.store.atomic import write_atomically
 _EXAMPLES = """\
 examples:
   es-convert runs/car_racing-1 --out car.onnx
+  es-convert runs/car_racing-1 --out car.c
   es-convert runs/car_racing-1 --out car.json"""
 
 
@@ -30,7 +32,8 @@ def build_parser() -> Parser:
     examples = "\n".join([_EXAMPLES, *(importer.examples for importer in importers.values())])
     parser = Parser("es-convert", "Import another tool's files, or export a policy.", examples)
     parser.add_argument("source", metavar="SOURCE", help="a policy file or run folder; with --from, that tool's file")
-    parser.add_argument("--out", required=True, metavar="FILE", help="a new file: .h5 (ours), .onnx or .json")
+    parser.add_argument("--out", required=True, metavar="FILE", help="a new file: .h5 (ours), .onnx, .c or .json")
+    parser.add_argument("--batch", action="store_true", help="give the inputs and outputs of .onnx a batch axis")
     parser.add_argument("--from", dest="tool", metavar="TOOL", help=f"what wrote SOURCE: {' or '.join(importers)}")
     for tool, importer in importers.items():
         for name, (metavar, help) in importer.flags.items():
@@ -42,7 +45,9 @@ def _convert(arguments: Sequence[str] | None) -> int:
     flags, importers = vars(build_parser().parse_args(arguments)), _importers()
     source = Path(read_value("SOURCE", values.path, flags["source"]))
     out = Path(read_value("--out", values.path, flags["out"]))
-    check_new_file(out, (".h5", ".onnx", ".json"))
+    check_new_file(out, (".h5", ".onnx", ".c", ".json"))
+    if flags["batch"] and out.suffix.lower() != ".onnx":
+        raise UsageError("--batch belongs to an --out that ends in .onnx.")
     if out.suffix.lower() == ".onnx" and importlib.util.find_spec("onnx") is None:
         raise UsageError(f"ONNX export needs the onnx package. {install_hint('onnx')}")
     tool = flags["tool"] and read_value("--from", values.choice(*importers), flags["tool"])
@@ -55,23 +60,27 @@ def _convert(arguments: Sequence[str] | None) -> int:
 
     policy, notes = importers[tool].read(source, out, flags) if tool else Imported(read_policy(flags["source"]))
     if policy:
-        _write(policy, out)
+        _write(policy, out, flags["batch"])
     for note in notes:
         print(note)
     return 0
 
 
-def _write(policy: SavedPolicy, out: Path) -> None:
+def _write(policy: SavedPolicy, out: Path, batch: bool) -> None:
     kind = out.suffix.lower()
     if kind == ".h5":
         policy.write(out)
     elif kind == ".json":
         write_atomically(out, export_json(policy))
+    elif kind == ".c":
+        write_atomically(out, export_c(policy))
     else:
         from es_controller.formats.onnx_graph import export_onnx
 
-        write_atomically(out, export_onnx(policy))
+        write_atomically(out, export_onnx(policy, batch))
     print(f"Wrote {out}: {policy.task.id}, {policy.architecture}.")
+    if kind != ".h5" and policy.task.wrappers:
+        print(f"It does not hold the wrappers, so apply them yourself: {', '.join(policy.task.wrappers)}.")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -9,10 +9,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from es_controller.cli.common import Parser, exit_code_of, run_command, stdout_for_the_result
+from es_controller.cli.common import Parser, add_option, exit_code_of, run_command, stdout_for_the_result
 from es_controller.config import values
-from es_controller.config.options import OPTIONS, read_value
-from es_controller.config.scoring import ScoringOptions
+from es_controller.config.options import read_value
+from es_controller.config.scoring import CHANGING, SCORING, ScoringOptions, flag_of
 from es_controller.core.units import format_return
 from es_controller.launcher.scheduler import placement
 from es_controller.launcher.signals import catching_stop_signals
@@ -22,6 +22,7 @@ _EXAMPLES = """\
 examples:
   es-eval runs/car_racing-1
   es-eval runs/car_racing-1/best.h5 --episodes 20 --seed 500 --json
+  es-eval runs/lunar_lander-1 --env-arg enable_wind=True
   es-eval car_racing --seed 7 --video lap.mp4"""
 
 
@@ -30,13 +31,11 @@ def build_parser() -> Parser:
     parser.add_argument(
         "policy", metavar="POLICY", help="a policy file, a run folder, or car_racing for the shipped one"
     )
-    scoring, watching = parser.add_argument_group("Scoring"), parser.add_argument_group("Watching the first episode")
-    scoring.add_argument("--episodes", metavar="N", help="default: 100, or 1 with --video or --render")
-    scoring.add_argument("--seed", default=0, metavar="N", help="episode i uses this seed plus i (default: 0)")
-    scoring.add_argument("--workers", default="auto", metavar="N|auto", help="auto is one per physical core")
-    scoring.add_argument("--max-steps", metavar="N", help="cut the episodes here; the score then says so")
-    scoring.add_argument("--reuse-env", default="auto", metavar="auto|yes|no", help=OPTIONS["reuse_env"].help)
-    scoring.add_argument("--json", action="store_true", help="print the score as JSON")
+    sections = {heading: parser.add_argument_group(heading) for heading in (SCORING, CHANGING)}
+    for name, option in ScoringOptions.options().items():
+        add_option(sections[option.heading], [flag_of(name)], name, option)
+    sections[SCORING].add_argument("--json", action="store_true", help="print the score as JSON")
+    watching = parser.add_argument_group("Watching the first episode")
     watching.add_argument("--video", metavar="FILE", help="record it as .gif or .mp4; needs no display")
     watching.add_argument("--render", action="store_true", help="show it in a window")
     return parser
@@ -44,6 +43,7 @@ def build_parser() -> Parser:
 
 def _prepare_watching(flags: argparse.Namespace, options: ScoringOptions) -> Callable[[], dict[str, Any]]:
     """Refuses what cannot work before any episode runs. The function returned gives what the score gains."""
+    from es_controller.envs.replacement import task_to_score_on
     from es_controller.formats.policy_file import read_policy
     from es_controller.reports import video
     from es_controller.reports.filming import Film
@@ -51,7 +51,8 @@ def _prepare_watching(flags: argparse.Namespace, options: ScoringOptions) -> Cal
     path = None if flags.video is None else Path(read_value("--video", values.path, flags.video))
     if path:
         video.check_video_path(path)
-    film, seed = Film(read_policy(flags.policy), options.max_steps), options.seeds[0]
+    policy = read_policy(flags.policy).with_model(options.model)
+    film, seed = Film(policy, task_to_score_on(policy.task, options)[0], options.max_steps), options.seeds[0]
     window = video.Window() if flags.render else None
 
     def watch() -> dict[str, Any]:
@@ -66,7 +67,7 @@ def _prepare_watching(flags: argparse.Namespace, options: ScoringOptions) -> Cal
 
 
 def _describe(score: dict[str, Any], options: ScoringOptions, policy: str) -> str:
-    from es_controller.core.scores import describe_score
+    from es_controller.core.scores import describe_info, describe_score
 
     def earned(value: float | None) -> str:
         return "not finite" if value is None else format_return(value)
@@ -74,6 +75,10 @@ def _describe(score: dict[str, Any], options: ScoringOptions, policy: str) -> st
     seeds = options.seeds
     span = f"seeds {seeds[0]} to {seeds[-1]}" if len(seeds) > 1 else f"seed {seeds[0]}"
     lines = [f"{score['env_id']}: {describe_score(score)} ({span})"]
+    if score["changed"]:
+        lines.append(f"The task was changed: {', '.join(score['changed'])}")
+    if score["info"]:
+        lines.append(f"Info: {', '.join(describe_info(score['info']))}")
     if score["interval"]:
         lines.append(f"95% interval of the mean: {' to '.join(map(format_return, score['interval']))}")
     if len(seeds) > 1:
@@ -89,9 +94,7 @@ def _describe(score: dict[str, Any], options: ScoringOptions, policy: str) -> st
 def _evaluate(arguments: Sequence[str] | None) -> int:
     flags = build_parser().parse_args(arguments)
     watched = flags.video is not None or flags.render
-    usual_episodes = 1 if watched else 100
-    episodes = usual_episodes if flags.episodes is None else flags.episodes
-    options = ScoringOptions.read(episodes, flags.seed, flags.workers, flags.max_steps, flags.reuse_env)
+    options = ScoringOptions.read(vars(flags) | ({"episodes": 1} if watched and flags.episodes is None else {}))
     leads = not (place := placement()) or place.rank == 0
     with stdout_for_the_result(for_good=arguments is None) as stdout:
         watch = _prepare_watching(flags, options) if watched and leads else dict

@@ -4,15 +4,14 @@ import sys
 import textwrap
 from collections.abc import Sequence
 
-from es_controller.cli.common import Parser, exit_code_of, run_command
+from es_controller.cli.common import Parser, add_option, exit_code_of, run_command
 from es_controller.config.group import HEADINGS, OLD_SCRIPTS, STOP, Option
-from es_controller.config.options import OLD_NAMES, OPTIONS, flag
+from es_controller.config.options import OLD_NAMES, OPTIONS, SETTINGS, flag
 from es_controller.envs.registry import presets
 from es_controller.launcher.signals import catching_stop_signals
 from es_controller.optimizers.registry import optimizers
 
 _SHORT = {"optimizer": "-o", "num_worker": "-n", "num_worker_trial": "-t", "num_episode": "-e", "seed_start": "-s"}
-_REPEATED = ("env_arg", "mpi_arg")
 _HEADING_NOTES = {
     STOP: "The first that is met ends the run. Any given here replaces the preset's;\n"
     "with only a target or patience, the preset's budget stays.",
@@ -22,6 +21,7 @@ examples:
   es-train car_racing
   es-train LunarLander-v3 --hidden 16 --max-time 2m
   es-train my_module:MyEnv-v0 --env-arg size=8 --optimizer openes
+  es-train plant.py:Tank --model plant.py:Pid
   mpirun -np 8 es-train bipedal_walker --out runs/walker --resume
 
 exit codes: 0 a stop rule, 1 failure, 2 bad input, 75 SIGTERM or SIGUSR1,
@@ -37,14 +37,10 @@ def build_parser() -> Parser:
     sections = {heading: parser.add_argument_group(heading, _HEADING_NOTES.get(heading)) for heading in HEADINGS}
     aliases = {old: Option(OLD_SCRIPTS, str, OPTIONS[new].metavar, flag(new)) for old, new in OLD_NAMES.items()}
     for name, option in (OPTIONS | aliases).items():
-        if name == "task" or option.heading not in sections:
-            continue
-        flags, section = [*filter(None, [_SHORT.get(name)]), flag(name)], sections[option.heading]
-        if option.metavar:
-            action = "append" if name in _REPEATED else "store"
-            section.add_argument(*flags, dest=name, action=action, metavar=option.metavar, help=option.help)
-        else:
-            section.add_argument(*flags, dest=name, action="store_const", const=True, help=option.help)
+        if name != "task":
+            dashed = f"--{name.replace('_', '-')}" if name in SETTINGS else None
+            flags = dict.fromkeys(filter(None, [_SHORT.get(name), flag(name), dashed]))
+            add_option(sections[option.heading], list(flags), name, option)
     return parser
 
 

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from es_controller.commands.doctor import Check
+from es_controller.config import values
+from es_controller.config.options import read_value
 from es_controller.core.units import format_duration
 from es_controller.envs.inspection import inspect_task
 from es_controller.envs.registry import preset_for, presets
@@ -14,7 +16,7 @@ from es_controller.policies.network import NetworkArchitecture
 
 
 def check_task(name: str, arguments: Mapping[str, Any]) -> Iterator[Check]:
-    task = Task(preset_for(name).env_id, arguments)
+    task = Task(preset_for(read_value("TASK", values.task, name)).env_id, arguments)
     try:
         findings = inspect_task(task, presets(), thorough=True)
         network = NetworkArchitecture(*Spaces.of(findings))

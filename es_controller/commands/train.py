@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from es_controller.commands.callback import Callback
 from es_controller.config.files import as_toml
+from es_controller.core.code import Code
 from es_controller.core.events import Ending
-from es_controller.envs.registry import preset_for
+from es_controller.envs.registry import preset_in
 from es_controller.errors import RunError, UsageError
 from es_controller.formats.policy_file import read_policy
 from es_controller.launcher import resources, scheduler
@@ -20,9 +22,8 @@ from es_controller.reports.stored_run import StoredRun
 from es_controller.store.atomic import write_atomically
 from es_controller.store.lock import hold_lock
 from es_controller.store.run_folder import RunFolder, default_folder
-from es_controller.training import narration
 from es_controller.training.plan import Plan
-from es_controller.training.planning import make_plan
+from es_controller.training.procedure import TRAINING, Procedure
 from es_controller.training.request import Request
 from es_controller.training.workload import Training
 from es_controller.training.writer import summarise
@@ -30,13 +31,17 @@ from es_controller.ui.console import Console
 
 
 def run_training(
-    raw: dict[str, Any], stop: StopRequest, factory: bytes | None = None, console_type: type[Console] = Console
+    raw: dict[str, Any],
+    stop: StopRequest,
+    console_type: type[Console] = Console,
+    callback: Callback | None = None,
+    procedure: Procedure = TRAINING,
 ) -> tuple[Path | None, Ending]:
     """Returns the run folder, which is None after a dry run and on a launcher's other ranks."""
     with joining(stop) as joined, contextlib.ExitStack() as held:
         if joined and not joined.leads:
             return None, Ending()
-        request = Request.read(raw, factory)
+        request = Request.read(raw)
         given = request.given
         folder = _choose_folder(request)
         # A run that exists is locked before it is read; a new one only once its input has proved good.
@@ -46,7 +51,7 @@ def run_training(
             raise UsageError(f"{folder.path} already holds a run. Continue it with --resume, or choose another --out.")
         source = _earlier_run(given["init_opt"]) if given.get("init_opt") and not exists else None
         with stop.abruptly():
-            plan = make_plan(request, folder if exists else source, resources.free_memory)
+            plan = procedure.make_plan(request, folder if exists else source, resources.free_memory)
             launch = _launch_for(plan, joined)
 
         console = console_type(quiet=given.get("quiet", False) and not given.get("dry_run"))
@@ -59,26 +64,29 @@ def run_training(
             _prepare(folder, plan, source)
             held.enter_context(console.logging_to(folder.log))
         for line in (
-            *narration.opening(plan, folder, f"{launch.workers}, {launch.reason}"),
+            *procedure.opening(plan, folder, f"{launch.workers}, {launch.reason}"),
             *launch.notes,
             *plan.notes,
         ):
             console.say(line)
-        for warning in plan.findings.warnings:
+        for warning in plan.warnings:
             console.warn(warning)
         if lock is None:
             return None, Ending()
 
         home, owned = os.getcwd(), RunFolder(folder.path.absolute(), owner=folder.lock.read_text())
-        workload = Training(plan, owned, scheduler.allocation_deadline())
+        workload = Training(procedure.trainer, plan, owned, scheduler.allocation_deadline(), calls_back=bool(callback))
+        console.call_back = callback or console.call_back
         team = joined or Supervisor(launch, console, stop)
 
         def conclude(ending: Ending) -> None:
             os.chdir(home)  # under the user's mpirun, their environment has run in this process
             console.end_status()
             ending.result = ending.result or _summary_from_disk(plan, owned, ending, team)
-            advice = [] if ending.error or ending.signal_number else _review(owned, console)
-            for line in narration.closing(plan, folder, ending, ending.result, advice):
+            ending.error = (callback and callback.failure) or ending.error
+            finished = not ending.error and not ending.signal_number
+            advice = _review(owned, console) if finished and procedure.gets_a_review else []
+            for line in procedure.closing(plan, folder, ending, ending.result, advice):
                 console.say(line)
             console.log("\n".join(filter(None, [ending.details, ending.error and f"error: {ending.error}"])))
 
@@ -97,7 +105,9 @@ def _choose_folder(request: Request, claim: bool = False) -> RunFolder:
         return RunFolder(Path(given["out"]))
     if "task" not in given:
         raise UsageError("Name a task, such as: es-train car_racing")
-    return RunFolder(default_folder(preset_for(given["task"]).name, given.get("resume", False), claim))
+    name = preset_in(given).name
+    short = name.short if isinstance(name, Code) and not name.is_object else name
+    return RunFolder(default_folder(short, given.get("resume", False), claim))
 
 
 @contextlib.contextmanager
@@ -127,7 +137,7 @@ def _launch_for(plan: Plan, joined: JoinedJob | None) -> Launch:
         remark = "; launch flags have no effect" if ignored else ""
         return Launch(joined.workers, f"started by {joined.launcher}{remark}")
     episodes = plan.settings.optimizer.population * plan.settings.episodes.episodes
-    return plan_launch(asked, resources.Demand(episodes, plan.findings.memory, plan.search_memory))
+    return plan_launch(asked, resources.Demand(episodes, plan.worker_memory, plan.search_memory))
 
 
 def _prepare(folder: RunFolder, plan: Plan, source: RunFolder | None) -> None:

@@ -9,9 +9,8 @@ from es_controller.config.values import Reader
 
 # The headings of `es-train --help`, in order.
 TASK, SEARCH, POLICY, EPISODES, EVALUATION = "Task", "Search", "Policy", "Episode budget", "Eval budget"
-STOP, LAUNCH, RUN, OLD_SCRIPTS = "Stop rules", "Launch", "Run", "Flags of estool and World Models"
-HEADINGS = (TASK, SEARCH, POLICY, EPISODES, EVALUATION, STOP, LAUNCH, RUN, OLD_SCRIPTS)
-TUNING = "Tuning"  # config file and Python only
+STOP, LAUNCH, RUN, TUNING, OLD_SCRIPTS = "Stop rules", "Launch", "Run", "Tuning", "Flags of estool and World Models"
+HEADINGS = (TASK, SEARCH, POLICY, EPISODES, EVALUATION, STOP, LAUNCH, RUN, TUNING, OLD_SCRIPTS)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from es_controller.config import values
-from es_controller.config.group import OLD_SCRIPTS, RUN, TUNING, Option
+from es_controller.config.group import OLD_SCRIPTS, RUN, Option
 from es_controller.config.settings import Settings
 from es_controller.config.values import switch, whole
 from es_controller.errors import UsageError, did_you_mean
@@ -35,7 +35,7 @@ OPTIONS = SETTINGS | RUN_OPTIONS | _TRANSLATED
 def flag(name: str) -> str:
     """A setting as the user writes it."""
     heading = OPTIONS[name].heading if name in OPTIONS else OLD_SCRIPTS
-    if heading == TUNING or name == "task":
+    if name == "task":
         return name
     return f"--{name if heading == OLD_SCRIPTS else name.replace('_', '-')}"
 

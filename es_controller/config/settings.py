@@ -21,6 +21,7 @@ from es_controller.config.group import (
     setting,
 )
 from es_controller.config.values import choice, duration, number, switch, whole
+from es_controller.core.code import Code
 from es_controller.core.registry import plugged_in
 from es_controller.core.seeds import MAX_EVALUATION_EPISODES
 
@@ -31,7 +32,7 @@ _POSITIVE = number(0, 1e6, above=True)
 
 @dataclass(frozen=True)
 class TaskSettings(Group):
-    task: str = setting("", TASK, values.text, "TASK", "a preset, a Gymnasium id, or module:Id")
+    task: str = setting("", TASK, values.task, "TASK", "a preset, a Gymnasium id, module:Name or file.py:Name")
     simulator: str = setting(
         "gymnasium", TASK, choice("fast", "gymnasium"), "fast|gymnasium", "what to train on, if the task has both"
     )
@@ -41,11 +42,24 @@ class TaskSettings(Group):
     reuse_env: str = setting(
         "auto", TASK, values.auto_or_switch, "auto|yes|no", "one environment for many episodes; auto checks that it may"
     )
+    wrapper: tuple[Code, ...] = setting(
+        (), TASK, values.codes, "CODE", "a wrapper that is part of the task; may be repeated"
+    )
+    train_wrapper: tuple[Code, ...] = setting(
+        (), TASK, values.codes, "CODE", "a wrapper for training episodes only; may be repeated"
+    )
+    action_mask: bool = setting(
+        False, TASK, switch, "", 'choose only among the actions that info["action_mask"] allows'
+    )
+    info: tuple[str, ...] = setting(
+        (), TASK, values.texts, "KEY", "record the mean of the last step's info[KEY]; may be repeated"
+    )
+    no_preset: bool = setting(False, TASK, switch, "", "the general defaults, and no training aids")
 
 
 @dataclass(frozen=True)
 class OptimizerSettings(Group):
-    optimizer: str = setting("", SEARCH, values.name, "NAME", "see the list below")
+    optimizer: str = setting("", SEARCH, values.name_or_code, "NAME", "see the list below, or name your own code")
     population: int = setting(32, SEARCH, whole(2, 1_000_000), "N", "candidates per generation")
     sigma: float = setting(0.1, SEARCH, _POSITIVE, "X", "the first step size")
     # An optimizer gets those of the following that its constructor names.
@@ -68,7 +82,7 @@ class SearchSettings(Group):
 @dataclass(frozen=True)
 class PolicySettings(Group):
     init: str | None = setting(None, POLICY, values.path, "POLICY", "start from a policy file or run folder")
-    model: str | None = setting(None, POLICY, values.name, "NAME", "a model to train in place of a network")
+    model: str | None = setting(None, POLICY, values.name_or_code, "CODE", "your own policy, in place of our network")
     hidden: tuple[int, ...] = setting((), POLICY, values.layers, "32,16", "sizes of the hidden layers; 0 is linear")
     recurrent: bool = setting(False, POLICY, switch, "", "the first hidden layer remembers its last values")
     observe_as: str = setting(
@@ -170,6 +184,12 @@ class Settings:
     @property
     def stand_in(self) -> str | None:
         return next((group.stand_in for group in self.groups if group.stand_in), None)
+
+    @property
+    def users_code(self) -> list[Code]:
+        task = self.task
+        names = (task.task, *task.wrapper, *task.train_wrapper, self.policy.model, self.optimizer.optimizer)
+        return [name for name in names if isinstance(name, Code)]
 
     def as_table(self) -> dict[str, Any]:
         """What `of` takes back. A setting that is None is left out."""

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
+from es_controller.core.code import Code, names_code
 from es_controller.errors import did_you_mean
 
 Reader = Callable[[Any], Any]
@@ -82,6 +83,30 @@ def text(value: Any) -> str:
 def name(value: Any) -> str:
     """Of something in a registry. Whether it is there is checked by whoever knows the registry."""
     return _as_name(text(value))
+
+
+def code(value: Any) -> Code:
+    return Code.of(value if callable(value) or isinstance(value, Code) else _text_of_code(value))
+
+
+def _text_of_code(value: Any) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise ValueError("must be a name, a class or a function, and not an instance")
+    if text(value).endswith(".py"):
+        raise ValueError("must also name what to take from the file, as in plant.py:Tank")
+    return text(value)
+
+
+def codes(value: Any) -> tuple[Code, ...]:
+    return tuple(map(code, value if isinstance(value, list | tuple) else [value]))
+
+
+def name_or_code(value: Any) -> str:
+    return code(value) if names_code(value) else name(_text_of_code(value))
+
+
+def task(value: Any) -> str:
+    return code(value) if names_code(value) or ":" in _text_of_code(value) else text(value)
 
 
 def _as_name(spelled: str) -> str:

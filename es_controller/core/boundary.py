@@ -7,6 +7,7 @@ runs only in a process of its own (envs/inspection.py), and the commands keep it
 import contextlib
 import ctypes
 import importlib
+import inspect
 import itertools
 import os
 import signal
@@ -16,18 +17,28 @@ import threading
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
-from types import ModuleType
 from typing import Any
+
+from es_controller.errors import RunError, UsageError
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGHUP)
 
 _MPI_PREFIXES = ("OMPI_", "OPAL_USER", "ORTE_", "PMIX_", "PRTE_", "PMI_", "HYDRA_", "HYDI_")
 # These join nothing by themselves, and environments use them, for example to choose a port.
 _HARMLESS = ("OMPI_COMM_WORLD_", "OMPI_ALLOW_RUN_AS_ROOT", "PMI_RANK", "PMI_SIZE")
+_PACKAGE = str(Path(__file__).parent.parent) + os.sep
 
 
-def import_users_module(name: str, folder: str) -> ModuleType:
-    """While it is imported, `folder` comes between the standard library and the installed packages. Then it is last."""
+class MistakeError(Exception):
+    """The user's code gave something wrong. It has returned by then, so no traceback shows where it is."""
+
+    def __init__(self, message: str, culprit: Any) -> None:
+        super().__init__(f"{message} ({place_of(culprit)})")
+
+
+@contextlib.contextmanager
+def importing_from(folder: str) -> Iterator[None]:
+    """During the import, `folder` comes between the standard library and the installed packages. Then it is last."""
     packages = [sysconfig.get_path("purelib"), *(entry for entry in sys.path if entry.endswith("-packages"))]
     place = min((sys.path.index(entry) for entry in packages if entry in sys.path), default=len(sys.path))
     if folder not in sys.path:
@@ -36,7 +47,7 @@ def import_users_module(name: str, folder: str) -> ModuleType:
     importlib.invalidate_caches()
     try:
         with keeping_signal_handlers():
-            return importlib.import_module(name)
+            yield
     finally:
         with contextlib.suppress(ValueError):  # the module may have replaced the path
             sys.path.pop(sys.path.index(folder, place))
@@ -78,15 +89,50 @@ def _names_that_c_code_set() -> list[str]:
     return [os.fsdecode(entry.partition(b"=")[0]) for entry in itertools.takewhile(bool, entries)]
 
 
+@contextlib.contextmanager
+def refusing_mistakes(subject: str) -> Iterator[None]:
+    """Around the user's code before a run starts, where any failure is bad input."""
+    try:
+        with keeping_signal_handlers(), contextlib.chdir("."):
+            yield
+    except UsageError:
+        raise
+    except RunError as error:
+        raise UsageError(str(error)) from None
+    except (Exception, SystemExit) as error:
+        raise UsageError(f"{subject} cannot be used: {with_place(describe_exception(error), error)}") from error
+
+
 def users_traceback(error: BaseException) -> str:
     """Only the frames that are not ours, if there are any."""
-    package = str(Path(__file__).parent.parent)
+    if isinstance(error, MistakeError | UsageError):
+        return ""
     frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if not frame.filename.startswith(package)] or frames
+    theirs = [frame for frame in frames if not frame.filename.startswith(_PACKAGE)] or frames
     return ("Traceback (most recent call last):\n" + "".join(traceback.format_list(theirs))).rstrip()
 
 
 def describe_exception(error: BaseException) -> str:
     if isinstance(error, SystemExit):
         return f"it called sys.exit({error.code!r})"
-    return f"{type(error).__name__}: {error}"
+    return str(error) if isinstance(error, MistakeError | UsageError) else f"{type(error).__name__}: {error}"
+
+
+def with_place(text: str, error: BaseException) -> str:
+    """The text, followed by the user's last file and line before the error, if it passed through any."""
+    libraries = (_PACKAGE, sysconfig.get_path("stdlib"), "<frozen")
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [each for each in frames if not each.filename.startswith(libraries) and "-packages" not in each.filename]
+    if not theirs or isinstance(error, MistakeError):
+        return text
+    return f"{text} ({theirs[-1].filename}, line {theirs[-1].lineno})"
+
+
+def place_of(definition: Any) -> str:
+    """Of a function or a class. One from a notebook has no source file, but its methods know their cell."""
+    if code := getattr(definition, "__code__", None):
+        return f"{code.co_filename}, line {code.co_firstlineno}"
+    with contextlib.suppress(OSError, TypeError):
+        return f"{inspect.getsourcefile(definition)}, line {inspect.getsourcelines(definition)[1]}"
+    methods = filter(inspect.isfunction, getattr(definition, "__dict__", {}).values())
+    return next(map(place_of, methods), f"{definition!r:.60}")

@@ -22,6 +22,7 @@ STEP_RESULT = np.dtype([("reward", np.float64), ("ended", np.bool_), ("progresse
 
 class Environment(abc.ABC):
     step_limit: int | None = None  # the loop ends an episode here, if the environment has not
+    action_mask: Callable[[], Any] | None = None  # if the model is to be told which actions are allowed now
 
     @abc.abstractmethod
     def start(self, seed: int) -> None: ...

@@ -1,9 +1,18 @@
 """What a run tells the person watching, and how it ends."""
 
+import enum
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from es_controller.errors import Interrupted, RankLostError, RunError, UsageError
+
+
+class Reply(enum.IntEnum):
+    """Of the user's callback."""
+
+    GO_ON = 1
+    STOP = 2
+    FAILED = 3
 
 
 class Listener(Protocol):
@@ -21,6 +30,9 @@ class Listener(Protocol):
 
     def saved(self, mark: int) -> None:
         """Work up to this mark would survive a relaunch."""
+
+    def call_back(self, row: dict[str, float | None]) -> Reply:
+        """Waits for the user's callback to see a row of the history."""
 
 
 @dataclass

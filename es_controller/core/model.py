@@ -12,7 +12,10 @@ class NotFiniteError(ValueError):
 
 
 class Model(abc.ABC):
-    """One instance plays many episodes with different parameters, so `reset` must clear all that `act` remembers."""
+    """A policy of your own, for `--model`.
+
+    One instance plays many episodes with different parameters, so `reset` must clear all that `act` remembers.
+    """
 
     name: ClassVar[str] = ""  # for `--model`, if the class lies in policies/
     size: int  # the number of parameters
@@ -36,3 +39,6 @@ class Model(abc.ABC):
 
     def note_reward(self, reward: float) -> None:
         """For a model whose architecture `reads_reward`: the reward that came with the next observation."""
+
+    def note_mask(self, mask: Any) -> None:
+        """For a model that chooses among outputs: the choices allowed at the next observation, or None for all."""

@@ -35,6 +35,7 @@ class Batch:
     max_steps: int | None = None
     observed: int = 0  # this many candidates lend one episode each to the normaliser
     scenes: Mapping[int, Any] = field(default_factory=dict)  # by seed, from `Problem.scene`
+    parameter_type: type[np.floating] = np.float32
 
     @classmethod
     def of_one(
@@ -56,7 +57,7 @@ class Batch:
 class Episode(NamedTuple):
     number: int  # within its batch
     seed: int
-    params: np.ndarray  # float32
+    params: np.ndarray
     observed: bool  # whether the sums of its features are wanted
 
 
@@ -72,7 +73,7 @@ class Job:
         for number in self.numbers:
             candidate, place = divmod(number, len(batch.seeds))
             if candidate != last_candidate:
-                last_candidate, params = candidate, np.asarray(batch.candidates[candidate], np.float32)
+                last_candidate, params = candidate, np.asarray(batch.candidates[candidate], batch.parameter_type)
             observed = candidate < batch.observed and place == candidate % len(batch.seeds)
             yield Episode(number, batch.seeds[place], params, observed)
 
@@ -100,6 +101,8 @@ class Unwatched:
 
 class Problem(abc.ABC):
     """It is pickled and sent to every rank, and only there `prepare` builds its environments and compiles."""
+
+    subject = "The environment"  # what a message says has failed
 
     @abc.abstractmethod
     def prepare(self) -> None: ...

@@ -1,12 +1,15 @@
 """The figures that describe the returns of a test."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from es_controller.core.problem import CUT, RETURN
+from es_controller.core.problem import CUT, FIRST_INFO, RETURN, STEPS
 from es_controller.core.units import counted, format_return
+
+SUCCESS = "is_success"  # the key of `info` that is recorded unasked
 
 _FEW_EPISODES_T = {1: 12.7062, 2: 4.3027, 3: 3.1824}  # by degrees of freedom
 _WORST_SHOWN = 5
@@ -26,7 +29,20 @@ def _scale(returns: np.ndarray) -> float:
     return largest if largest > 1e100 else 1.0
 
 
-def score_of(table: np.ndarray, step_limit: int | None) -> dict[str, Any]:
+def info_means(table: np.ndarray, keys: Sequence[str]) -> dict[str, float]:
+    """Over the episodes that gave a number, if any did. But one that reports no success has not succeeded."""
+    means = {}
+    for key, values in zip(keys, table[:, FIRST_INFO:].T, strict=False):
+        if (known := np.isfinite(values)).any():
+            means[key] = mean_of(np.where(known, values, 0) if key == SUCCESS else values[known])
+    return means
+
+
+def describe_info(means: dict[str, float]) -> list[str]:
+    return [f"success {mean:.0%}" if key == SUCCESS else f"{key} {mean:.4g}" for key, mean in means.items()]
+
+
+def score_of(table: np.ndarray, step_limit: int | None, info_keys: Sequence[str] = ()) -> dict[str, Any]:
     """From a table of outcomes. One episode that met NaN or infinity leaves no honest mean, so then it is None."""
     returns = table[:, RETURN]
     valid = np.isfinite(returns).all()
@@ -37,6 +53,8 @@ def score_of(table: np.ndarray, step_limit: int | None) -> dict[str, Any]:
         "returns": [value if math.isfinite(value) else None for value in returns.tolist()],
         "cut_episodes": int(table[:, CUT].sum()),
         "step_limit": step_limit,
+        "episode_length": float(table[:, STEPS].mean()),
+        "info": info_means(table, info_keys),
     }
 
 

@@ -25,6 +25,7 @@ class Findings:
     first_episode_steps: int = 0
     ends_by_itself: bool = False
     stacked_frames: bool = False
+    has_action_mask: bool | None = None
     follows_its_seed: bool | None = None
     left_behind: str | None = "it was not checked"  # what speaks against reusing it
     known_to_be_reusable: bool = False

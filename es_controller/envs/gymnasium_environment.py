@@ -3,8 +3,9 @@
 import functools
 import os
 import random
+import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import gymnasium
 import numpy as np
@@ -15,9 +16,11 @@ from es_controller.envs.task import Task
 
 
 def seed_global_generators(seed: int) -> None:
-    """For environments that draw from those."""
+    """For environments and models that draw from those."""
     random.seed(seed)
     np.random.seed(seed % 2**32)
+    if generator := getattr(sys.modules.get("torch"), "default_generator", None):
+        generator.manual_seed(seed)
 
 
 class GymnasiumEnvironment(Environment):
@@ -29,6 +32,20 @@ class GymnasiumEnvironment(Environment):
         self._folder = os.getcwd()
         self._env: Any = None
         self._info: Any = {}
+
+    @classmethod
+    def of(cls, task: Task, make: Callable[[], gymnasium.Env]) -> Self:
+        """It makes the environment now, so that a rank on which that fails says so before any work goes out."""
+        environment = cls(make, task.reuse, task.step_limit, seed_globals=not task.is_built_in)
+        if task.action_mask:
+            environment.follow_action_mask()
+        environment.open()
+        if not task.reuse:
+            environment.close()
+        return environment
+
+    def follow_action_mask(self) -> None:
+        self.action_mask = lambda: self._info["action_mask"]
 
     def open(self) -> None:
         if self._env is None:
@@ -72,8 +89,4 @@ def on_gymnasium(task: Task) -> EnvironmentSpec:
 
 
 def _build(task: Task) -> GymnasiumEnvironment:
-    """It makes the environment now, so that a rank on which that fails says so before any work goes out."""
-    environment = GymnasiumEnvironment(task.maker(), task.reuse, task.step_limit, seed_globals=not task.is_built_in)
-    environment.open()
-    environment.finish()
-    return environment
+    return GymnasiumEnvironment.of(task, task.maker())

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 import gymnasium
 import psutil
+from gymnasium.spaces import Discrete, MultiDiscrete
 
 from es_controller.config.options import startup_timeout
 from es_controller.core.boundary import hiding_the_mpi_job
@@ -49,9 +50,14 @@ def inspect_task(task: Task, presets: Iterable[str] = (), thorough: bool = False
         env, seen, _ = first_look(*request)
         env.close()
         known["known_to_be_reusable"] = type(env.unwrapped).__module__.startswith(_REUSABLE)
-        if seen["has_time_limit"] and not thorough:
+        if seen["has_time_limit"] and not thorough and not task.action_mask:
             return Findings(**seen, **known, left_behind="its state may survive a reset")
-    return Findings(**known | _probed(request))
+    findings = Findings(**known | _probed(request))
+    if task.action_mask and not isinstance(findings.action_space, Discrete | MultiDiscrete):
+        raise UsageError(f"--action-mask needs Discrete or MultiDiscrete actions, not {findings.action_space}.")
+    if task.action_mask and findings.has_action_mask is False:
+        raise UsageError(f'--action-mask needs info["action_mask"] from reset and step, and {task.label} gives none.')
+    return findings
 
 
 def first_look(task: Task, presets: Iterable[str]) -> tuple[gymnasium.Env, dict[str, Any], str]:
@@ -116,7 +122,7 @@ def _started(request: ProbeRequest) -> Iterator[tuple[subprocess.Popen, int]]:
         stack.callback(os.close, theirs)
         with hiding_the_mpi_job():
             process = subprocess.Popen(
-                [sys.executable, "-P", "-u", "-m", "es_controller.envs.probe", str(theirs)],
+                [sys.executable, "-P", "-u", "-c", "from es_controller.envs.probe import main; main()", str(theirs)],
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(os.path.abspath(entry) for entry in sys.path)},
                 stdin=subprocess.PIPE,
                 stdout=2,

@@ -1,4 +1,4 @@
-"""The program that tries an environment out: `python -m es_controller.envs.probe DESCRIPTOR`, started by inspection.py.
+"""The program that tries an environment out. inspection.py starts it, with a file descriptor as its argument.
 
 It reads a pickled request from stdin, and writes each finding to the descriptor as a line of JSON as soon as it has it.
 """
@@ -14,18 +14,18 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
 
-from es_controller.core.boundary import describe_exception
+from es_controller.core.boundary import describe_exception, with_place
 from es_controller.core.seeds import TEST_SEEDS
 from es_controller.envs import conventions
 from es_controller.envs.findings import COSTLY_SECONDS, LONGEST_EPISODE
 from es_controller.envs.gymnasium_environment import seed_global_generators
 from es_controller.envs.inspection import ProbeRequest, first_look
-from es_controller.envs.task import open_for_inspection
+from es_controller.envs.task import Task, making, open_for_inspection, wrappers_of, wrapping
 from es_controller.errors import UsageError
 from es_controller.policies.spaces import space_as_data
 
@@ -34,7 +34,13 @@ _SEARCH_SECONDS = 30.0  # for the end of an environment with no time limit
 _BRIEF_STEPS, _BRIEF_SECONDS = 200, 0.5  # of an episode that is compared with another
 
 Report = Callable[..., None]
-Step = tuple[Any, float, bool]  # the observation, the reward that came with it, and whether that was the end
+
+
+class Step(NamedTuple):
+    observation: Any
+    reward: float  # that came with it
+    ended: bool
+    action_mask: Any
 
 
 def _steps(env: gymnasium.Env, seed: int) -> Iterator[Step]:
@@ -43,15 +49,17 @@ def _steps(env: gymnasium.Env, seed: int) -> Iterator[Step]:
     actions.seed(seed)
     seed_global_generators(seed)
     observation, info = conventions.checked_reset(env, seed)
-    yield observation, 0.0, False
-    ended = False
-    while not ended:
-        observation, reward, ended, info = conventions.checked_step(env, _sample(actions, info))
-        yield observation, reward, ended
+    yield (step := Step(observation, 0.0, False, _mask_in(info)))
+    while not step.ended:
+        observation, reward, ended, info = conventions.checked_step(env, _sample(actions, step.action_mask))
+        yield (step := Step(observation, reward, ended, _mask_in(info)))
 
 
-def _sample(actions: gymnasium.Space, info: Any) -> Any:
-    mask = info.get("action_mask") if isinstance(info, dict) else None
+def _mask_in(info: Any) -> Any:
+    return info.get("action_mask") if isinstance(info, dict) else None
+
+
+def _sample(actions: gymnasium.Space, mask: Any) -> Any:
     if mask is not None and isinstance(actions, gymnasium.spaces.Discrete):
         return actions.sample(np.asarray(mask, bool).astype(np.int8))
     return actions.sample()
@@ -77,9 +85,9 @@ def _same(first: Any, second: Any) -> bool:
 def _first_episode(env: gymnasium.Env, request: ProbeRequest, has_time_limit: bool, report: Report) -> None:
     searching = not has_time_limit and request.task.ends_by_itself is None
     episode = _steps(env, _FIRST_SEED)
-    conventions.check_observation(env.observation_space, next(episode)[0])
+    conventions.check_observation(env.observation_space, next(episode).observation)
     began, count, ended = time.monotonic(), 0, False
-    for count, (observation, _, ended) in enumerate(episode, 1):  # noqa: B007
+    for count, (observation, _, ended, _) in enumerate(episode, 1):  # noqa: B007
         if count == 1:
             conventions.check_observation(env.observation_space, observation)
         if count >= LONGEST_EPISODE or time.monotonic() - began > (_SEARCH_SECONDS if searching else _BRIEF_SECONDS):
@@ -92,7 +100,7 @@ def _first_episode(env: gymnasium.Env, request: ProbeRequest, has_time_limit: bo
 def _counters(env: gymnasium.Env) -> dict[str, Any]:
     """After a reset: its numbers and the lengths of its lists."""
     env.reset(seed=_SECOND_SEED)
-    own = vars(env.unwrapped)
+    own = {name: value for layer in (*wrappers_of(env), env.unwrapped) for name, value in vars(layer).items()}
     counts = {name: value for name, value in own.items() if isinstance(value, numbers.Real)}
     return counts | {name: len(value) for name, value in own.items() if isinstance(value, list | dict | set)}
 
@@ -107,6 +115,16 @@ def _hidden_state(env: gymnasium.Env, steps: int) -> str | None:
     return f"its reset leaves {drifting[0]} behind" if drifting else None
 
 
+def _check_train_wrappers(env: gymnasium.Env, task: Task) -> None:
+    with making(task, ()):
+        shaped = wrapping(task.train_wrappers)(env)
+    for side in ("observation_space", "action_space"):
+        if getattr(shaped, side) != getattr(env, side):
+            raise UsageError(
+                f"A --train-wrapper changes the {side}, so the policy would not fit the test. Use --wrapper."
+            )
+
+
 def probe(request: ProbeRequest, report: Report) -> None:
     """Only one environment is open at a time, as it may hold a port or a licence."""
 
@@ -119,10 +137,13 @@ def probe(request: ProbeRequest, report: Report) -> None:
     env, seen, folder = first_look(request.task, request.presets)
     with contextlib.closing(env):
         report(**seen | {side: space_as_data(seen[side]) for side in ("observation_space", "action_space")})
+        if request.task.train_wrappers:
+            _check_train_wrappers(env, request.task)
         _first_episode(env, request, seen["has_time_limit"], report)
         used = _trace(env, _BRIEF_STEPS, _BRIEF_SECONDS)
         steps = len(used) - 1
-        report(stacked_frames=conventions.shows_stacked_frames([observation for observation, _, _ in used]))
+        report(stacked_frames=conventions.shows_stacked_frames([step.observation for step in used]))
+        report(has_action_mask=all(step.action_mask is not None for step in used if not step.ended))
         hidden = _hidden_state(env, steps) if seen["construction_seconds"] >= COSTLY_SECONDS else None
 
     began = time.monotonic()
@@ -156,9 +177,5 @@ def main() -> None:
     except UsageError as error:
         report(refusal=str(error))
     except (Exception, SystemExit) as error:
-        report(trouble=describe_exception(error))
+        report(trouble=with_place(describe_exception(error), error))
     report(done=True)
-
-
-if __name__ == "__main__":
-    main()

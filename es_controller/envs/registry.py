@@ -1,10 +1,14 @@
 """The presets of all files and folders in this package."""
 
+import dataclasses
 import functools
+from collections.abc import Mapping
+from typing import Any
 
 from es_controller.core.registry import modules_in
 from es_controller.envs.presets import Preset
 from es_controller.envs.task import full_id
+from es_controller.policies.family import NetworkHints
 
 _DEFAULT_BUDGET = {"max_generations": 300}
 
@@ -21,3 +25,11 @@ def preset_for(task: str) -> Preset:
         if task.lower().replace("-", "_") == name or env_id == preset.env_id:
             return preset
     return Preset(env_id, env_id, _DEFAULT_BUDGET)
+
+
+def preset_in(settings: Mapping[str, Any]) -> Preset:
+    """That of a run. A wrapper may change what the features and actions mean, so the hints about them go."""
+    preset = preset_for(settings["task"])
+    if settings.get("no_preset"):
+        return Preset(preset.env_id, preset.env_id, _DEFAULT_BUDGET)
+    return dataclasses.replace(preset, hints=NetworkHints()) if settings.get("wrapper") else preset

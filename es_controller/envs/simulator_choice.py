@@ -25,7 +25,8 @@ def choose_simulator(preset: Preset, given: Mapping[str, Any], notes: list[str])
         return "gymnasium"
     if given.get("simulator") == "gymnasium":
         return "gymnasium"
-    if uncovered := preset.simulator.uncovered_arguments(given.get("env_arg", {})):
+    wrappers = ["wrappers"] if given.get("wrapper") or given.get("train_wrapper") else []
+    if uncovered := [*preset.simulator.uncovered_arguments(given.get("env_arg", {})), *wrappers]:
         notes.append(uncovered_note(", ".join(uncovered)))
         return "gymnasium"
     return "fast"

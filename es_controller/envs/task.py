@@ -18,11 +18,14 @@ from typing import Any
 import cloudpickle
 import gymnasium
 
-from es_controller.core.boundary import describe_exception, import_users_module
+from es_controller.config import values
+from es_controller.config.options import read_value
+from es_controller.core.boundary import MistakeError, describe_exception, keeping_signal_handlers, with_place
+from es_controller.core.code import Code, names_code
 from es_controller.core.quiet_pygame import hide_pygame_banner
+from es_controller.core.scores import SUCCESS
 from es_controller.errors import UsageError, did_you_mean, install_hint
 
-FACTORY_PREFIX = "<factory> "  # no Gymnasium id looks like this
 BOX2D_REMEDY = f"On Linux on Arm and on Python 3.14, it needs swig and a C++ compiler. {install_hint('box2d')}"
 
 
@@ -30,51 +33,95 @@ BOX2D_REMEDY = f"On Linux on Arm and on Python 3.14, it needs swig and a C++ com
 class Task:
     """Enough to make the same environment on another rank."""
 
-    id: str
+    id: str  # a `Code`, unless it is a plain Gymnasium id
     arguments: Mapping[str, Any] = field(default_factory=dict)
     # For an environment with no time limit: ours, and whether its episodes can end without it. None is "not known".
     step_limit: int | None = None
     ends_by_itself: bool | None = None
-    # These hold for one start, and are never stored.
-    factory: bytes | None = field(default=None, repr=False)  # pickled, to travel between ranks
+    wrappers: tuple[Code, ...] = ()
+    action_mask: bool = False  # whether info["action_mask"] limits the policy's choice
+    info: tuple[str, ...] = ()  # keys that the user wants recorded
+    # These are not stored with a policy.
+    train_wrappers: tuple[Code, ...] = ()
+    registration: bytes | None = field(default=None, repr=False)  # pickled, to travel between ranks
     reuse: bool = False  # one environment for many episodes
-    folder: str = field(default_factory=os.getcwd, compare=False)  # where the user's module may lie
+
+    def __post_init__(self) -> None:
+        if names_code(self.id):
+            object.__setattr__(self, "id", read_value("The task", values.task, self.id))
+
+    @property
+    def label(self) -> str:
+        """The id without a file's folder."""
+        return self.id.short if isinstance(self.id, Code) else self.id
+
+    @property
+    def info_keys(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((SUCCESS, *self.info)))
 
     @property
     def is_built_in(self) -> bool:
         """Whether it is one of Gymnasium's own or one of ours, and so runs no code of the user's."""
-        spec = None if self.factory else gymnasium.registry.get(full_id(self.id))
-        return spec is not None and str(spec.entry_point).startswith(("gymnasium.envs.", "es_controller."))
+        return not (self.registration or self.wrappers or self.train_wrappers) and _is_built_in(self.id)
 
     def portable(self) -> "Task":
         """An id that only this process has registered, such as in a notebook, takes its registration along."""
-        if self.factory or self.is_built_in or not (spec := gymnasium.registry.get(full_id(self.id))):
+        if self.registration or _is_built_in(self.id) or not (spec := gymnasium.registry.get(full_id(self.id))):
             return self
-        return dataclasses.replace(self, factory=_packed(_maker_of(spec), self.id))
+        return dataclasses.replace(self, registration=Code.of(_maker_of(spec)).packed)
 
     def maker(self) -> Callable[[], gymnasium.Env]:
         """Import what is needed, and return a function that makes an environment from a copy of the arguments."""
         hide_pygame_banner()
         with _without_box2d_warnings():
-            make = cloudpickle.loads(self.factory) if self.factory else self._registered()
-        return lambda: make(**copy.deepcopy(self.arguments))
+            make, wrap = self._bare_maker(), wrapping(self.wrappers)
+        return lambda: wrap(make(**copy.deepcopy(self.arguments)))
 
     def make(self) -> gymnasium.Env:
         return self.maker()()
 
-    def _registered(self) -> Callable[..., gymnasium.Env]:
-        if self.id.startswith(FACTORY_PREFIX):
-            raise UsageError(
-                f"The environment came from the Python function {self.id.removeprefix(FACTORY_PREFIX)}, which is not "
-                "stored. Pass it again: train(function, ...) or evaluate(policy, env=function)."
-            )
-        module, _, name = self.id.rpartition(":")
-        if module:
-            import_users_module(module, self.folder)
-        spec = gymnasium.spec(full_id(name))
-        if isinstance(spec.entry_point, str):
-            importlib.import_module(spec.entry_point.partition(":")[0])
-        return _maker_of(spec)
+    def _bare_maker(self) -> Callable[..., gymnasium.Env]:
+        code = self.id
+        if self.registration:
+            return cloudpickle.loads(self.registration)
+        if not isinstance(code, Code):
+            return _registered(code)
+        if code.is_object:
+            if not code.packed:
+                raise UsageError(
+                    f"The environment came from the Python function {code.short}, which is not "
+                    "stored. Pass it again: train(function, ...) or evaluate(policy, env=function)."
+                )
+            return code.maker()
+        module, name = code.module(), code.parts.attribute
+        # A class may share its name with the id under which its module registers it, or with one of Gymnasium's.
+        is_registered = full_id(name) in gymnasium.registry and not (_is_built_in(name) and hasattr(module, name))
+        return code.with_its_arguments(_registered(name)) if is_registered or not name.isidentifier() else code.maker()
+
+
+def wrapping(wrappers: Iterable[Code]) -> Callable[[gymnasium.Env], gymnasium.Env]:
+    """A function that puts them around an environment, the first innermost."""
+    sources = [(code, code.load()) for code in wrappers]
+
+    def wrap(env: gymnasium.Env) -> gymnasium.Env:
+        for code, source in sources:
+            if not isinstance(env := code.with_its_arguments(source)(env), gymnasium.Env):
+                raise MistakeError(f"the wrapper {code.short} gave a {type(env).__name__}, not an environment", source)
+        return env
+
+    return wrap
+
+
+def _is_built_in(name: str) -> bool:
+    spec = gymnasium.registry.get(full_id(name))
+    return spec is not None and str(spec.entry_point).startswith(("gymnasium.envs.", "es_controller."))
+
+
+def _registered(name: str) -> Callable[..., gymnasium.Env]:
+    spec = gymnasium.spec(full_id(name))
+    if isinstance(spec.entry_point, str):
+        importlib.import_module(spec.entry_point.partition(":")[0])
+    return _maker_of(spec)
 
 
 def _maker_of(spec: gymnasium.envs.registration.EnvSpec) -> Callable[..., gymnasium.Env]:
@@ -87,23 +134,6 @@ def _without_box2d_warnings() -> Iterator[None]:
         # As errors, these crash the interpreter inside SWIG's import.
         warnings.filterwarnings("ignore", "builtin type .* has no __module__", DeprecationWarning)
         yield
-
-
-def factory_id(factory: Callable[..., gymnasium.Env]) -> str:
-    return FACTORY_PREFIX + getattr(factory, "__name__", type(factory).__name__)
-
-
-def pack_factory(factory: Callable[..., gymnasium.Env]) -> tuple[str, bytes]:
-    """An id for the function, and the function in the form that `Task` holds."""
-    name = factory_id(factory)
-    return name, _packed(factory, name.removeprefix(FACTORY_PREFIX))
-
-
-def _packed(factory: Callable[..., gymnasium.Env], name: str) -> bytes:
-    try:
-        return cloudpickle.dumps(factory)
-    except Exception as error:
-        raise UsageError(f"{name} cannot be sent to the workers: {error}. Let it create what it needs.") from error
 
 
 def full_id(name: str) -> str:
@@ -126,20 +156,26 @@ def open_for_inspection(task: Task, presets: Iterable[str] = ()) -> gymnasium.En
 @contextlib.contextmanager
 def making(task: Task, presets: Iterable[str]) -> Iterator[None]:
     """Turns a failure to import or construct the environment into one sentence."""
-    module, _, name = task.id.rpartition(":")
+    module, name = task.id.parts[:2] if isinstance(task.id, Code) and not task.id.is_object else ("", task.id)
     try:
-        yield
+        with keeping_signal_handlers():
+            yield
     except UsageError:
         raise
     except (ImportError, gymnasium.error.DependencyNotInstalled) as error:
         raise UsageError(f"Cannot make {task.id}: {explain_missing(error, module)}") from error
     except (Exception, SystemExit) as error:
-        if isinstance(error, gymnasium.error.Error) and not task.factory and full_id(name) not in gymnasium.registry:
+        if (
+            isinstance(error, gymnasium.error.Error)
+            and not names_code(name)
+            and full_id(name) not in gymnasium.registry
+        ):
             raise _unknown_task(task.id, presets) from None
         if "gym.core.Env" in str(error) or "gym.Env" in str(error):
             raise old_api_error("it is built on the package gym") from None
         cause = describe_exception(error).partition(" was raised from the environment creator")[0]
-        raise UsageError(f"Cannot make {task.id}: {cause}") from error
+        original = error.__context__ if "environment creator" in str(error) else None  # Gymnasium raises it anew
+        raise UsageError(f"Cannot make {task.id}: {with_place(cause, original or error)}") from error
 
 
 def _unknown_task(task: str, presets: Iterable[str]) -> UsageError:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import gymnasium
 import psutil
 
-from es_controller.core.boundary import describe_exception, users_traceback
+from es_controller.core.boundary import describe_exception, users_traceback, with_place
 from es_controller.core.clock import awake_seconds
 from es_controller.core.problem import Job, Outcomes, Problem
 from es_controller.envs.task import explain_missing
@@ -97,7 +97,7 @@ class Runner:
         except RunError:
             raise
         except (Exception, SystemExit) as error:
-            raise _explained(error, f"The environment failed for {self._name}, seed {self.seed}") from None
+            raise _explained(error, f"{self.problem.subject} failed for {self._name}, seed {self.seed}") from None
         finally:
             self.seed, self.finished = NO_SEED, 0
             self._show_seed(NO_SEED)
@@ -130,4 +130,4 @@ class Runner:
 
 
 def _explained(error: BaseException, place: str) -> RunError:
-    return RunError(f"{place}: {describe_exception(error)}", users_traceback(error))
+    return RunError(f"{place}: {with_place(describe_exception(error), error)}", users_traceback(error))

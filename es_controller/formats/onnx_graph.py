@@ -1,4 +1,4 @@
-"""A policy as an ONNX graph: one raw observation in, one action out, with no batch axis."""
+"""A policy as an ONNX graph: one raw observation in, one action out, or a batch of each."""
 
 import numpy as np
 import onnx
@@ -27,7 +27,21 @@ def _action(graph: Graph, outputs: str, place: slice, leaf: Description) -> str:
     return values if np.dtype(leaf["dtype"]).kind == "f" else graph.add("Round", values)
 
 
-def export_onnx(policy: SavedPolicy) -> bytes:
+def _over_a_batch(single: onnx.GraphProto) -> onnx.GraphProto:
+    """Every input and output gains a first axis, along which the single graph is run."""
+
+    def batched(port: onnx.ValueInfoProto) -> onnx.ValueInfoProto:
+        tensor = port.type.tensor_type
+        shape = ["batch", *(axis.dim_value for axis in tensor.shape.dim)]
+        return helper.make_tensor_value_info(port.name, tensor.elem_type, shape)
+
+    inputs, outputs = ([port.name for port in ports] for ports in (single.input, single.output))
+    body = onnx.compose.add_prefix_graph(single, "one_")
+    scan = helper.make_node("Scan", inputs, outputs, body=body, num_scan_inputs=len(single.input))
+    return helper.make_graph([scan], "policy", list(map(batched, single.input)), list(map(batched, single.output)))
+
+
+def export_onnx(policy: SavedPolicy, batch: bool = False) -> bytes:
     architecture, graph = policy.network("ONNX"), Graph()
     kinds = (*plugged_in("onnx features"), FeatureGraph)
     features = next(kind for kind in kinds if isinstance(architecture, kind.exports))(graph, architecture)
@@ -49,6 +63,9 @@ def export_onnx(policy: SavedPolicy) -> bytes:
     squash, scale, offset, low, high = output_table(architecture.actions)
     values = graph.add("Add", graph.add("Mul", graph.add("Where", squash != 0, values, sums), scale), offset)
     values = graph.add("Min", graph.add("Max", values, low), high)
+    if policy.task.action_mask:
+        allowed = graph.cast(graph.input("action_mask", np.int8, [len(low)]), bool)
+        values = graph.add("Where", allowed, values, np.float32(-np.inf))
 
     for keys, leaf, place in output_slices(architecture.actions):
         graph.output(port_name("action", keys), _action(graph, values, place, leaf), leaf["dtype"], leaf["shape"])
@@ -57,8 +74,9 @@ def export_onnx(policy: SavedPolicy) -> bytes:
         kept += features.remember(values) if features.state_size else []
         graph.output("next_state", graph.add("Concat", *kept, axis=0), np.float32, [state_size])
 
+    single = helper.make_graph(graph.nodes, "policy", graph.inputs, graph.outputs, graph.constants)
     model = helper.make_model(
-        helper.make_graph(graph.nodes, "policy", graph.inputs, graph.outputs, graph.constants),
+        _over_a_batch(single) if batch else single,
         opset_imports=[helper.make_opsetid("", _OPSET)],
         ir_version=_IR_VERSION,
         producer_name="es-controller",

@@ -25,6 +25,8 @@ def export_json(policy: SavedPolicy) -> bytes:
         "format_version": FORMAT_VERSION,
         "env_id": policy.task.id,
         "env_args": policy.task.arguments,
+        "wrappers": policy.task.wrappers,
+        "action_mask": policy.task.action_mask,
         "observation": architecture.observations,
         "normaliser": {"mean": policy.normaliser[MEAN].tolist(), "scale": policy.normaliser[INVERSE_STD].tolist()},
         "recurrent": architecture.recurrent,

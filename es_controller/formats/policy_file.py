@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from es_controller.config.values import keyword_arguments, storable, text, whole
+from es_controller.config.values import codes, keyword_arguments, storable, text, texts, whole
+from es_controller.core.code import digests_of
 from es_controller.core.versions import versions
 from es_controller.envs.findings import Findings
 from es_controller.envs.inspection import inspect_task
@@ -34,6 +35,16 @@ class SavedPolicy:
     normaliser: np.ndarray
     origin: dict[str, Any] = dataclasses.field(default_factory=dict)  # how it came about; for people to read
     versions: dict[str, str] = dataclasses.field(default_factory=versions)
+    trained_with: dict[str, str] | None = None  # `code_digests` at that time, if it comes from a file
+
+    @property
+    def code_digests(self) -> dict[str, str]:
+        return digests_of([self.task.id, *self.task.wrappers, self.architecture.users_code])
+
+    def with_model(self, model: str | None) -> "SavedPolicy":
+        """This runs the user's code: `model`, or else what the file names, if it names any."""
+        code = model or self.architecture.users_code
+        return dataclasses.replace(self, architecture=self.architecture.with_code(code)) if code else self
 
     def ready(self) -> Policy:
         return Policy(self.architecture, self.params, self.normaliser)
@@ -45,9 +56,9 @@ class SavedPolicy:
 
     def fitted_to(self, task: Task, reuse_env: str = "auto", max_steps: int | None = None) -> tuple[Task, Findings]:
         """The task as this policy is scored on it. One with other spaces is refused."""
-        task = task.portable()
+        spaces, task = self.architecture.spaces, task.portable()
         findings = inspect_task(task)
-        self.architecture.spaces.check_fit(findings, "The policy")
+        spaces.check_fit(findings, "The policy")
         task = findings.settle(task, reuse_env, None if self.task.ends_by_itself else self.task.step_limit)
         return dataclasses.replace(task, step_limit=max_steps or task.step_limit), findings
 
@@ -57,14 +68,20 @@ class SavedPolicy:
             "env_args": storable(self.task.arguments),
             "step_limit": self.task.step_limit,
             "ends_by_itself": self.task.ends_by_itself,
+            "wrappers": self.task.wrappers,
+            "action_mask": self.task.action_mask,
+            "info": self.task.info,
+            "code": self.code_digests if self.trained_with is None else self.trained_with,
             "architecture": self.architecture.description(),
             "origin": self.origin,
             "versions": self.versions,
         }
 
     def write(self, path: Path) -> None:
-        arrays = {"params": self.params.astype(np.float32), "normaliser": self.normaliser.astype(np.float32)}
-        oldest = dataclasses.replace(POLICY, version=self.architecture.file_version)  # so that most releases open it
+        params = self.params.astype(self.architecture.parameter_type)
+        arrays = {"params": params, "normaliser": self.normaliser.astype(np.float32)}
+        version = 3 if self.task.wrappers or self.task.action_mask else self.architecture.file_version
+        oldest = dataclasses.replace(POLICY, version=version)  # so that most releases open it
         write_atomically(path, oldest.encode(self.description(), arrays | self.architecture.arrays()))
 
 
@@ -90,8 +107,6 @@ def read_policy(source: str | os.PathLike) -> SavedPolicy:
         )
     table, arrays = POLICY.read(path)
     with POLICY.making_sense_of(path):
-        limit = table["step_limit"] and whole(1)(table["step_limit"])
-        task = Task(text(table["env_id"]), keyword_arguments(table["env_args"]), limit, table.get("ends_by_itself"))
         architecture = family_of(table["architecture"]).read(table["architecture"], arrays)
         # The kernels trust these sizes.
         for name, shape in (
@@ -100,7 +115,24 @@ def read_policy(source: str | os.PathLike) -> SavedPolicy:
         ):
             if arrays[name].shape != shape or not np.isfinite(arrays[name]).all():
                 raise ValueError(f"{name} must be finite numbers of shape {shape}")
-        params, normaliser = (arrays[name].astype(np.float32) for name in ("params", "normaliser"))
-        saved = SavedPolicy(task, architecture, params, normaliser, dict(table["origin"]), dict(table["versions"]))
-        saved.ready()
+        params, normaliser = (
+            arrays["params"].astype(architecture.parameter_type),
+            arrays["normaliser"].astype(np.float32),
+        )
+        about = dict(table["origin"]), dict(table["versions"]), dict(table.get("code", {}))
+        saved = SavedPolicy(_task_in(table), architecture, params, normaliser, *about)
+        if isinstance(architecture, NetworkArchitecture):  # any other may name code, which reading must not run
+            saved.ready()
     return saved
+
+
+def _task_in(table: dict[str, Any]) -> Task:
+    return Task(
+        text(table["env_id"]),
+        keyword_arguments(table["env_args"]),
+        table["step_limit"] and whole(1)(table["step_limit"]),
+        table.get("ends_by_itself"),
+        codes(table.get("wrappers", ())),
+        bool(table.get("action_mask")),
+        texts(table.get("info", ())),
+    )

@@ -13,7 +13,7 @@ import psutil
 
 from es_controller.core.clock import awake_seconds
 from es_controller.core.events import Ending
-from es_controller.evaluators.mpi.board import BEATS, PATIENCE, PROCESS, SEED, STOP, Board
+from es_controller.evaluators.mpi.board import BEATS, PATIENCE, PROCESS, REPLY, SEED, STOP, Board
 from es_controller.launcher import janitor
 from es_controller.launcher.pausing import pausing_together
 from es_controller.launcher.scratch import Scratch
@@ -137,6 +137,9 @@ class Attempt:
             self._all_left = True
         elif kind == "saved":
             self.saved_marks.append(arguments[0])  # type: ignore[arg-type]
+        elif kind == "call_back":
+            self._board.shared[REPLY] = self._console.call_back(arguments[0])  # type: ignore[arg-type]
+            self._since.pop("silence", None)  # the callback's time is no hang of rank 0
         else:
             getattr(self._console, kind)(*arguments)
 

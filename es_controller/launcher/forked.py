@@ -7,23 +7,26 @@ import json
 import os
 import pickle
 import sys
+import time
 from pathlib import Path
 from typing import Any, NoReturn
 
-from es_controller.core.events import Ending
+from es_controller.core.events import Ending, Reply
 from es_controller.errors import EXIT_FAILED, RankLostError, UsageError
-from es_controller.evaluators.mpi.board import PROCESS, Board
+from es_controller.evaluators.mpi.board import PROCESS, REPLY, Board
 from es_controller.launcher import janitor
 from es_controller.launcher.scheduler import placement
 from es_controller.launcher.scratch import Scratch
 from es_controller.launcher.signals import StopRequest, catching_stop_signals
 
+_REPLY_POLL_SECONDS = 0.0002
+
 
 class EventPipe:
     """The listener of a supervised rank 0: a line of JSON for each call."""
 
-    def __init__(self, path: Path) -> None:
-        self._pipe = path.open("w")
+    def __init__(self, path: Path, board: Board) -> None:
+        self._pipe, self._board = path.open("w"), board
 
     def say(self, line: str) -> None:
         self.send("say", line)
@@ -39,6 +42,13 @@ class EventPipe:
 
     def saved(self, mark: int) -> None:
         self.send("saved", mark)
+
+    def call_back(self, row: dict[str, float | None]) -> Reply:
+        self._board.shared[REPLY] = 0
+        self.send("call_back", row)
+        while not self._board.shared[REPLY]:
+            time.sleep(_REPLY_POLL_SECONDS)
+        return Reply(int(self._board.shared[REPLY]))
 
     def end(self, ending: Ending) -> None:
         self.send("ending", dataclasses.asdict(ending))
@@ -84,7 +94,7 @@ def main(scratch: Scratch, alone: bool, stop: StopRequest) -> None:
             link.finish()
         return
 
-    events = EventPipe(scratch.events)
+    events = EventPipe(scratch.events, board)
     try:
         mpi = ranks.connect(place, events.say) if place else None
     except UsageError as error:

@@ -10,9 +10,9 @@ import traceback
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
+from es_controller.config.options import startup_timeout
 from es_controller.core.events import Ending, Listener
 from es_controller.errors import EXIT_FAILED, Interrupted, RunError, UsageError
-from es_controller.evaluators.mpi.clock import startup_timeout
 from es_controller.evaluators.mpi.evaluator import MpiEvaluator
 from es_controller.evaluators.workload import Workload
 from es_controller.launcher.mpirun import HOW_TO_INSTALL

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from es_controller.config.options import startup_timeout
 from es_controller.config.settings import LaunchSettings
 from es_controller.core.events import Ending
 from es_controller.core.units import counted
 from es_controller.errors import UsageError
-from es_controller.evaluators.mpi.clock import startup_timeout
 from es_controller.evaluators.workload import Workload
 from es_controller.launcher import resources
 from es_controller.launcher.attempt import Attempt, RankFailure

@@ -2,14 +2,17 @@
 
 import functools
 import inspect
+from typing import Any
 
 import numpy as np
 
 from es_controller.config.options import read_value
 from es_controller.config.settings import OptimizerSettings
 from es_controller.config.values import choice
+from es_controller.core.code import Code
 from es_controller.core.optimizer import Optimizer
 from es_controller.core.registry import named_classes_in
+from es_controller.optimizers.checked import CheckedOptimizer
 
 _FULL_CMA_UP_TO = 300  # parameters; above that the matrix costs more time than it learns from
 
@@ -20,6 +23,10 @@ def optimizers() -> dict[str, type[Optimizer]]:
 
 
 def find_optimizer(name: str) -> type[Optimizer]:
+    """For what the class says about itself. The user's need not derive from ours, and then has our defaults."""
+    if isinstance(name, Code):
+        kind = name.load()
+        return kind if isinstance(kind, type) and issubclass(kind, Optimizer) else CheckedOptimizer
     return optimizers()[read_value("--optimizer", choice(*optimizers()), name)]
 
 
@@ -27,7 +34,7 @@ def default_optimizer(parameters: int) -> str:
     return "cma" if parameters <= _FULL_CMA_UP_TO else "sep-cma"
 
 
-def options_of(kind: type[Optimizer]) -> list[str]:
+def options_of(kind: Any) -> list[str]:
     """The settings that its constructor takes by keyword."""
     arguments = inspect.signature(kind).parameters.values()
     return [
@@ -36,6 +43,10 @@ def options_of(kind: type[Optimizer]) -> list[str]:
 
 
 def build_optimizer(settings: OptimizerSettings, mean: np.ndarray) -> Optimizer:
-    kind = find_optimizer(settings.optimizer)
-    options = {name: getattr(settings, name) for name in options_of(kind)}
-    return kind(mean, settings.sigma, settings.population, **options)
+    name = settings.optimizer
+    kind = name.load() if isinstance(name, Code) else find_optimizer(name)
+    options = {option: getattr(settings, option) for option in options_of(kind)}
+    if not isinstance(name, Code):
+        return kind(mean, settings.sigma, settings.population, **options)
+    make = name.with_its_arguments(functools.partial(kind, **options))
+    return CheckedOptimizer(kind, make, mean, settings.sigma, settings.population)

@@ -93,6 +93,22 @@ def decoder(description: Description, outputs: np.ndarray) -> Callable[[], Any]:
     return lambda: assemble(description, (read() for read in readers))
 
 
+def outputs_from_sums(table: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """What `forward` does last, for models that do not run through it."""
+    squash, scale, offset, low, high = table
+    return np.clip(np.where(squash, np.tanh(sums), sums) * scale + offset, low, high)
+
+
+def rule_out(description: Description, outputs: np.ndarray, mask: Any) -> None:
+    """Lower the outputs of the choices that the mask forbids, so that `decoder` takes another."""
+    if description["kind"] != "choice":
+        raise ValueError("an action mask needs Discrete or MultiDiscrete actions")
+    allowed = np.hstack(mask) if isinstance(mask, tuple) else np.ravel(mask)
+    if len(allowed) != len(outputs):
+        raise ValueError(f"the action mask has {len(allowed)} entries, but there are {len(outputs)} choices")
+    outputs[allowed == 0] = -np.inf
+
+
 def choice_groups(leaf: Description, place: slice) -> Iterator[tuple[int, int]]:
     """Where the outputs of each choice begin and end."""
     return itertools.pairwise(itertools.accumulate(leaf["sizes"], initial=place.start))

@@ -3,11 +3,12 @@
 import abc
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import gymnasium
 import numpy as np
 
+from es_controller.core.code import Code
 from es_controller.core.model import Model
 from es_controller.errors import UsageError
 from es_controller.policies.actions import describe_actions
@@ -63,6 +64,8 @@ class Architecture(abc.ABC):
     observations: Description
     actions: Description
 
+    parameter_type: ClassVar[type[np.floating]] = np.float32
+
     @abc.abstractmethod
     def build(self) -> Model: ...
 
@@ -79,9 +82,18 @@ class Architecture(abc.ABC):
     def description(self) -> dict[str, Any]:
         """Plain data for a file. Its `ModelFamily` reads it back."""
 
-    @abc.abstractmethod
     def as_settings(self) -> dict[str, Any]:
         """The settings that a run cannot choose any more when it starts from a policy of this architecture."""
+        return {}
+
+    @property
+    def users_code(self) -> Code | None:
+        """What `build` would import and run."""
+        return None
+
+    def with_code(self, model: str) -> "Architecture":
+        """With the model as the user names it now, checked to fit."""
+        raise UsageError(f"This policy ({self}) needs no model of yours. Leave it out.")
 
     @property
     def spaces(self) -> Spaces:

@@ -1,7 +1,8 @@
-"""Models that `--model` names: any `Model` that is built from the two spaces and takes raw observations."""
+"""Models that `--model` names: a `Model` that takes raw observations, or a function that returns a torch module."""
 
+import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,13 +10,18 @@ import numpy as np
 
 from es_controller.config.options import read_value
 from es_controller.config.settings import PolicySettings
-from es_controller.config.values import choice, text, whole
+from es_controller.config.values import choice, name_or_code, whole
+from es_controller.core.boundary import MistakeError, refusing_mistakes
+from es_controller.core.code import Code
 from es_controller.core.model import Model
 from es_controller.core.registry import named_classes_in
 from es_controller.errors import UsageError
-from es_controller.policies.architecture import Architecture, HasSpaces, Spaces
+from es_controller.policies.architecture import Architecture, HasSpaces, Spaces, Viewer
+from es_controller.policies.checked import CheckedModel
 from es_controller.policies.family import ModelFamily, NetworkHints
 from es_controller.policies.nesting import Description
+from es_controller.policies.normaliser import normaliser_table
+from es_controller.policies.observations import block_viewer, describe_reading, feature_count
 from es_controller.policies.spaces import space_as_data, space_from_data
 
 
@@ -24,39 +30,87 @@ def named_models() -> dict[str, type[Model]]:
     return named_classes_in(__package__, Model)
 
 
-def _find(name: str) -> type[Model]:
-    if not named_models():
-        raise UsageError(f"There is no model {name!r}. Leave out --model to train a network.")
-    return named_models()[read_value("--model", choice(*named_models()), name)]
-
-
 @dataclass(frozen=True)
 class NamedArchitecture(Architecture):
-    model: str
+    model: str  # one of `named_models`, or a `Code`
     size: int
     observation_space: Description
     action_space: Description
+    on_features: bool = False  # a torch module
 
     @property
     def file_version(self) -> int:
         return 3
 
+    @property
+    def users_code(self) -> Code | None:
+        return self.model if isinstance(self.model, Code) else None
+
+    def with_code(self, model: str) -> "NamedArchitecture":
+        architecture = dataclasses.replace(self, model=model)
+        with refusing_mistakes(f"The model {architecture.label}"):
+            architecture.build()
+        return architecture
+
     def build(self) -> Model:
-        return _find(self.model)(space_from_data(self.observation_space), space_from_data(self.action_space))
+        model = self.build_any_size()
+        if model.size != self.size or isinstance(model, CheckedModel) == self.on_features:
+            raise UsageError(
+                f"The model {self.label} has {model.size:,} parameters now, and does not fit these {self.size:,}."
+            )
+        return model
+
+    def build_any_size(self) -> Model:
+        source, make = _find(self.model)
+        observation_space, action_space = space_from_data(self.observation_space), space_from_data(self.action_space)
+        if isinstance(source, type) and (missing := sorted(getattr(source, "__abstractmethods__", ()))):
+            raise MistakeError(f"{source.__name__} has no method {missing[0]}", source)
+        theirs = make(observation_space, action_space)
+        if not any(kind.__module__.startswith("torch.nn.") for kind in type(theirs).__mro__):
+            return CheckedModel(theirs, action_space)
+        from es_controller.policies.torch_model import TorchModel
+
+        return TorchModel(functools.partial(make, observation_space, action_space), self.spaces, source)
 
     @property
     def parameter_count(self) -> int:
         return self.size
 
     @property
+    def feature_count(self) -> int:
+        return feature_count(self.observations) if self.on_features else 0
+
+    @property
     def label(self) -> str:
-        return self.model
+        return self.model.short if isinstance(self.model, Code) else self.model
+
+    def normaliser(self, sums: np.ndarray, count: int, variance_floor: float) -> np.ndarray:
+        if not self.on_features:
+            return super().normaliser(sums, count, variance_floor)
+        return normaliser_table(self.observations, (), sums, count, variance_floor)
+
+    def describe_reading(self) -> list[str]:
+        return describe_reading(self.observations) if self.on_features else []
+
+    def viewer(self) -> Viewer | None:
+        return block_viewer(self.observations, ()) if self.on_features else None
 
     def description(self) -> dict[str, Any]:
         return dict(vars(self))
 
     def as_settings(self) -> dict[str, Any]:
         return {"model": self.model, "hidden": (), "recurrent": False}
+
+
+def _find(model: str) -> tuple[Any, Callable[..., Any]]:
+    """The class or function, and the way to call it."""
+    if isinstance(model, Code):
+        source = model.load()
+        return source, model.with_its_arguments(source)
+    if not named_models():
+        raise UsageError(f"--model is {model!r}, but must name code as module:Name or file.py:Name.")
+    source = named_models()[read_value("--model", choice(*named_models()), model)]
+    return source, source
 
 
 class NamedModels(ModelFamily):
@@ -73,11 +127,13 @@ class NamedModels(ModelFamily):
         assert policy.model
         if policy.hidden or policy.recurrent:
             raise UsageError("--hidden and --recurrent shape our own network. Leave them out with --model.")
-        size = _find(policy.model)(env.observation_space, env.action_space).size
-        spaces = space_as_data(env.observation_space), space_as_data(env.action_space)
-        return NamedArchitecture(*Spaces.of(env), policy.model, size, *spaces)
+        as_data = space_as_data(env.observation_space), space_as_data(env.action_space)
+        draft = NamedArchitecture(*Spaces.of(env, policy.observe_as), policy.model, 0, *as_data)
+        with refusing_mistakes(f"The model {draft.label}"):
+            model = draft.build_any_size()
+            model.initial(np.random.default_rng(0))
+        return dataclasses.replace(draft, size=model.size, on_features=not isinstance(model, CheckedModel))
 
     def read(self, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> NamedArchitecture:
-        return NamedArchitecture(
-            **{**description, "model": text(description["model"]), "size": whole(1)(description["size"])}
-        )
+        checked = {"model": name_or_code(description["model"]), "size": whole(1)(description["size"])}
+        return NamedArchitecture(**{**description, **checked})

@@ -15,7 +15,7 @@ from es_controller.core.jit import for_types_of
 from es_controller.core.model import Model, NotFiniteError
 from es_controller.core.simulator import Simulator
 from es_controller.errors import UsageError
-from es_controller.policies.actions import decoder, output_count, output_table
+from es_controller.policies.actions import decoder, output_count, output_table, rule_out
 from es_controller.policies.architecture import Architecture, HasSpaces, Spaces, Viewer
 from es_controller.policies.family import ModelFamily, NetworkHints
 from es_controller.policies.forward import Wiring, add_to_sums, forward, new_activity
@@ -116,6 +116,7 @@ class Network(Model):
         self.features, self._plain_shape = self._source.features, self._source.plain_shape
         self._wiring, self._activity = architecture.wiring(), new_activity(architecture.sizes)
         self._action = decoder(architecture.actions, self.outputs)
+        self._actions, self._mask = architecture.actions, None
         self._params_in_use: np.ndarray | None = None
         self._forward: Callable[..., bool] | None = None
         self.use_normaliser(identity_table(architecture.feature_count))
@@ -126,6 +127,9 @@ class Network(Model):
 
     def note_reward(self, reward: float) -> None:
         self._source.note_reward(reward)
+
+    def note_mask(self, mask: Any) -> None:
+        self._mask = mask
 
     def reset(self) -> None:
         self._activity[:] = 0
@@ -142,6 +146,8 @@ class Network(Model):
             raise NotFiniteError("the observation holds NaN, infinity or values too large for the policy")
         if self._sums is not None:
             add_to_sums(self._sums, self.features)
+        if self._mask is not None:
+            rule_out(self._actions, self.outputs, self._mask)
         return self._action()
 
     def compile(self) -> None:

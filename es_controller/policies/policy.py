@@ -27,8 +27,12 @@ class Policy:
         """Forget the last episode. Call it before each new one."""
         self._model.reset()
 
-    def act(self, observation: Any, reward: float = 0.0) -> Any:
-        """The action for a raw observation. Only some imported policies read the `reward` that came with it."""
+    def act(self, observation: Any, reward: float = 0.0, *, mask: Any = None) -> Any:
+        """The action for a raw observation. With a `mask`, such as `info["action_mask"]`, it is one that this allows.
+
+        Only some imported policies read the `reward` that came with the observation.
+        """
+        self._model.note_mask(mask)
         self._model.note_reward(reward)
         return self._model.act(self._params, observation)
 

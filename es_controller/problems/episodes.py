@@ -1,6 +1,7 @@
 """The usual problem: a model plays episodes of an environment."""
 
 import math
+import numbers
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from es_controller.core.aids import PlayedEpisode
 from es_controller.core.environment import Environment, EnvironmentSpec
 from es_controller.core.jit import compiling
 from es_controller.core.problem import FIRST_INFO, Batch, Episode, Job, Outcomes, Problem, Purpose, Unwatched, Watcher
+from es_controller.envs.gymnasium_environment import seed_global_generators
 from es_controller.policies.architecture import Architecture
 from es_controller.policies.network import NetworkArchitecture
 from es_controller.problems.compiled_loop import CompiledLoop
@@ -41,6 +43,8 @@ class EpisodeProblem(Problem):
     def __init__(self, architecture: Architecture, environments: Environments, info_keys: tuple[str, ...] = ()) -> None:
         """The table of outcomes gets a column for each of `info_keys`: its value at an episode's last step."""
         self.architecture, self.environments, self.info_keys = architecture, environments, info_keys
+        if architecture.users_code:
+            self.subject = "An episode"
         self._built: dict[Any, Any] = {}  # environments, by the function that built them
         self._players: dict[Purpose, _PythonPlayer | _LanePlayer] = {}
 
@@ -62,7 +66,7 @@ class EpisodeProblem(Problem):
         for episode, played, sums in self._player(job.batch.purpose).play(job, watcher):
             valid = math.isfinite(played.earned)
             earned, fitness, failed = aids.judge(played, generation) if valid else (math.nan, math.nan, True)
-            infos = [played.info.get(key, math.nan) for key in self.info_keys]
+            infos = [_as_number(played.info.get(key)) for key in self.info_keys]
             outcomes.table[episode.number - job.numbers.start] = (
                 earned,
                 fitness,
@@ -87,10 +91,17 @@ class EpisodeProblem(Problem):
         return self._players[purpose]
 
 
+def _as_number(value: Any) -> float:
+    if value is None:
+        return math.nan
+    array = np.asarray(value) if isinstance(value, numbers.Real | np.generic | np.ndarray) else np.zeros(0)
+    return float(array.item()) if array.size == 1 and array.dtype.kind in "biuf" else math.nan
+
+
 class _PythonPlayer:
     def __init__(self, environment: Any, architecture: Architecture, spec: EnvironmentSpec) -> None:
         self._environment, self._aids, self._tell_reward = environment, spec.aids, architecture.reads_reward
-        self._model = architecture.build()
+        self._model, self._is_the_users = architecture.build(), bool(architecture.users_code)
         architecture.compile()
 
     def scene(self, seed: int) -> None:
@@ -101,6 +112,8 @@ class _PythonPlayer:
         for episode in job:
             sums = np.zeros(batch.normaliser.shape) if episode.observed else None
             model.use_normaliser(batch.normaliser, sums)
+            if self._is_the_users:
+                seed_global_generators(episode.seed)
             played = play_episode(
                 self._environment,
                 model,

@@ -25,6 +25,7 @@ def play_episode(
     """The return is NaN if the model met a value that is not finite. Progress is a new high in the return."""
     limit = min(max_steps or sys.maxsize, environment.step_limit or sys.maxsize)
     act, observe, advance = model.act, environment.observe, environment.advance
+    action_mask = environment.action_mask
     earned, reward, steps, ended, tick_due = 0.0, 0.0, 0, False, 0.0
     highest, stall_steps, deadline = -math.inf, aids.stall_steps, sys.maxsize
     watcher.episode_begins(seed)
@@ -36,6 +37,8 @@ def play_episode(
                 tick_due = watcher.tick()
             if tell_reward:
                 model.note_reward(reward)
+            if action_mask:
+                model.note_mask(action_mask())
             reward, ended = advance(act(params, observe()))
             earned += reward
             steps += 1

@@ -61,8 +61,9 @@ def _thinned(values: np.ndarray) -> np.ndarray:
 
 
 def _curve(run: StoredRun, x: str, y: str) -> tuple[np.ndarray, np.ndarray]:
-    known = np.isfinite(run.history[x] + run.history[y])
-    return _thinned(run.history[x][known]), _thinned(run.history[y][known])
+    values = run.history.get(y, np.full(run.generations, np.nan))
+    known = np.isfinite(run.history[x] + values)
+    return _thinned(run.history[x][known]), _thinned(values[known])
 
 
 def mean_and_band(runs: Sequence[StoredRun], x: str, y: str) -> tuple[np.ndarray, ...]:
@@ -136,6 +137,14 @@ def stand_in_returns_svg(groups: Sequence[Group], stand_in: str) -> bytes:
     for group in groups:
         if group.runs[0].stand_in == stand_in:
             _draw(axes, group, "generation", "return_mean", "")
+    return _saved(axes, "svg")
+
+
+def column_svg(groups: Sequence[Group], column: str, label: str) -> bytes:
+    axes = _new_axes(AXES["generation"], "")
+    axes.set_ylabel(label, parse_math=False)
+    for group in groups:
+        _draw(axes, group, "generation", column, "")
     return _saved(axes, "svg")
 
 

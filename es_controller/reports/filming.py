@@ -16,7 +16,7 @@ from es_controller.core.aids import NO_AIDS
 from es_controller.core.boundary import describe_exception
 from es_controller.core.problem import Unwatched
 from es_controller.envs.gymnasium_environment import GymnasiumEnvironment
-from es_controller.envs.task import open_for_inspection
+from es_controller.envs.task import Task, open_for_inspection
 from es_controller.errors import RunError, UsageError
 from es_controller.formats.policy_file import SavedPolicy
 from es_controller.policies.architecture import Viewer
@@ -30,9 +30,9 @@ _USUAL_RATE = 30.0
 class Film:
     """Making one checks that the environment can be drawn."""
 
-    def __init__(self, policy: SavedPolicy, max_steps: int | None = None) -> None:
-        self._policy = policy
-        plain, _ = policy.fitted_to(policy.task, max_steps=max_steps)
+    def __init__(self, policy: SavedPolicy, task: Task | None = None, max_steps: int | None = None) -> None:
+        plain, _ = policy.fitted_to(task or policy.task, max_steps=max_steps)
+        self._policy = policy.with_model(None)
         with contextlib.chdir("."), contextlib.closing(open_for_inspection(plain)) as env:
             if "rgb_array" not in env.metadata.get("render_modes", ()):
                 raise UsageError(f"{plain.id} cannot be shown: it has no render mode 'rgb_array'.")
@@ -49,6 +49,8 @@ class Film:
             filmed = GymnasiumEnvironment(
                 lambda: _Camera(self._task.make(), viewer, watch, every), False, self._task.step_limit
             )
+            if self._task.action_mask:
+                filmed.follow_action_mask()
             return play_episode(filmed, model, policy.params, seed, Unwatched(), NO_AIDS, max_steps, True).earned
         except (UsageError, RunError):
             raise

@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from es_controller.core.scores import describe_score, interval_of, worst_seeds
+from es_controller.core.scores import SUCCESS, describe_info, describe_score, interval_of, worst_seeds
 from es_controller.core.units import format_duration, format_return
 from es_controller.errors import RunError, UsageError
 from es_controller.formats.policy_file import read_policy
@@ -19,6 +19,9 @@ from es_controller.reports.advice import advise
 from es_controller.reports.filming import Film
 from es_controller.reports.stored_run import StoredRun
 from es_controller.reports.video import clip_webp
+from es_controller.store.history import COLUMNS, INFO_PREFIX, LENGTH
+
+_TITLES = {LENGTH: "Episode length", INFO_PREFIX + SUCCESS: "Success rate"}
 
 
 def data_url(kind: str, content: bytes) -> str:
@@ -47,6 +50,10 @@ def _charts(groups: list[charts.Group], runs: Sequence[StoredRun]) -> dict[str, 
         for stand_in in sorted({run.stand_in for run in runs if run.stand_in}):
             drawn[f"Return in the {stand_in}, not a real score"] = charts.stand_in_returns_svg(groups, stand_in)
         drawn["Step size"] = charts.step_size_svg(groups)
+        recorded = {name for run in runs for name, values in run.history.items() if np.isfinite(values).any()}
+        for column in sorted(recorded - set(COLUMNS)):
+            title = _TITLES.get(column, f"Info: {column.removeprefix(INFO_PREFIX)}")
+            drawn[title] = charts.column_svg(groups, column, title.removeprefix("Info: "))
     if any(run.test for run in runs):
         drawn["Spread of test returns"] = charts.test_returns_svg(groups)
     return drawn
@@ -71,6 +78,8 @@ def _facts(run: StoredRun) -> dict[str, Any]:
         returns = np.array(run.test["returns"])
         outcome["95% interval"] = " to ".join(map(format_return, interval_of(returns) or ()))
         outcome["Worst seeds"] = ", ".join(map(str, worst_seeds(returns, 0)))
+        outcome["Episode length"] = "episode_length" in run.test and f"{run.test['episode_length']:,.1f} steps"
+        outcome["Info"] = ", ".join(describe_info(run.test.get("info", {})))
     simulated = ", on the fast simulator" if run.settings.get("simulator") == "fast" else ""
     outcome["Best validation"] = best is not None and format_return(best) + simulated
     if run.generations:

@@ -57,5 +57,5 @@ class StoredRun:
     @property
     def recipe(self) -> dict[str, Any]:
         """Equal for runs that differ only in seed, or in what does not touch the result."""
-        ignored = {"seed", "tensorboard", "test_episodes", *LAUNCH_SETTINGS, *RUN_OPTIONS}
+        ignored = {"seed", "tensorboard", "info", "test_episodes", *LAUNCH_SETTINGS, *RUN_OPTIONS}
         return {name: value for name, value in self.settings.items() if name not in ignored}

@@ -5,10 +5,13 @@ import io
 import itertools
 import math
 import os
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from es_controller.core.scores import SUCCESS
 from es_controller.errors import UsageError
 from es_controller.store.atomic import write_atomically, writing
 
@@ -26,6 +29,8 @@ COLUMNS = (
     "invalid_episodes",
     "eval_return",
 )
+# After those come the episode length and the means of `info`. A history that began without them goes on so.
+LENGTH, INFO_PREFIX = "episode_length", "info_"
 Row = dict[str, float | None]
 _OPTIONAL = ("return_noise", "eval_return")
 _WHOLE = ("generation", "episodes", "env_steps", "invalid_episodes")
@@ -39,31 +44,38 @@ def _as_csv(rows: list) -> bytes:
     return text.getvalue().encode()
 
 
-def append_rows(path: Path, rows: list[Row]) -> None:
+def append_rows(path: Path, rows: list[Row], columns: Sequence[str]) -> None:
     with writing(path), path.open("ab") as file:
-        file.write(_as_csv([[row[column] for column in COLUMNS] for row in rows]))
+        file.write(_as_csv([[row.get(column) for column in columns] for row in rows]))
         file.flush()
         os.fsync(file.fileno())
 
 
-def _read_rows(path: Path) -> tuple[list[str], list[list[str]]]:
-    """The file's own column names, and each row's cells in the order of `COLUMNS`. Half a last line is left out."""
+class _Table(NamedTuple):
+    columns: list[str]  # ours, in our order
+    rows: list[list[str]]
+    has_others: bool
+
+
+def _spelled_as_ours(name: str) -> str:
+    """The keys of `info` keep their letter case."""
+    prefix, key = name[: len(INFO_PREFIX)].lower(), name[len(INFO_PREFIX) :]
+    return prefix + key if prefix == INFO_PREFIX and key.lower() != SUCCESS else name.lower()
+
+
+def _read_table(path: Path) -> _Table:
+    """Half a last line is left out."""
     lines = path.read_text(encoding="utf-8-sig").splitlines() if path.exists() else []
     header, *rows = [row for row in csv.reader(lines) if "".join(row).strip()] or [list(COLUMNS)]
-    names = [name.strip().lower() for name in header]
+    names = [_spelled_as_ours(name.strip()) for name in header]
     if missing := [column for column in COLUMNS if column not in names]:
         raise ValueError(f"it has no column {missing[0]}; the names go in the first line, between commas")
     if rows and len(rows[-1]) < len(header):
         rows.pop()
-    places = [names.index(column) for column in COLUMNS]
-    return names, [[row[place].strip() for place in places] for row in rows]
-
-
-def _as_numbers(rows: list[list[str]]) -> np.ndarray:
-    table = np.reshape([float(cell or math.nan) for row in rows for cell in row], (len(rows), len(COLUMNS)))
-    if not np.isfinite(table[:, [column not in _OPTIONAL for column in COLUMNS]]).all():
-        raise ValueError("a number is missing")
-    return table
+    columns = [*COLUMNS, *sorted({name for name in names if name == LENGTH or name.startswith(INFO_PREFIX)})]
+    places = [names.index(column) for column in columns]
+    has_others = bool(set(names) - {*columns, ""})  # pandas writes its index under no name
+    return _Table(columns, [[row[place].strip() for place in places] for row in rows], has_others)
 
 
 def read_columns(path: Path) -> dict[str, np.ndarray]:
@@ -71,38 +83,41 @@ def read_columns(path: Path) -> dict[str, np.ndarray]:
     if path.exists() and path.stat().st_size > _MAX_BYTES:
         raise UsageError(f"{path} is larger than 500 MB, the limit for a history.")
     try:
-        return dict(zip(COLUMNS, _as_numbers(_read_rows(path)[1]).T, strict=True))
+        columns, rows, _ = _read_table(path)
+        numbers = np.reshape([float(cell or math.nan) for row in rows for cell in row], (len(rows), len(columns)))
+        by_column = dict(zip(columns, numbers.T, strict=True))
+        if not all(np.isfinite(by_column[column]).all() for column in COLUMNS if column not in _OPTIONAL):
+            raise ValueError("a number is missing")
     except _UNREADABLE as error:
         raise UsageError(f"Cannot read {path} as es-train wrote it: {error}.") from None
+    return by_column
 
 
-def cut_back(path: Path, generations: int) -> Path | None:
+def cut_back(path: Path, generations: int, info: Sequence[str] = ()) -> tuple[list[str], Path | None]:
     """Keep the rows that the checkpoint covers, in our own form: a kill may have left more, or half a line.
 
-    If that would lose what someone has added to the file, it is also set aside, and its new name is returned.
+    Returns the columns, with one for each key of `info`. If the cut would lose what someone has added to the file,
+    the file is also set aside, and its new name comes second.
     """
     try:
-        names, rows = _read_rows(path)
-        kept = sorted(
-            (_as_we_write(row) for row in rows if float(row[0]) <= generations), key=lambda row: float(row[0])
-        )
-        edited = bool(set(names) - {*COLUMNS, ""})  # pandas writes its index under no name
+        columns, rows, edited = _read_table(path)
+        kept = [_as_we_write(columns, row) for row in rows if float(row[0]) <= generations]
+        kept.sort(key=lambda row: row["generation"] or 0)
     except _UNREADABLE:
-        kept, edited = [], True
+        columns, kept, edited = [], [], True
     set_aside = None
     if edited:
         endings = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
         free = (path.with_name(f"history-edited-{generations}{ending}.csv") for ending in endings)
         set_aside = next(name for name in free if not name.exists())
         write_atomically(set_aside, path.read_bytes())
-    write_atomically(path, _as_csv([COLUMNS, *kept]))
-    return set_aside
+    further = columns[len(COLUMNS) :] if kept else [LENGTH, INFO_PREFIX + SUCCESS]
+    columns = [*COLUMNS, *sorted({*further, *(INFO_PREFIX + key for key in info)})]
+    write_atomically(path, _as_csv([columns, *([row.get(column) for column in columns] for row in kept)]))
+    return columns, set_aside
 
 
-def _as_we_write(row: list[str]) -> list[str]:
+def _as_we_write(columns: list[str], cells: list[str]) -> Row:
     """A spreadsheet turns 1 into 1.0, and 1.0 into 1."""
-    numbers = [float(cell or math.nan) for cell in row]
-    return [
-        "" if math.isnan(number) else str(int(number) if column in _WHOLE else number)
-        for column, number in zip(COLUMNS, numbers, strict=True)
-    ]
+    numbers = {column: float(cell or math.nan) for column, cell in zip(columns, cells, strict=True)}
+    return {column: int(x) if column in _WHOLE else x for column, x in numbers.items() if not math.isnan(x)}

@@ -10,9 +10,11 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from es_controller.store.atomic import writing
+from es_controller.store.history import INFO_PREFIX, LENGTH
 
 _TAGS = {
     **{f"return_{name}": f"population/{name}" for name in ("mean", "std", "min", "max")},
+    LENGTH: "population/episode_length",
     "eval_return": "validation/mean",
     "test_return": "test/mean",
     "sigma": "search/sigma",
@@ -36,7 +38,8 @@ class TensorBoardLog:
         events = []
         for row in rows:
             events.append(Event(step=int(row["generation"] or 0)))
-            for column, tag in _TAGS.items():
+            infos = {name: f"info/{name.removeprefix(INFO_PREFIX)}" for name in row if name.startswith(INFO_PREFIX)}
+            for column, tag in (_TAGS | infos).items():
                 if (value := row.get(column)) is not None and math.isfinite(value):
                     events[-1].summary.value.add(tag=tag, simple_value=value)
         self._append(events)

@@ -36,6 +36,7 @@ class Batches:
             generation,
             max_steps=min(filter(None, limits), default=None),
             observed=self._observed,
+            parameter_type=state.search.parameter_type,
         )
 
     def for_scouting(self, state: TrainingState) -> Batch | None:

@@ -23,7 +23,7 @@ class KnownEpisode:
     def best_in(cls, batch: Batch, table: np.ndarray) -> "KnownEpisode":
         """The episode with the highest return has seen the most of the task."""
         number = int(np.nanargmax(table[:, RETURN]))
-        params = np.asarray(batch.candidates[batch.candidate_of(number)], np.float32)
+        params = np.asarray(batch.candidates[batch.candidate_of(number)], batch.parameter_type)
         earned = float(table[number, RETURN])
         return cls(params, batch.normaliser, int(batch.seed_of(number)), batch.generation, batch.max_steps, earned)
 

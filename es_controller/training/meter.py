@@ -2,8 +2,9 @@
 
 from es_controller.core.clock import awake_seconds
 from es_controller.core.events import Listener
+from es_controller.core.scores import SUCCESS, describe_info
 from es_controller.core.units import format_duration, format_return
-from es_controller.store.history import Row
+from es_controller.store.history import INFO_PREFIX, LENGTH, Row
 from es_controller.training.stopping import Progress, StopRules
 from es_controller.ui.pace import Pace
 
@@ -29,6 +30,7 @@ class TrainingMeter:
         self._clock_zero = awake_seconds() - progress.seconds
         self._return_label = f"{stand_in} return" if stand_in else "return"
         self._last_return: float | None = None
+        self._remarks: list[str] = []  # on the last generation's episodes
 
     def update_clock(self) -> float:
         self._progress.seconds = round(awake_seconds() - self._clock_zero, 3)
@@ -48,7 +50,11 @@ class TrainingMeter:
             self._show_status(f"generation {self._progress.generations:,}, validating", 0.0)
 
     def trained(self, row: Row, episodes: int) -> None:
-        self._last_return = row["return_mean"]
+        info = {name.removeprefix(INFO_PREFIX): mean for name, mean in row.items() if name.startswith(INFO_PREFIX)}
+        known = {key: mean for key, mean in info.items() if mean is not None}
+        if self._last_return is None and (absent := sorted(info.keys() - known.keys() - {SUCCESS})):
+            self._listener.warn(f"No episode of this generation ended with a number in info[{absent[0]!r}].")
+        self._last_return, self._remarks = row["return_mean"], [f"length {row[LENGTH]:.0f}", *describe_info(known)]
         if (invalid := row["invalid_episodes"]) and invalid == self._progress.invalid_episodes:  # the first time
             self._listener.say(f"{invalid} of {episodes} episodes met NaN or infinity. Their candidates rank last.")
 
@@ -59,9 +65,8 @@ class TrainingMeter:
         trained = "-" if self._last_return is None else format_return(self._last_return)
         line = f"generation {generation:>5}  {self._return_label} {trained:>7}"
         line += f"  validation {score} {format_duration(seconds):>6}"
-        if left:
-            line += f", {format_duration(left)} left"
-        self._listener.say(f"{line} ({cut_episodes} cut short)" if cut_episodes else line)
+        remarks = [*([f"{format_duration(left)} left"] if left else []), *self._remarks]
+        self._listener.say(", ".join([line, *remarks]) + (f" ({cut_episodes} cut short)" if cut_episodes else ""))
         self._listener.measured({"generation": generation, "return_mean": self._last_return, "eval_mean": eval_return})
 
     def _show_status(self, text: str, of_next_generation: float) -> None:

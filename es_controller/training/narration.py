@@ -7,55 +7,62 @@ from typing import Any
 
 from es_controller.config.options import flag
 from es_controller.config.settings import LaunchSettings
+from es_controller.core.code import Code
 from es_controller.core.events import Ending
-from es_controller.core.scores import describe_score
+from es_controller.core.scores import describe_info, describe_score
 from es_controller.core.units import counted, format_duration, format_return
-from es_controller.envs.task import FACTORY_PREFIX, Task
+from es_controller.envs.task import Task
 from es_controller.store.run_folder import RunFolder
-from es_controller.training.plan import Plan
+from es_controller.training.plan import Plan, PolicyPlan
 from es_controller.training.stopping import describe_rules
 
 _LABEL_WIDTH = 11
 
 
-def _table(rows: dict[str, str]) -> list[str]:
+def table(rows: dict[str, str]) -> list[str]:
     return [f"{label:<{_LABEL_WIDTH}}{text}" for label, text in rows.items()]
 
 
-def opening(plan: Plan, folder: RunFolder, workers: str) -> list[str]:
+def opening(plan: PolicyPlan, folder: RunFolder, workers: str) -> list[str]:
     settings = plan.settings
     tested = settings.evaluation.test_episodes
-    rules = [text for reason, text in describe_rules(settings.stop).items() if reason != "converged"]
     start = f", starting from {settings.policy.init}" if settings.policy.init else ""
-    resuming = "" if plan.resumed_at is None else f", resuming after generation {plan.resumed_at}"
-    return _table(
+    where = "Gymnasium, with the task's wrappers" if plan.task.wrappers else "unmodified Gymnasium"
+    return table(
         {
             "Task": _task(plan),
             **plan.family.plan_rows(plan.architecture, settings.policy, plan.family_settings),
             "Policy": f"{plan.architecture}{start}",
             **_observations(plan),
-            "Search": _search(plan),
+            "Search": describe_search(plan),
             "Aids": _aids(plan),
             **({} if plan.on_simulator else {"Episodes": plan.findings.describe_reuse(settings.task.reuse_env)}),
             "Validation": _validation(plan),
-            "Test": f"{counted(tested, 'episode')} on unmodified Gymnasium{_cut(plan.task)}" if tested else "none",
-            "Stops at": ", or ".join(rules),
-            "Workers": workers,
-            "Run folder": f"{folder.path}{resuming}",
+            "Test": f"{counted(tested, 'episode')} on {where}{_cut(plan.task)}" if tested else "none",
+            **launch_rows(plan, folder, workers),
         }
     )
 
 
-def _task(plan: Plan) -> str:
+def launch_rows(plan: Plan, folder: RunFolder, workers: str) -> dict[str, str]:
+    rules = [text for reason, text in describe_rules(plan.settings.stop).items() if reason != "converged"]
+    resuming = "" if plan.resumed_at is None else f", resuming after generation {plan.resumed_at}"
+    return {"Stops at": ", or ".join(rules), "Workers": workers, "Run folder": f"{folder.path}{resuming}"}
+
+
+def _task(plan: PolicyPlan) -> str:
     name, env_id = plan.settings.task.task, plan.task.id
-    parts = [name if name == env_id else f"{name} ({env_id})"]
+    parts = [plan.task.label if name == env_id else f"{name} ({env_id})"]
     parts += [f"{key}={value!r}" for key, value in plan.task.arguments.items()]
+    parts += [f"wrapped in {code.short}" for code in plan.task.wrappers]
+    if plan.task.action_mask:
+        parts.append("with its action mask")
     if plan.environments.training.label != plan.environments.test.label:
         parts.append(plan.environments.training.label)
     return ", ".join(parts)
 
 
-def _observations(plan: Plan) -> dict[str, str]:
+def _observations(plan: PolicyPlan) -> dict[str, str]:
     phrases = plan.architecture.describe_reading()
     return {"Sees": f"{'; '.join(phrases)} (--observe-as)"} if phrases else {}
 
@@ -64,7 +71,7 @@ def _cut(task: Task) -> str:
     return f", cut at {task.step_limit:,} steps" if task.step_limit and not task.ends_by_itself else ""
 
 
-def _aids(plan: Plan) -> str:
+def _aids(plan: PolicyPlan) -> str:
     """All that makes training differ from the test."""
     episodes, decay = plan.settings.episodes, plan.settings.search.weight_decay
     training, aids = plan.environments.training, []
@@ -83,24 +90,27 @@ def _aids(plan: Plan) -> str:
     return f"\n{'':<{_LABEL_WIDTH}}".join(lines)
 
 
-def _search(plan: Plan) -> str:
+def describe_search(plan: Plan) -> str:
     optimizer, episodes = plan.settings.optimizer, plan.settings.episodes
     each = f"{'1 to ' if episodes.episode_ramp else ''}{counted(episodes.episodes, 'episode')} each"
     size = f"population {optimizer.population}, {each}"
-    return f"{optimizer.optimizer}, {size}, sigma {optimizer.sigma:g}, seed {plan.settings.search.seed}"
+    name = optimizer.optimizer.short if isinstance(optimizer.optimizer, Code) else optimizer.optimizer
+    return f"{name}, {size}, sigma {optimizer.sigma:g}, seed {plan.settings.search.seed}"
 
 
-def _validation(plan: Plan) -> str:
+def _validation(plan: PolicyPlan) -> str:
     evaluation, where = plan.settings.evaluation, plan.environments.validation.label
     text = f"{counted(evaluation.eval_episodes, 'episode')} every {counted(evaluation.eval_every, 'generation')}"
     text += _cut(plan.training_task)
     return text if where == plan.environments.training.label else f"{text}, {where}"
 
 
-def closing(plan: Plan, folder: RunFolder, ending: Ending, summary: dict[str, Any], advice: list[str]) -> list[str]:
+def closing(
+    plan: PolicyPlan, folder: RunFolder, ending: Ending, summary: dict[str, Any], advice: list[str]
+) -> list[str]:
     spent = f"{counted(summary['generations'], 'generation')}, {counted(summary['episodes'], 'episode')}"
     rows = {
-        "Stopped": _why(plan, ending, summary["stop_reason"]),
+        "Stopped": why_stopped(plan, ending, summary["stop_reason"]),
         "Trained": f"{spent}, {format_duration(summary['seconds'])}",
     }
     if summary["restarts"]:
@@ -119,15 +129,17 @@ def closing(plan: Plan, folder: RunFolder, ending: Ending, summary: dict[str, An
         where = f", {plan.environments.validation.label}" if plan.on_simulator else ""
         rows["Validation"] = f"{format_return(summary['best_eval_return'])} at best{where}{_cut(plan.training_task)}"
     if summary["test"]:
-        rows["Test"] = f"{describe_score(summary['test'])} of {plan.task.id}"
+        rows["Test"] = f"{describe_score(summary['test'])} of {plan.task.label}"
+        if info := describe_info(summary["test"]["info"]):
+            rows["Info"] = ", ".join(info)
     if folder.best.exists():
         rows["Policy"] = str(folder.best)
     indents: dict[str, Any] = {"initial_indent": "Advice".ljust(_LABEL_WIDTH), "subsequent_indent": " " * _LABEL_WIDTH}
     advised = [line for sentence in advice for line in textwrap.wrap(sentence, 79, break_on_hyphens=False, **indents)]
-    return [*_table(rows), *advised, *_table(_next_steps(plan, folder, summary))]
+    return [*table(rows), *advised, *table(_next_steps(plan, folder, summary))]
 
 
-def _why(plan: Plan, ending: Ending, reason: str) -> str:
+def why_stopped(plan: Plan, ending: Ending, reason: str) -> str:
     if ending.signal_number == signal.SIGALRM:
         return f"{reason}: the Slurm allocation is about to end"
     if ending.signal_number:
@@ -136,9 +148,9 @@ def _why(plan: Plan, ending: Ending, reason: str) -> str:
     return f"{reason} ({rules[reason]})" if reason in rules else reason
 
 
-def _next_steps(plan: Plan, folder: RunFolder, summary: dict[str, Any]) -> dict[str, str]:
+def _next_steps(plan: PolicyPlan, folder: RunFolder, summary: dict[str, Any]) -> dict[str, str]:
     unfinished = summary["stop_reason"] in ("interrupted", "failed")
-    if plan.settings.task.task.startswith(FACTORY_PREFIX):
+    if any(code.is_object for code in plan.settings.users_code):
         return {"Resume": f"call train again with out={str(folder.path)!r}, resume=True"} if unfinished else {}
     resume = ["es-train", plan.settings.task.task, "--out", str(folder.path), "--resume"]
     if unfinished:

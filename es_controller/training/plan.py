@@ -1,11 +1,16 @@
 """Everything that is decided before a rank starts."""
 
+import abc
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from es_controller.config.settings import Settings
+from es_controller.core.boundary import place_of
+from es_controller.core.code import digests_of
+from es_controller.core.problem import Problem
 from es_controller.envs.findings import Findings
 from es_controller.envs.task import Task
 from es_controller.formats.policy_file import SavedPolicy
@@ -16,28 +21,45 @@ from es_controller.problems.episodes import Environments, EpisodeProblem
 from es_controller.training.stopping import StopRules
 
 
-@dataclass(frozen=True)
-class Plan:
+@dataclass(frozen=True, kw_only=True)
+class Plan(abc.ABC):
+    """What any search needs, whatever it is for."""
+
     settings: Settings
     task: Task  # as the test has it
-    training_task: Task  # as training and validation have it
-    findings: Findings
     family: ModelFamily
     architecture: Architecture
     gains: np.ndarray
-    environments: Environments
-    initial: SavedPolicy | None = None  # from --init, until there is a checkpoint
-    resumed_at: int | None = None  # generation
-    restarts: int = 0  # before this start
+    initial: SavedPolicy | None  # where the search starts, until there is a checkpoint
+    stored: Mapping[str, Any]  # the description in the checkpoint that it resumes from, if any
+    worker_memory: int = 0  # bytes, beyond our own
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @abc.abstractmethod
+    def problem(self) -> Problem: ...
+
+    @abc.abstractmethod
+    def why_invalid(self) -> str:
+        """What a candidate without a fitness has met."""
+
+    def checkpoint_entries(self) -> dict[str, Any]:
+        own = {"settings": self.settings.as_stored(), "code": digests_of(self.settings.users_code)}
+        return own | self.family.checkpoint_entries(self.architecture)
 
     @property
     def check_environment(self) -> bool:
-        """Whether a stored episode should repeat. Our simulators may improve, and an unseeded task never repeats."""
-        return self.resumed_at is not None and not self.on_simulator and self.findings.follows_its_seed is not False
+        """Whether a stored episode should repeat."""
+        return False
 
-    def problem(self) -> EpisodeProblem:
-        return EpisodeProblem(self.architecture, self.environments)
+    @property
+    def resumed_at(self) -> int | None:
+        return self.stored["progress"]["generations"] if self.stored else None
+
+    @property
+    def restarts(self) -> int:
+        """Before this start."""
+        return self.stored.get("restarts", 0)
 
     @property
     def family_settings(self) -> Any:
@@ -58,3 +80,29 @@ class Plan:
         return find_optimizer(optimizer.optimizer).memory_needed(
             self.architecture.parameter_count, optimizer.population
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicyPlan(Plan):
+    """To train a policy on an environment."""
+
+    training_task: Task  # as training and validation have it
+    findings: Findings
+    environments: Environments
+
+    def problem(self) -> EpisodeProblem:
+        return EpisodeProblem(self.architecture, self.environments, self.task.info_keys)
+
+    def why_invalid(self) -> str:
+        if not (code := self.architecture.users_code):
+            return "a reward or an observation that is NaN or infinite"
+        source = code.load()
+        return f"NaN or infinity, in a reward or from {code.short} ({place_of(getattr(source, 'act', source))})"
+
+    def checkpoint_entries(self) -> dict[str, Any]:
+        return super().checkpoint_entries() | {"ends_by_itself": self.training_task.ends_by_itself}
+
+    @property
+    def check_environment(self) -> bool:
+        """Our simulators may improve, and an unseeded task never repeats."""
+        return bool(self.stored) and not self.on_simulator and self.findings.follows_its_seed is not False

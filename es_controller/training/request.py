@@ -12,12 +12,11 @@ from es_controller.config.options import only_settings, read_options
 class Request:
     flags: dict[str, Any]
     config: dict[str, Any]
-    factory: bytes | None = None
 
     @classmethod
-    def read(cls, raw: dict[str, Any], factory: bytes | None = None) -> "Request":
+    def read(cls, raw: dict[str, Any]) -> "Request":
         flags = read_options(raw)
-        return cls(flags, read_config(Path(flags["config"])) if "config" in flags else {}, factory)
+        return cls(flags, read_config(Path(flags["config"])) if "config" in flags else {})
 
     @property
     def given(self) -> dict[str, Any]:

@@ -7,9 +7,10 @@ from typing import Any
 from es_controller.config.files import read_config
 from es_controller.config.options import flag, only_settings, read_options
 from es_controller.config.settings import BUDGETS, LAUNCH_SETTINGS, STOP_RULES, Settings
+from es_controller.core.code import same_code
 from es_controller.core.versions import versions
 from es_controller.envs.presets import ON_GYMNASIUM, Preset
-from es_controller.envs.registry import preset_for
+from es_controller.envs.registry import preset_in
 from es_controller.envs.simulator_choice import choose_simulator, uncovered_note
 from es_controller.errors import UsageError
 from es_controller.policies.architecture import Architecture
@@ -19,13 +20,13 @@ from es_controller.training.request import Request
 
 Values = dict[str, Any]  # by the setting's name; one that is missing has its default
 
-_MAY_CHANGE = (*STOP_RULES, *LAUNCH_SETTINGS, "test_episodes", "eval_every", "tensorboard", "reuse_env")
+_MAY_CHANGE = (*STOP_RULES, *LAUNCH_SETTINGS, "test_episodes", "eval_every", "tensorboard", "reuse_env", "info")
 _RECURRENT_UNITS = 16  # with --recurrent and no hidden layer
 
 
 def for_new_run(given: Values, family: ModelFamily, initial: Architecture | None, notes: list[str]) -> Values:
     """`initial` is the architecture of the --init policy. The optimizer may stay open, until the size is known."""
-    preset, own = preset_for(given["task"]), family.settings_group.of(given)
+    preset, own = preset_in(given), family.settings_group.of(given)
     simulator = _simulator(preset, given, family, initial, notes)
     variants = family.preset_variants(own) | ({ON_GYMNASIUM} if simulator == "gymnasium" else set())
     base = {**preset.settings, **family.defaults(own)}
@@ -54,20 +55,20 @@ def _simulator(
 def _fixed_by(initial: Architecture | None, given: Values) -> Values:
     fixed = initial.as_settings() if initial else {}
     for name, value in fixed.items():
-        if given.get(name, value) != value:
+        if not same_code(given.get(name, value), value):
             raise UsageError(
                 f"{flag(name)} does not match the policy given with --init ({initial}). Leave {flag(name)} out."
             )
-    return fixed
+    return {name: given.get(name, value) for name, value in fixed.items()}
 
 
 def for_resumed_run(request: Request, folder: RunFolder, checkpoint: Checkpoint | None, notes: list[str]) -> Values:
     """Presets play no part, so a run goes on as it began. Launch flags belong to one start, and are not kept."""
     stored, given = _stored_settings(folder, checkpoint, notes), request.settings
     if "task" in given:
-        given["task"] = preset_for(given["task"]).name
+        given["task"] = preset_in(stored | given).name
     if "simulator" in given:  # as it would be resolved, fallback included
-        given["simulator"] = choose_simulator(preset_for(stored["task"]), stored | given, [])
+        given["simulator"] = choose_simulator(preset_in(stored), stored | given, [])
     if json.dumps(given.get("env_arg"), sort_keys=True) == json.dumps(stored.get("env_arg"), sort_keys=True):
         given.pop("env_arg", None)  # an old run has stored its tuples as lists
     _refuse_changes(stored, given)
@@ -103,7 +104,7 @@ def _stored_settings(folder: RunFolder, checkpoint: Checkpoint | None, notes: li
 def _refuse_changes(original: Values, given: Values) -> None:
     complete = Settings.of(original).as_table()
     for name, value in given.items():
-        if name not in _MAY_CHANGE and value != (was := complete.get(name)):
+        if name not in _MAY_CHANGE and not same_code(value, was := complete.get(name)):
             raise UsageError(
                 f"Cannot resume with another {flag(name)}: the run has {was!r}, not {value!r}. "
                 "Only stop rules and launch flags may change. For a new run, give a new --out."

@@ -1,5 +1,6 @@
 """Scoring a saved policy: the raw return of full episodes on unmodified Gymnasium."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from es_controller.core.evaluator import Evaluator
@@ -15,12 +16,14 @@ from es_controller.training.meter import EpisodeMeter
 
 
 class Scoring(Workload):
-    def __init__(self, policy: SavedPolicy, task: Task, seeds: range) -> None:
-        self.problem = EpisodeProblem(policy.architecture, Environments.all_on(on_gymnasium(task)))
+    def __init__(self, policy: SavedPolicy, task: Task, seeds: range, changes: Sequence[str] = ()) -> None:
+        self._changes = list(changes)
+        self.problem = EpisodeProblem(policy.architecture, Environments.all_on(on_gymnasium(task)), task.info_keys)
         self._batch, self._task = Batch.of_one(Purpose.TEST, policy.params, policy.normaliser, seeds), task
 
     def run(self, evaluator: Evaluator, listener: Listener, restarts: int) -> dict[str, Any]:
         table = evaluator.evaluate(self._batch, EpisodeMeter(listener, "evaluating")).table
         returns = table[:, RETURN]
         more = {"interval": interval_of(returns), "worst_seeds": worst_seeds(returns, self._batch.seeds[0])}
-        return {"env_id": self._task.id, **score_of(table, self._task.step_limit), **more}
+        score = score_of(table, self._task.step_limit, self._task.info_keys)
+        return {"env_id": self._task.id, **score, **more, "changed": self._changes}

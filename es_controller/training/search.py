@@ -22,9 +22,14 @@ class Search:
     """It speaks in the model's parameters. One of those is the optimizer's value times its gain."""
 
     def __init__(
-        self, optimizer: OptimizerSettings, settings: SearchSettings, start: np.ndarray, gains: np.ndarray
+        self,
+        optimizer: OptimizerSettings,
+        settings: SearchSettings,
+        start: np.ndarray,
+        gains: np.ndarray,
+        parameter_type: type[np.floating] = np.float32,
     ) -> None:
-        self._settings, self._gains = settings, gains
+        self._settings, self._gains, self.parameter_type = settings, gains, parameter_type
         self._optimizer = build_optimizer(optimizer, start / gains)
         self._asked: Candidates
         self.seconds = 0.0  # in the optimizer, since this launch
@@ -43,7 +48,7 @@ class Search:
             self._asked = self._optimizer.ask(seeds.generator(self._settings.seed, seeds.Stream.SEARCH, generation))
         if isinstance(self._asked, Perturbations):
             return self._asked.scaled(self._gains)
-        return dict(enumerate((self._asked * self._gains).astype(np.float32)))
+        return dict(enumerate((self._asked * self._gains).astype(self.parameter_type)))
 
     def tell(self, fitness: np.ndarray, generation: int) -> None:
         """A fitness that is not finite marks a failure."""

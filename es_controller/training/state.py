@@ -34,14 +34,10 @@ class TrainingState:
     def __init__(self, plan: Plan) -> None:
         settings, architecture = plan.settings, plan.architecture
         self._architecture, self._variance_floor = architecture, settings.policy.variance_floor
-        self._unchanging = {
-            "settings": settings.as_stored(),
-            "ends_by_itself": plan.training_task.ends_by_itself,
-            **plan.family.checkpoint_entries(architecture),
-        }
+        self._unchanging = plan.checkpoint_entries()
         rng = seeds.generator(settings.search.seed, seeds.Stream.INITIAL_PARAMETERS)
         start = plan.initial.params if plan.initial else architecture.build().initial(rng)
-        self.search = Search(settings.optimizer, settings.search, start, plan.gains)
+        self.search = Search(settings.optimizer, settings.search, start, plan.gains, architecture.parameter_type)
         self.progress = Progress()
         self.failed_seeds: list[int] = []  # for `replay`
         self.mean_steps = 0.0  # of the last generation's episodes
@@ -51,7 +47,9 @@ class TrainingState:
         self.normaliser = plan.initial.normaliser if plan.initial else self._normaliser_from_sums()
 
     def current(self) -> Snapshot:
-        return Snapshot(self.search.average.astype(np.float32), self.normaliser, self.progress.generations)
+        return Snapshot(
+            self.search.average.astype(self.search.parameter_type), self.normaliser, self.progress.generations
+        )
 
     def count_generation(self, batch: Batch, outcomes: Outcomes) -> None:
         table, sums = outcomes

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from es_controller.config.settings import EpisodeSettings, StopSettings
 from es_controller.core.units import counted, format_duration
 
-_COLLAPSE = 1e-5  # of the first step size; smaller steps are lost in float32 parameters
+_FLAT_GENERATIONS = 10
 
 
 @dataclass
@@ -17,6 +17,7 @@ class Progress:
     invalid_episodes: int = 0
     stale_evaluations: int = 0
     confirmed_return: float | None = None  # reached by the best policy in validation and again on fresh episodes
+    flat_generations: int = 0  # of `minimize`: how many in a row had values that differ only by rounding
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class StopRules:
     episodes: EpisodeSettings
     population: int
     first_sigma: float
+    collapse: float = 1e-5  # of the first step size; smaller steps are lost in float32 parameters
 
     def reason(self, progress: Progress, sigma: float) -> str | None:
         """Why no further generation should start."""
@@ -40,7 +42,8 @@ class StopRules:
             limit = getattr(self.limits, rule)
             if limit is not None and reached is not None and reached >= limit:
                 return rule
-        return "converged" if sigma < _COLLAPSE * self.first_sigma else None
+        converged = sigma < self.collapse * self.first_sigma or progress.flat_generations >= _FLAT_GENERATIONS
+        return "converged" if converged else None
 
     def budget_used(self, progress: Progress, of_next_generation: float = 0.0) -> float:
         """The share used of the budget that is nearest its end."""

@@ -3,10 +3,10 @@
 from typing import Any
 
 from es_controller.core.evaluator import Evaluator
-from es_controller.core.events import Listener
+from es_controller.core.events import Listener, Reply
 from es_controller.core.problem import Batch, Outcomes, Purpose
 from es_controller.core.scores import score_of
-from es_controller.errors import Interrupted
+from es_controller.errors import Interrupted, RunError
 from es_controller.store.history import Row
 from es_controller.store.run_folder import RunFolder
 from es_controller.training.batches import Batches, with_new_failures
@@ -19,39 +19,42 @@ from es_controller.training.writer import RunWriter
 
 
 class Trainer:
+    validator_type, meter_type = Validator, TrainingMeter
+    decimals = 6  # of the returns in the history
+
     def __init__(self, plan: Plan, folder: RunFolder, evaluator: Evaluator, listener: Listener, restarts: int) -> None:
         settings, seed = plan.settings, plan.settings.search.seed
         self._plan, self._evaluator, self._listener = plan, evaluator, listener
         self._writer = RunWriter(folder, plan, listener, restarts)
         self._state = self._writer.load_state()
         self._batches = Batches(settings.episodes, settings.optimizer.population, seed, bool(settings.policy.init))
-        self._validator = Validator(settings.evaluation, settings.stop.target_return, seed, self._evaluate_aside)
-        self._meter = TrainingMeter(listener, plan.stop_rules, self._state.progress, settings.stand_in)
+        self._validator = self.validator_type(
+            settings.evaluation, settings.stop.target_return, seed, self._evaluate_aside
+        )
+        self._meter = self.meter_type(listener, plan.stop_rules, self._state.progress, settings.stand_in)
         self._results: dict[str, Any] = {}
         self._last_validated: int | None = None
 
-    def train(self) -> dict[str, Any]:
+    def train(self, calls_back: bool = False) -> dict[str, Any]:
         """Returns the summary."""
-        state = self._state
+        state, rules, reason = self._state, self._plan.stop_rules, None
         self._begin()
-        while not (reason := self._plan.stop_rules.reason(state.progress, state.search.sigma)):
+        while not (reason := reason or rules.reason(state.progress, state.search.sigma)):
             if scouting := self._batches.for_scouting(state):
-                state.failed_seeds = with_new_failures(
-                    state.failed_seeds, scouting, self._evaluate_aside(scouting).table
-                )
+                table = self._evaluate_aside(scouting).table
+                state.failed_seeds = with_new_failures(state.failed_seeds, scouting, table)
             row = self._train_one_generation()
             if self._validator.is_due(state.progress.generations):
                 row["eval_return"] = self._consider(self._validator.validate(state))
             row["seconds"] = self._meter.update_clock()
             self._writer.note_generation(state, row)
+            reason = self._call_back(row) if calls_back else None
         self._writer.flush()
-        self._results = {
-            "ranks": self._evaluator.ranks(),
-            "optimizer_share": self._meter.share_of(state.search.seconds),
-        }
+        share = self._meter.share_of(state.search.seconds)
+        self._results = {"ranks": self._evaluator.ranks(), "optimizer_share": share}
 
         if self._last_validated != state.progress.generations:  # the last generation gets its chance too
-            self._writer.offer_policy(self._validator.scored(state.current()))
+            self._writer.offer_policy(self._validator.scored(state))
         self._writer.flush()
         if episodes := self._plan.settings.evaluation.test_episodes:
             self._results["test"] = self._test(self._writer.kept_policy, range(episodes))
@@ -67,14 +70,11 @@ class Trainer:
     def _begin(self) -> None:
         state, plan = self._state, self._plan
         self._writer.begin(state)
-        if (
-            plan.check_environment
-            and state.known_episode
-            and (mismatch := state.known_episode.mismatch(self._evaluator))
-        ):
+        known = state.known_episode if plan.check_environment else None
+        if known and (mismatch := known.mismatch(self._evaluator)):
             self._listener.warn(mismatch)
         if plan.settings.policy.init and not state.progress.generations:  # it is the best until it is beaten
-            self._consider(self._validator.scored(state.current()))
+            self._consider(self._validator.scored(state))
             self._writer.flush()
 
     def _consider(self, policy: Snapshot) -> float | None:
@@ -84,25 +84,30 @@ class Trainer:
         return policy.eval_return
 
     def _train_one_generation(self) -> Row:
-        state = self._state
+        state, plan = self._state, self._plan
         batch = self._batches.for_training(state)
         outcomes = self._evaluator.evaluate(batch, self._meter.in_training)
-        state.search.tell(fitness_of_candidates(batch, outcomes.table), batch.generation)
+        state.search.tell(fitness_of_candidates(batch, outcomes.table, plan.why_invalid), batch.generation)
         state.count_generation(batch, outcomes)
-        row = history_row(batch, outcomes.table, state.progress, state.search.sigma)
+        row = history_row(batch, outcomes.table, state.progress, state.search.sigma, plan.task.info_keys, self.decimals)
         self._meter.trained(row, batch.episodes)
         return row
+
+    def _call_back(self, row: Row) -> str | None:
+        """Returns a stop reason, if the user's callback gives one."""
+        if (reply := self._listener.call_back(row)) is Reply.FAILED:
+            raise RunError("The callback failed.")
+        return "callback" if reply is Reply.STOP else None
 
     def _evaluate_aside(self, batch: Batch) -> Outcomes:
         """Episodes that count against no budget but time."""
         return self._evaluator.evaluate(batch, self._meter.in_validation)
 
     def _test(self, policy: Snapshot, seeds: range) -> dict[str, Any]:
-        self._listener.say(f"Testing on {len(seeds):,} unseen episodes of {self._plan.task.id}.")
-        meter = EpisodeMeter(self._listener, "testing")
-        test = score_of(
-            self._evaluator.evaluate(policy.batch(Purpose.TEST, seeds), meter).table, self._plan.task.step_limit
-        )
+        task, meter = self._plan.task, EpisodeMeter(self._listener, "testing")
+        self._listener.say(f"Testing on {len(seeds):,} unseen episodes of {task.label}.")
+        table = self._evaluator.evaluate(policy.batch(Purpose.TEST, seeds), meter).table
+        test = score_of(table, task.step_limit, task.info_keys)
         if self._plan.on_simulator:
             simulated = self._evaluator.evaluate(policy.batch(Purpose.VALIDATION, seeds), meter).table
             test["simulator_returns"] = score_of(simulated, None)["returns"]

@@ -24,7 +24,7 @@ class Validator:
 
     def validate(self, state: TrainingState) -> Snapshot:
         """The current policy with its score. It updates the best, and the counters of patience and the target."""
-        policy, progress = self.scored(state.current()), state.progress
+        policy, progress = self.scored(state), state.progress
         score, to_beat = policy.eval_return, state.best.eval_return if state.best else None
         improved = score is not None and (to_beat is None or score > to_beat)
         progress.stale_evaluations = 0 if improved else progress.stale_evaluations + 1
@@ -34,9 +34,9 @@ class Validator:
             state.search.after_a_setback(state.best.params)
         return policy
 
-    def scored(self, policy: Snapshot) -> Snapshot:
+    def scored(self, state: TrainingState) -> Snapshot:
         """For a validation out of turn. The state never learns of it, so it leaves no trace in a resumed run."""
-        episode_seeds = seeds.validation_seeds(self._run_seed, self._settings.eval_episodes)
+        policy, episode_seeds = state.current(), seeds.validation_seeds(self._run_seed, self._settings.eval_episodes)
         return dataclasses.replace(policy, eval_return=self._mean_return(policy, episode_seeds))
 
     def _confirmed_return(self, policy: Snapshot) -> float | None:

@@ -11,18 +11,18 @@ from es_controller.training.trainer import Trainer
 
 
 class Training(Workload):
-    def __init__(self, plan: Plan, folder: RunFolder, deadline: float | None) -> None:
-        self.problem, self.episode_timeout, self.deadline = (
-            plan.problem(),
-            plan.settings.launch.episode_timeout,
-            deadline,
-        )
-        self._plan, self._folder = plan, folder
+    def __init__(
+        self, trainer: type[Trainer], plan: Plan, folder: RunFolder, deadline: float | None, calls_back: bool
+    ) -> None:
+        self.problem, self.deadline = plan.problem(), deadline
+        self.episode_timeout = plan.settings.launch.episode_timeout
+        self._trainer_type, self._plan, self._folder, self._calls_back = trainer, plan, folder, calls_back
         self._trainer: Trainer | None = None
 
     def run(self, evaluator: Evaluator, listener: Listener, restarts: int) -> dict[str, Any]:
-        self._trainer = Trainer(self._plan, self._folder, evaluator, listener, self._plan.restarts + restarts)
-        return self._trainer.train()
+        restarts += self._plan.restarts
+        self._trainer = self._trainer_type(self._plan, self._folder, evaluator, listener, restarts)
+        return self._trainer.train(self._calls_back)
 
     def save_after(self, trouble: BaseException) -> dict[str, Any] | None:
         return self._trainer.save_after(trouble) if self._trainer else None

@@ -4,6 +4,7 @@ import math
 import time
 from typing import TYPE_CHECKING, Any
 
+from es_controller.core.code import Code
 from es_controller.core.events import Listener
 from es_controller.core.versions import versions
 from es_controller.errors import UsageError
@@ -29,6 +30,7 @@ class RunWriter:
         self._written: Snapshot | None = None
         self._tensorboard: TensorBoardLog | None = None
         self._latest: Checkpoint
+        self._columns: list[str] = []
 
     def load_state(self) -> TrainingState:
         """From the folder's checkpoint, if it has one."""
@@ -50,7 +52,10 @@ class RunWriter:
         except UsageError:
             return None
         generation, score = saved.origin.get("generation"), saved.origin.get("eval_return")
-        is_ours = saved.origin == self._origin(generation, score) and saved.task.id == self._plan.task.id
+        # The names of the user's code are left out, as its folder may have moved.
+        ours = self._origin(generation, score)
+        is_ours = all(saved.origin.get(key) == value for key, value in ours.items() if not isinstance(value, Code))
+        is_ours &= saved.task.label == self._plan.task.label
         if not is_ours or str(saved.architecture) != str(self._plan.architecture) or generation is None:
             return None
         return Snapshot(saved.params, saved.normaliser, generation, score)
@@ -71,7 +76,8 @@ class RunWriter:
         self._folder.check_ownership()
         if state.progress.generations:
             self.offer_policy(state.current())
-        if aside := history.cut_back(self._folder.history, state.progress.generations):
+        self._columns, aside = history.cut_back(self._folder.history, state.progress.generations, self._plan.task.info)
+        if aside:
             self._listener.say(f"history.csv was not as we wrote it. The edited file is kept as {aside.name}.")
         if self._plan.settings.output.tensorboard:
             from es_controller.store import tensorboard_log
@@ -97,7 +103,7 @@ class RunWriter:
         self._unsaved, self._rows = None, []
         self._folder.check_ownership()
         if checkpoint:
-            history.append_rows(self._folder.history, rows)
+            history.append_rows(self._folder.history, rows, self._columns)
             self._folder.write_checkpoint(checkpoint)
         if (policy := self._kept) and policy is not self._written:
             origin = self._origin(policy.generation, policy.eval_return)

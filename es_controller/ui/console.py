@@ -4,10 +4,11 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
+from es_controller.core.events import Reply
 from es_controller.core.units import format_duration
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ def silence(stream: TextIO | None) -> None:
 
 class Console:
     def __init__(self, quiet: bool = False, stream: TextIO | None = None) -> None:
+        self.call_back: Callable[[dict[str, float | None]], Reply] = lambda row: Reply.GO_ON
         self._log: TextIO | None = None
         self._stream = None if quiet else stream or sys.stdout
         self._terminal = self._stream is not None and _is_terminal(self._stream)

@@ -22,6 +22,11 @@ BATCH = Batch(Purpose.TRAINING, 20, VECTORS, [3, 1, 2], np.zeros((2, 0)), observ
 every_evaluator = pytest.mark.parametrize("ranks", [None, 1, 3], ids=["local", "mpi-1", "mpi-3"])
 
 
+def serve_until_abandoned(worker):
+    with contextlib.suppress(RankLostError):
+        worker.serve()
+
+
 @contextlib.contextmanager
 def started(ranks, problem, signals=(), **limits):
     """`signals` holds the number of a signal by the rank that has got it."""
@@ -31,7 +36,7 @@ def started(ranks, problem, signals=(), **limits):
     own, *others = MemoryLink.between(ranks)
     workers = [Worker(link, Board(None), lambda rank=link.rank: dict(signals).get(rank, 0)) for link in others]
     for worker in workers:
-        threading.Thread(target=worker.serve, daemon=True).start()
+        threading.Thread(target=serve_until_abandoned, args=[worker], daemon=True).start()
     evaluator = MpiEvaluator(own, Board(None), lambda: dict(signals).get(0, 0))
     try:
         evaluator.start(Idle(problem, **limits), print, give_up=print)

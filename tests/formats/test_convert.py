@@ -1,3 +1,4 @@
+import dataclasses
 import json
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from samples import IMAGES, LEAVES, by_name, nested, random_policy
 
 from es_controller import evaluate, load_policy
 from es_controller.cli.convert import main
+from es_controller.envs.task import Task
 from es_controller.formats.onnx_graph import export_onnx
 
 ZOO = TESTS.parent.parent / "shared/data/estool"
@@ -38,6 +40,20 @@ def test_onnx_matches_an_mlp_and_a_recurrent_policy(recurrent):
         action, *memory = session.run(None, {"observation": observation, **state})
         state = dict(zip(state, memory, strict=True))
         np.testing.assert_allclose(action, policy.act(observation), atol=1e-5, rtol=0)
+
+
+def test_onnx_with_a_batch_axis_and_an_action_mask(es_train):
+    saved = random_policy(spaces.Box(-5, 5, (6,)), spaces.Discrete(4), (5,), recurrent=True)
+    dataclasses.replace(saved, task=Task("Any-v0", action_mask=True)).write(Path("policy.h5"))
+    es_train("policy.h5 --out policy.onnx --batch", main=main)
+    assert "takes no action mask" in es_train("policy.h5 --out policy.c", 2, main=main)
+    session, policies = onnxruntime.InferenceSession("policy.onnx"), [saved.ready() for _ in range(7)]
+    rng, state = np.random.default_rng(0), np.zeros((7, 5), "f")
+    for observations in rng.normal(size=(5, 7, 6)).astype("f"):
+        masks = rng.permuted(np.tile(np.int8([0, 0, 1, 1]), (7, 1)), axis=1)
+        actions, state = session.run(None, {"observation": observations, "state": state, "action_mask": masks})
+        expected = [each.act(seen, mask=mask) for each, seen, mask in zip(policies, observations, masks, strict=True)]
+        assert actions.tolist() == expected
 
 
 @given(nested(LEAVES + IMAGES), nested(LEAVES))

@@ -26,7 +26,8 @@ PMI2 = {"PMI_RANK": "0", "PMI_SIZE": "1", "PMI_JOBID": "7.0", "PMI_FD": "11"}
 def test_a_forked_run_has_a_clean_log_and_one_line_about_root(undisturbed):
     printed = run(f"es-train {RUN} --workers 3 --oversubscribe", env={"PATH": "/usr/bin:/bin"})
     assert printed.count("--allow-run-as-root") == find_mpirun().lifts_root_refusal
-    known = "Task|Policy|Search|Validation|Test|Stop|Workers|Run|generation|Train|Ranks|Score|See it|Advice| {11}"
+    known = "Task|Policy|Search|Aids|Episodes|Validation|Test|Stop|Workers|Run|generation|Train|Ranks|Score|"
+    known += "See it|Advice| {11}"
     assert [line for line in printed.splitlines() if not re.match(known, line)] == []
     assert printed == Path("run/train.log").read_text()
     assert outcome("run") == undisturbed
@@ -318,7 +319,7 @@ def test_on_a_read_only_install_one_of_many_ranks_compiles_into_the_users_cache(
     setting |= {"NUMBA_CACHE_DIR": "", "NUMBA_DEBUG_CACHE": "1"}
     printed = run(f"es-train {ECHO} --max-generations 1", ranks=3, env=setting)
     counts = [
-        len(re.findall(rf"data {what} \S*cache/es-controller/\S*forward", printed))
+        len(re.findall(rf"data {what} \S*cache/es-controller/\S*forward\.forward", printed))
         for what in ("saved to", "loaded from")
     ]
     assert counts == [1, 2]

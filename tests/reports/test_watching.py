@@ -9,12 +9,12 @@ from pathlib import Path
 import imageio.v2 as imageio
 import numpy as np
 import pytest
-from es_controller.evaluation import interval_of, worst_seeds
 from helpers import Command, run
 from PIL import Image
 
 from es_controller import train
 from es_controller.cli import evaluate
+from es_controller.core.scores import interval_of, worst_seeds
 
 NO_DISPLAY = {"DISPLAY": "", "WAYLAND_DISPLAY": ""}
 

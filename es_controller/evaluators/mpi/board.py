@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 # The first row. The supervisor sets STOP to a signal's number; rank 0 counts BEATS, and says in PATIENCE for how
-# many seconds they may pause.
-STOP, BEATS, PATIENCE = range(3)
+# many seconds they may pause. REPLY is that of the user's callback, and 0 while rank 0 waits for it.
+STOP, BEATS, PATIENCE, REPLY = range(4)
 # Then a row for each rank. SEED is -1 between jobs.
 PROCESS, SEED = range(2)
 _COLUMNS = 8  # a cache line for each rank

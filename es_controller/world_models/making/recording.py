@@ -16,7 +16,7 @@ from es_controller.envs.gymnasium_environment import GymnasiumEnvironment
 from es_controller.envs.registry import preset_for
 from es_controller.errors import RunError
 from es_controller.formats.policy_file import SavedPolicy
-from es_controller.policies.actions import decoder, output_table
+from es_controller.policies.actions import decoder, output_table, outputs_from_sums
 from es_controller.policies.nesting import Description
 from es_controller.problems.python_loop import play_episode
 from es_controller.store.container import Arrays
@@ -82,8 +82,7 @@ class _RandomActions(Model):
         self._action = decoder(actions, self._outputs)
 
     def reset(self) -> None:
-        (squash, scale, offset, low, high), sums = self._table, self._rng.normal(self._means)
-        self._outputs[:] = np.clip(np.where(squash, np.tanh(sums), sums) * scale + offset, low, high)
+        self._outputs[:] = outputs_from_sums(self._table, self._rng.normal(self._means))
 
     def act(self, params: np.ndarray, observation: Any) -> Any:
         if self._rng.random() < _REDRAW:

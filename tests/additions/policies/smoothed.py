@@ -18,5 +18,5 @@ class Smoothed(Model):
         self.level = 0.0
 
     def act(self, params, observation):
-        self.level = 0.5 * self.level + 0.5 * float(params @ observation)
+        self.level = 0.5 * self.level + 0.5 * float(params @ (observation / self.observation_space.high))
         return np.clip([self.level], self.action_space.low, self.action_space.high).astype(np.float32)

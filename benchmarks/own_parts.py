@@ -1,0 +1,112 @@
+"""What the user's own model costs, and how `minimize` compares with pycma."""
+
+import functools
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import es_controller as es
+from benchmarks.common import verdict
+from es_controller.core.code import Code
+from es_controller.core.problem import Batch, Purpose
+from es_controller.evaluators.local import LocalEvaluator
+from es_controller.launcher.resources import free_memory
+from es_controller.training.planning import make_plan
+from es_controller.training.request import Request
+
+TANK = Path(__file__).parent.parent / "examples/tank.py"
+PRECISION, BUDGET = 1e-8, 30_000
+
+
+def model_overhead(options):
+    """The PID of examples/ on its tank, whose episodes have only 50 steps. The best of five rounds, taken in turns."""
+    plan = make_plan(Request.read({"task": f"{TANK}:Tank", "model": f"{TANK}:Pid"}), None, free_memory)
+    evaluator, params, seeds = LocalEvaluator(plan.problem()), np.float32([3, 0.5, 0]), range(400)
+    env = Code.of(f"{TANK}:Tank").load()()
+    pid = Code.of(f"{TANK}:Pid").load()(env.observation_space, env.action_space)
+
+    def bare():
+        for seed in seeds:
+            observation, ended, earned = env.reset(seed=seed)[0], False, 0.0
+            pid.reset()
+            while not ended:
+                observation, reward, terminated, truncated, _ = env.step(pid.act(params, observation))
+                ended, earned = terminated or truncated, earned + reward
+
+    def micros(play):
+        began = time.process_time()
+        play()
+        return (time.process_time() - began) / (50 * len(seeds)) * 1e6
+
+    ours = functools.partial(evaluator.evaluate, Batch.of_one(Purpose.TRAINING, params, np.zeros((2, 0)), seeds))
+    theirs, total = np.min([(micros(bare), micros(ours)) for _ in range(5)], axis=0)
+    print(f"A bare loop: {theirs:.1f} us a step; we add {total - theirs:.1f} (5: {verdict(total - theirs <= 5)})")
+
+
+@functools.cache
+def _bbob(function, instance):
+    import ioh
+
+    return ioh.get_problem(function, instance, 10)
+
+
+def _gap(function, instance, x):
+    problem = _bbob(function, instance)
+    return problem(x) - problem.optimum.y
+
+
+def _ours(f, x0, seed):
+    """The best value after each generation."""
+    values = []
+    with tempfile.TemporaryDirectory() as out:
+        flags = {"max_episodes": BUDGET, "target_return": -PRECISION, "workers": 1, "quiet": True, "out": out}
+        es.minimize(f, x0, sigma=2, seed=seed, callback=lambda row: values.append(-row["return_max"]), **flags)
+    return np.minimum.accumulate(values)
+
+
+def _pycmas(f, x0, seed):
+    import cma
+
+    search, values = cma.CMAEvolutionStrategy(x0, 2, {"seed": seed, "verbose": -9, "ftarget": PRECISION}), []
+    while not search.stop() and search.countevals < BUDGET:
+        candidates = search.ask()
+        search.tell(candidates, [f(x) for x in candidates])
+        values.append(search.best.f)
+    return np.array(values)
+
+
+def bbob(options):
+    """Needs `pip install ioh`. Instances 1 to 15, from the same starts, with pycma's default population of 10."""
+    for function, precision in ((1, PRECISION), (8, PRECISION), (10, PRECISION), (15, 30.0)):
+        medians = []
+        for search in (_ours, _pycmas):
+            calls = []
+            for instance in range(1, 16):
+                x0 = np.random.default_rng(instance).uniform(-4, 4, 10)
+                reached = search(functools.partial(_gap, function, instance), x0, instance) <= precision
+                calls.append(10 * (reached.argmax() + 1) if reached.any() else np.inf)
+            medians.append(np.median(calls))
+            who = search.__name__.strip("_")
+            print(f"f{function} to {precision:g}, {who}: median {medians[-1]:,.0f}, {np.isfinite(calls).sum()} of 15")
+        print(f"  {medians[0] / medians[1]:.2f} times pycma's calls (1.1: {verdict(medians[0] <= 1.1 * medians[1])})")
+
+
+def _slow_sphere(x):
+    deadline = time.process_time() + 0.05
+    while time.process_time() < deadline:
+        pass
+    return float(x @ x)
+
+
+def two_workers(options):
+    """The whole call, start-up included, on 1,000 evaluations of 50 ms."""
+    seconds = []
+    for workers in (1, 2):
+        with tempfile.TemporaryDirectory() as out:
+            began = time.monotonic()
+            es.minimize(_slow_sphere, np.ones(10), max_generations=100, workers=workers, quiet=True, out=out)
+            seconds.append(time.monotonic() - began)
+    ratio = seconds[0] / seconds[1]
+    print(f"{seconds[0]:.1f} s on one worker, {seconds[1]:.1f} s on two: {ratio:.2f} (1.8: {verdict(ratio >= 1.8)})")

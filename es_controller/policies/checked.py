@@ -1,0 +1,93 @@
+"""Around a model of the user's: a mistake in it becomes one message with their file and line."""
+
+import math
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from es_controller.core.boundary import MistakeError, place_of
+from es_controller.core.model import Model, NotFiniteError
+
+
+class CheckedModel(Model):
+    def __init__(self, theirs: Any, action_space: gymnasium.Space) -> None:
+        self._theirs, self._name = theirs, type(theirs).__name__
+        size = getattr(theirs, "size", None)
+        if not isinstance(size, numbers.Integral) or size < 1:
+            raise MistakeError(f"{self._name}.size must be its number of parameters, but is {size!r:.40}", type(theirs))
+        if not callable(getattr(theirs, "act", None)):
+            raise MistakeError(f"{self._name} has no method act(self, params, observation)", type(theirs))
+        self.size, self._act, self._action_space = int(size), theirs.act, action_space
+        self._conform = _conformer(action_space)
+        self._given: np.ndarray | None = None
+
+    def initial(self, rng: np.random.Generator) -> np.ndarray:
+        if not hasattr(self._theirs, "initial"):
+            return super().initial(rng)
+        params = np.asarray(self._theirs.initial(rng), np.float64)
+        if params.shape != (self.size,) or not np.isfinite(params).all():
+            found = f"shape {params.shape}" if params.shape != (self.size,) else "NaN or infinity"
+            raise MistakeError(
+                f"{self._name}.initial must give {self.size} finite numbers, not {found}", self._theirs.initial
+            )
+        return params
+
+    def note_mask(self, mask: Any) -> None:
+        if mask is not None:
+            raise ValueError(f"{self._name} gives the action itself, so no mask can choose among its outputs")
+
+    def reset(self) -> None:
+        self._given = None
+        if hasattr(self._theirs, "reset"):
+            self._theirs.reset()
+
+    def act(self, params: np.ndarray, observation: Any) -> Any:
+        if params is not self._given:  # a copy, so that a change in place does not reach the next episode
+            self._given, self._params = params, params.copy()
+        action = self._act(self._params, observation)
+        try:
+            return self._conform(action)
+        except NotFiniteError:
+            raise NotFiniteError(f"{self._name}.act gave NaN or infinity ({place_of(self._act)})") from None
+        except (ValueError, TypeError, LookupError):
+            given = f"shape {action.shape}" if isinstance(action, np.ndarray) and action.ndim else f"{action!r:.60}"
+            raise MistakeError(
+                f"{self._name}.act gave {given}, which is no action of {self._action_space}", self._act
+            ) from None
+
+
+def _conformer(space: gymnasium.Space) -> Callable[[Any], Any]:
+    """A function that passes an action on, in the space's shape, or raises. The bounds are left to the environment."""
+    if isinstance(space, spaces.Dict):
+        by_key = {key: _conformer(part) for key, part in space.items()}
+        return lambda action: {key: conform(action[key]) for key, conform in by_key.items()}
+    if isinstance(space, spaces.Tuple):
+        in_order = [_conformer(part) for part in space]
+        return lambda action: tuple(conform(part) for conform, part in zip(in_order, action, strict=True))
+    if isinstance(space, spaces.Discrete):
+        options = range(int(space.start), int(space.start + space.n))
+
+        def choice(action: Any) -> int:
+            value = action if type(action) is int else np.asarray(action).item()
+            if not math.isfinite(value):
+                raise NotFiniteError
+            return options[options.index(value)]
+
+        return choice
+    shape = space.shape
+
+    def array(action: Any) -> np.ndarray:
+        if type(action) is not np.ndarray or action.shape != shape:
+            action = np.asarray(action)
+            if action.squeeze().shape != tuple(size for size in shape or () if size != 1):
+                raise ValueError
+            action = action.reshape(shape)
+        if not math.isfinite(sum(action.ravel().tolist())):
+            raise NotFiniteError
+        return action
+
+    return array

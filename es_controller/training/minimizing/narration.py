@@ -1,0 +1,29 @@
+"""The lines before and after a run of `minimize`."""
+
+from typing import Any
+
+from es_controller.core.events import Ending
+from es_controller.core.units import counted, format_duration
+from es_controller.store.run_folder import RunFolder
+from es_controller.training.minimizing.planning import MinimizationPlan
+from es_controller.training.narration import describe_search, launch_rows, table, why_stopped
+
+
+def opening(plan: MinimizationPlan, folder: RunFolder, workers: str) -> list[str]:
+    rows = {"Minimize": f"{plan.function.short}, over {plan.architecture}", "Search": describe_search(plan)}
+    return table(rows | launch_rows(plan, folder, workers))
+
+
+def closing(
+    plan: MinimizationPlan, folder: RunFolder, ending: Ending, summary: dict[str, Any], advice: list[str]
+) -> list[str]:
+    spent = f"{counted(summary['generations'], 'generation')}, {counted(summary['episodes'], 'evaluation')}"
+    rows = {
+        "Stopped": why_stopped(plan, ending, summary["stop_reason"]),
+        "Spent": f"{spent}, {format_duration(summary['seconds'])}",
+    }
+    if "fun" in summary:
+        rows["Best"] = f"{summary['fun']:.10g}"
+    if summary["stop_reason"] in ("interrupted", "failed"):
+        rows["Resume"] = f"call minimize again with out={str(folder.path)!r}, resume=True"
+    return table(rows)

@@ -1,0 +1,77 @@
+"""The checks of a plan that concern the search alone."""
+
+import dataclasses
+import functools
+import importlib.util
+from typing import Any, TypeVar
+
+import numpy as np
+
+from es_controller.config.options import flag
+from es_controller.core.boundary import refusing_mistakes
+from es_controller.core.code import Code, changed_code, digests_of
+from es_controller.core.units import format_size
+from es_controller.errors import UsageError, install_hint
+from es_controller.optimizers.checked import resumes_exactly
+from es_controller.optimizers.registry import build_optimizer, find_optimizer, optimizers, options_of
+from es_controller.training.plan import Plan
+from es_controller.training.request import Request
+
+SomePlan = TypeVar("SomePlan", bound=Plan)
+
+_MAX_EPISODES_A_GENERATION = 10_000_000
+_SMALLEST_SIGMA = 1e-30  # parameters are float32
+
+
+def check_search(plan: SomePlan, request: Request, free_memory: int) -> SomePlan:
+    """Refuses what cannot work. The plan comes back with further notes and warnings."""
+    if plan.settings.output.tensorboard and importlib.util.find_spec("tensorboard") is None:
+        raise UsageError(f"--tensorboard needs the tensorboard package. {install_hint('tensorboard')}")
+    with refusing_mistakes("The optimizer"):
+        _check_sizes(plan, free_memory)
+        warnings = _rehearse(plan)
+    if changed := changed_code(plan.stored.get("code", {}), digests_of(plan.settings.users_code)):
+        warnings.append(f"The code of {changed} has changed since this run was saved. It goes on with the new code.")
+    notes = _idle_settings(plan.settings.optimizer.optimizer, request.flags)
+    return dataclasses.replace(plan, notes=(*plan.notes, *notes), warnings=(*plan.warnings, *warnings))
+
+
+def _rehearse(plan: Plan) -> list[str]:
+    """The user's optimizer, so that its mistakes show before any episode has run."""
+    settings, start = plan.settings.optimizer, np.zeros(plan.architecture.parameter_count)
+    code = settings.optimizer
+    if not isinstance(code, Code) or resumes_exactly(functools.partial(build_optimizer, settings, start)):
+        return []
+    return [
+        f"{code.short} does not repeat itself after restore(state()), so a resume will differ. Keep all that changes "
+        "in its state, and draw random numbers only from the rng of ask."
+    ]
+
+
+def _check_sizes(plan: Plan, free_memory: int) -> None:
+    name, population = plan.settings.optimizer.optimizer, plan.settings.optimizer.population
+    if (sigma := plan.settings.optimizer.sigma) < _SMALLEST_SIGMA:
+        raise UsageError(f"--sigma is {sigma:g}, but a step below {_SMALLEST_SIGMA:g} would be lost in rounding.")
+    if population < (least := find_optimizer(name).minimum_population):
+        raise UsageError(f"{name} needs a population of at least {least}, not {population}.")
+    if (episodes := population * plan.settings.episodes.episodes) > _MAX_EPISODES_A_GENERATION:
+        raise UsageError(f"--population times --episodes is {episodes:,}; the limit is {_MAX_EPISODES_A_GENERATION:,}.")
+    budget, first = plan.settings.stop.max_episodes, plan.stop_rules.episodes_in(0)
+    if budget and budget < first:
+        raise UsageError(f"--max-episodes {budget} is less than one generation, which has {first:,}.")
+    if plan.search_memory > free_memory:
+        leaner = "--optimizer sep-cma or openes, or " if name == "cma" else ""
+        raise UsageError(
+            f"{name} on {plan.architecture.parameter_count:,} parameters with a population of "
+            f"{population:,} needs about {format_size(plan.search_memory)} of memory, and "
+            f"{format_size(free_memory)} is free. Use {leaner}a smaller --population or --hidden."
+        )
+
+
+def _idle_settings(name: str, flags: dict[str, Any]) -> list[str]:
+    """Notes on what the user set to no effect."""
+    optimizer = find_optimizer(name)
+    unread = {option for other in optimizers().values() for option in options_of(other)} - set(options_of(optimizer))
+    if not optimizer.mean_can_be_set:
+        unread.add("retrain")
+    return [f"{flag(setting)} has no effect on {name}." for setting in sorted(flags.keys() & unread)]
