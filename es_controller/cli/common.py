@@ -1,7 +1,9 @@
 """What the commands share: one message for each error, and the exit codes."""
 
 import argparse
+import atexit
 import contextlib
+import gc
 import io
 import os
 import sys
@@ -85,6 +87,7 @@ def stdout_for_the_result(for_good: bool) -> Iterator[TextIO]:
 
 
 def run_command(command: Callable[[], int]) -> int:
+    atexit.register(gc.freeze)  # Python's last search for garbage would take half a second
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
