@@ -211,7 +211,7 @@ def _load_file(path: Path, expected: str | None) -> ModuleType:
     if (path, expected) in _loaded:
         return _loaded[path, expected]
     if not path.is_file():
-        raise UsageError(f"There is no file {path}.")
+        raise UsageError(f"There is no file {path}. If it has moved, give its new path.")
     if expected and _digest_of(path) != expected:
         raise UsageError(f"{path} is not the file that this run started with. It was edited, or differs between hosts.")
     with importing_from(str(path.parent)):

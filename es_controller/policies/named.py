@@ -1,5 +1,6 @@
 """Models that `--model` names: a `Model` that takes raw observations, or a function that returns a torch module."""
 
+import copy
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping
@@ -66,7 +67,7 @@ class NamedArchitecture(Architecture):
         if isinstance(source, type) and (missing := sorted(getattr(source, "__abstractmethods__", ()))):
             raise MistakeError(f"{source.__name__} has no method {missing[0]}", source)
         theirs = make(observation_space, action_space)
-        if not any(kind.__module__.startswith("torch.nn.") for kind in type(theirs).__mro__):
+        if not _is_torch_module(theirs):
             return CheckedModel(theirs, action_space)
         from es_controller.policies.torch_model import TorchModel
 
@@ -102,10 +103,17 @@ class NamedArchitecture(Architecture):
         return {"model": self.model, "hidden": (), "recurrent": False}
 
 
+def _is_torch_module(thing: Any) -> bool:
+    """Without importing torch."""
+    return any(kind.__module__.startswith("torch.nn.") for kind in type(thing).__mro__)
+
+
 def _find(model: str) -> tuple[Any, Callable[..., Any]]:
     """The class or function, and the way to call it."""
     if isinstance(model, Code):
         source = model.load()
+        if _is_torch_module(source):  # from Python, in place of a function that makes one
+            return type(source), lambda *spaces: copy.deepcopy(source)
         return source, model.with_its_arguments(source)
     if not named_models():
         raise UsageError(f"--model is {model!r}, but must name code as module:Name or file.py:Name.")
