@@ -16,7 +16,7 @@ PAGES = [TESTS.parent / "README.md", *sorted(TESTS.parent.glob("docs/*.md"))]
 SMALL_BUDGETS = """
 set -e
 es-train() { command es-train "$@" --max-generations 2 --eval-episodes 2 --test-episodes 0; }
-es-eval() { command es-eval "$@" --episodes 1; }
+es-eval() { command es-eval "$@" --episodes 1 --max-steps 20; }
 es-world-model() { command es-world-model "$@" --frames 100 --vae-epochs 1 --rnn-epochs 1; }
 pip() { :; }
 pytest() { :; }

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -30,6 +31,10 @@ def misbehave(fault, message):
         np.ones(10**10 // 8)
     if fault.startswith("SIG"):
         os.kill(os.getpid(), getattr(signal, fault))
+
+
+# Faults that come after some episodes are meant for the ranks, and not for the check before training.
+IS_THE_CHECK = getattr(vars(sys.modules["__main__"]).get("main"), "__module__", "") == "es_controller.envs.probe"
 
 
 class Echo(gymnasium.Env):
@@ -65,7 +70,7 @@ class Echo(gymnasium.Env):
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        Echo.episodes_here += 1
+        Echo.episodes_here += not IS_THE_CHECK
         on_seed = self.trouble["on_seed"]
         if self.trouble["fault"] and (seed == on_seed if on_seed else Echo.episodes_here > self.trouble["after"]):
             self.strike()

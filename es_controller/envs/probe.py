@@ -9,6 +9,7 @@ import json
 import numbers
 import os
 import pickle
+import random
 import signal
 import sys
 import threading
@@ -32,6 +33,8 @@ from es_controller.policies.spaces import space_as_data
 _FIRST_SEED, _SECOND_SEED = TEST_SEEDS, TEST_SEEDS + 1
 _SEARCH_SECONDS = 30.0  # for the end of an environment with no time limit
 _BRIEF_STEPS, _BRIEF_SECONDS = 200, 0.5  # of an episode that is compared with another
+_ACTIONS_DRAWN = 2000  # later ones are taken from those, as a space samples more slowly than a simple plant steps
+_TIMINGS, _SURELY_COSTLY_SECONDS = 4, 0.1
 
 Report = Callable[..., None]
 
@@ -50,8 +53,12 @@ def _steps(env: gymnasium.Env, seed: int) -> Iterator[Step]:
     seed_global_generators(seed)
     observation, info = conventions.checked_reset(env, seed)
     yield (step := Step(observation, 0.0, False, _mask_in(info)))
+    drawn: list[Any] = []
+    again = random.Random(seed).choice
     while not step.ended:
-        observation, reward, ended, info = conventions.checked_step(env, _sample(actions, step.action_mask))
+        if is_new := len(drawn) < _ACTIONS_DRAWN or step.action_mask is not None:
+            drawn.append(_sample(actions, step.action_mask))
+        observation, reward, ended, info = conventions.checked_step(env, drawn[-1] if is_new else again(drawn))
         yield (step := Step(observation, reward, ended, _mask_in(info)))
 
 
@@ -146,10 +153,14 @@ def probe(request: ProbeRequest, report: Report) -> None:
         report(has_action_mask=all(step.action_mask is not None for step in used if not step.ended))
         hidden = _hidden_state(env, steps) if seen["construction_seconds"] >= COSTLY_SECONDS else None
 
-    began = time.monotonic()
-    with fresh(_SECOND_SEED) as env:
-        report(construction_seconds=min(time.monotonic() - began, seen["construction_seconds"]))
-        new = _trace(env, steps)
+    quickest = seen["construction_seconds"]
+    for timings_left in reversed(range(_TIMINGS)):  # a busy machine must not make a cheap construction look costly
+        began = time.monotonic()
+        with fresh(_SECOND_SEED) as env:
+            report(construction_seconds=(quickest := min(time.monotonic() - began, quickest)))
+            if not (timings_left and COSTLY_SECONDS <= quickest < _SURELY_COSTLY_SECONDS):
+                new = _trace(env, steps)
+                break
     if _same(used, new):
         report(follows_its_seed=True, left_behind=hidden)
         return

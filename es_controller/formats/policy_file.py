@@ -78,11 +78,14 @@ class SavedPolicy:
         }
 
     def write(self, path: Path) -> None:
+        write_atomically(path, self.encode())
+
+    def encode(self) -> bytes:
         params = self.params.astype(self.architecture.parameter_type)
         arrays = {"params": params, "normaliser": self.normaliser.astype(np.float32)}
         version = 3 if self.task.wrappers or self.task.action_mask else self.architecture.file_version
         oldest = dataclasses.replace(POLICY, version=version)  # so that most releases open it
-        write_atomically(path, oldest.encode(self.description(), arrays | self.architecture.arrays()))
+        return oldest.encode(self.description(), arrays | self.architecture.arrays())
 
 
 def find_policy(source: str | os.PathLike) -> Path:

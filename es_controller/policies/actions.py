@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from es_controller.errors import UsageError
-from es_controller.policies.nesting import Description, assemble, describe_nested, leaves
+from es_controller.policies.nesting import Description, assemble, describe_nested, kind_of, leaves
 
 _UNBOUNDED = 1e30  # some environments write float32's largest value for "no limit"
 _MAX_OUTPUTS = 1_000_000
@@ -39,7 +39,7 @@ def _describe_leaf(space: spaces.Space) -> Description:
         )
         return {"kind": "box", **common, "low": low, "high": high}
     raise UsageError(
-        f"{type(space).__name__} actions are not supported. "
+        f"{kind_of(space)} actions are not supported. "
         "Box, Discrete, MultiDiscrete and MultiBinary are, and Dict and Tuple of them."
     )
 

@@ -10,6 +10,18 @@ from es_controller.errors import UsageError
 Description = dict[str, Any]  # plain data with a "kind"; "dict" and "tuple" have "keys" and "parts"
 
 
+class OtherSpace(spaces.Space):
+    """Stands for a space of which only the kind is known, such as Text."""
+
+    def __init__(self, kind: str) -> None:
+        super().__init__()
+        self.kind = kind
+
+
+def kind_of(space: spaces.Space) -> str:
+    return space.kind if isinstance(space, OtherSpace) else type(space).__name__
+
+
 def describe_nested(space: spaces.Space, describe_leaf: Callable[[spaces.Space], Description]) -> Description:
     if not isinstance(space, spaces.Dict | spaces.Tuple):
         return describe_leaf(space)

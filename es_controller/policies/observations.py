@@ -13,7 +13,7 @@ import numpy as np
 from gymnasium import spaces
 
 from es_controller.errors import UsageError
-from es_controller.policies.nesting import Description, describe_nested, leaves
+from es_controller.policies.nesting import Description, describe_nested, kind_of, leaves
 
 GRID = 16  # an image becomes this many block means each way
 LUMA = (0.299, 0.587, 0.114)
@@ -50,7 +50,7 @@ def _describe_encoding(space: spaces.Space, observe_as: str) -> Description:
         return image | {"frames": True} if frames and layout in ("chw", "hwc") and len(LUMA) in shape else image
     if isinstance(space, spaces.Box | spaces.MultiBinary):
         return {"kind": "vector", "shape": shape}
-    return {"kind": "unused", "shape": [], "space": type(space).__name__}
+    return {"kind": "unused", "shape": [], "space": kind_of(space)}
 
 
 def _image_layout(space: spaces.Box, observe_as: str) -> str | None:

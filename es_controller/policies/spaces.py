@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from es_controller.policies.nesting import Description, describe_nested
+from es_controller.policies.nesting import Description, OtherSpace, describe_nested, kind_of
 
 
 def space_as_data(space: spaces.Space) -> Description:
@@ -14,7 +14,7 @@ def space_as_data(space: spaces.Space) -> Description:
 
 def _leaf_as_data(space: spaces.Space) -> Description:
     common = {
-        "kind": type(space).__name__,
+        "kind": kind_of(space),
         "shape": [int(size) for size in space.shape or ()],
         "dtype": str(space.dtype),
     }
@@ -34,7 +34,7 @@ def _bounds(bounds: np.ndarray) -> list[str]:
 
 
 def space_from_data(data: Description) -> spaces.Space:
-    """A kind of space that we do not know comes back as a bare `Space` with the same class name."""
+    """A kind of space that we do not know comes back as an `OtherSpace`."""
     if "parts" in data:
         parts = [space_from_data(part) for part in data["parts"]]
         return (
@@ -51,4 +51,4 @@ def space_from_data(data: Description) -> spaces.Space:
             return spaces.MultiDiscrete(data["n"], data["dtype"], start=data["start"])
         case "MultiBinary":
             return spaces.MultiBinary(shape[0] if len(shape) == 1 else shape)
-    return type(data["kind"], (spaces.Space,), {})()
+    return OtherSpace(data["kind"])

@@ -50,9 +50,18 @@ class RunFolder:
         if not is_ours:
             raise RunError(f"{self.path} was deleted or taken over by another trainer, so this one has stopped.")
 
+    def write(self, file: Path, content: bytes, keep_old_as: Path | None = None) -> None:
+        """If the folder is replaced after the check, the temporary file goes with it and the write fails."""
+        self.check_ownership()
+        try:
+            write_atomically(file, content, keep_old_as=keep_old_as)
+        except RunError:
+            self.check_ownership()
+            raise
+
     def write_checkpoint(self, checkpoint: Checkpoint) -> None:
         content = CHECKPOINT.encode(checkpoint.description, checkpoint.arrays)
-        write_atomically(self.checkpoint, content, keep_old_as=self.previous_checkpoint)
+        self.write(self.checkpoint, content, keep_old_as=self.previous_checkpoint)
 
     def read_checkpoint(self) -> Checkpoint | None:
         """The newest whole checkpoint, or None if the run never wrote one."""
@@ -96,9 +105,8 @@ class RunFolder:
             raise UsageError(f"{self.summary} is damaged: {type(error).__name__}: {error}.") from None
 
     def write_summary(self, summary: dict[str, Any]) -> None:
-        self.check_ownership()
         text = json.dumps(summary, indent=2)
-        write_atomically(self.summary, f"{text}\n".encode())
+        self.write(self.summary, f"{text}\n".encode())
 
 
 def default_folder(task: str, latest: bool, claim: bool) -> Path:

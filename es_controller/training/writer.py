@@ -108,7 +108,7 @@ class RunWriter:
         if (policy := self._kept) and policy is not self._written:
             origin = self._origin(policy.generation, policy.eval_return)
             saved = SavedPolicy(self._plan.task, self._plan.architecture, policy.params, policy.normaliser, origin)
-            saved.write(self._folder.best)
+            self._folder.write(self._folder.best, saved.encode())
             self._written = policy
         if checkpoint:
             self._listener.saved(checkpoint.description["progress"]["generations"])

@@ -45,6 +45,7 @@ def test_a_trained_gait_scores_as_on_gymnasium():
     assert np.median(np.abs(ours - theirs)) < 1.5
 
 
+@pytest.mark.slow
 def test_training_teaches_it_to_stay_up_and_move_ahead(es_train):
     es_train("bipedal_walker --max-generations 200 --eval-episodes 1 --test-episodes 0 --workers 1 --out run")
     rows = history("run")

@@ -70,7 +70,7 @@ def test_the_same_actions_give_the_same_path_and_rewards(seed):
     assert abs(env.tile_visited_count - ours.car["tiles_visited"][0]) <= 1
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [pytest.param(0, marks=pytest.mark.slow), 1, pytest.param(2, marks=pytest.mark.slow)])
 def test_leaving_the_field_at_top_speed_ends_the_episode_at_the_same_step(seed):
     env, fast = original(draw=False), gymnasium.make(FAST)
     ends = []

@@ -190,7 +190,7 @@ def test_a_bare_number_as_observation_and_an_array_as_reward_train_like_the_tidy
 @pytest.mark.parametrize("name", ["Slow", "OnGlobalGenerators"])
 def test_a_costly_environment_is_reused_with_the_same_result(name, es_train):
     assert "is reused, as its reset leaves nothing behind" in es_train(f"habit_envs:{name}-v0 {FEW} {TWO} --out reused")
-    assert len(Path("built").read_text().splitlines()) == 2 + 2  # by the check, and on each rank
+    assert len(Path("built").read_text().splitlines()) == 5 + 2  # by the check, and on each rank
     assert "a new environment each episode, as asked" in es_train(f"habit_envs:{name}-v0 {BRIEF} --reuse-env no")
     assert len(Path("built").read_text().splitlines()) > 25
     assert outcome("reused") == outcome("run")
@@ -221,7 +221,7 @@ def test_an_environment_may_run_an_mpi_program(ranks):
 
 
 def test_what_an_environment_prints_is_kept_but_stays_out_of_the_json():
-    run(f"es-train habit_envs:Noisy-v0 {BRIEF}")
+    run(f"es-train habit_envs:Noisy-v0 {BRIEF} --reuse-env no")
     log = Path("run/train.log").read_text()
     assert log.count("from C, unfinished") == log.count("from Python") > 10
     for ranks in (0, 2):

@@ -128,6 +128,7 @@ def test_an_estool_controller_presses_the_buttons_whose_output_is_positive(hidde
 
 @pytest.mark.skipif(not ZOO.exists(), reason="estool's zoo is not beside the project")
 @pytest.mark.parametrize(("name", "mean"), [("cma", 313.9), ("pepg", 333.5)])
+@pytest.mark.slow
 def test_estools_own_walkers_score_as_they_should(name, mean, es_train):
     es_train(
         f"{ZOO}/biped.{name}.1.96.best.json --from estool --env BipedalWalker-v3 --hidden 40,40 --out b.h5", main=main

@@ -133,6 +133,7 @@ def test_a_job_sweeps_up_after_a_dead_one_and_spares_one_that_could_not_lock():
         assert unlocked.exists()
 
 
+@pytest.mark.slow
 def test_kills_of_the_whole_job_at_random_moments_lose_nothing(undisturbed):
     line, rng = f"es-train {RUN} {TWO} {SLOW} --resume", random.Random(0)
     for kill in range(5):

@@ -50,7 +50,7 @@ def test_a_report_shows_the_run(six_runs, page):
     for fact in ("max_generations", f"{first.summary['test']['mean']:.1f} +/-", "95% interval", "Restarts", " MB"):
         assert fact in html
     assert f"es-train --config {first.path}/config.toml" in html
-    assert html.count("data:image/svg+xml") == 5
+    assert html.count("data:image/svg+xml") == 6
     assert Image.open(io.BytesIO(base64.b64decode(re.search('image/webp;base64,([^"]*)', html)[1]))).n_frames > 2
 
 
@@ -84,7 +84,7 @@ def test_chromium_opens_it_with_no_request_no_error_and_no_sideways_scrolling(co
             browser.get(address)
             browser.execute_script("document.querySelectorAll('details').forEach(each => each.open = true)")
             assert browser.execute_script("return document.documentElement.scrollWidth") <= width
-            assert browser.execute_script("return [...document.images].filter(each => each.naturalWidth).length") == 6
+            assert browser.execute_script("return [...document.images].filter(each => each.naturalWidth).length") == 7
         events = [json.loads(entry["message"])["message"] for entry in browser.get_log("performance")]
         assert browser.get_log("browser") == []
     asked = {event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"}
@@ -185,7 +185,7 @@ def test_a_healthy_run_gets_no_advice(es_train):
     assert summary("run")["seconds"] > 2
 
 
-@pytest.mark.parametrize("drawn_alike", [True, False])
+@pytest.mark.parametrize("drawn_alike", [pytest.param(True, marks=pytest.mark.slow), False])
 def test_advice_when_the_simulator_and_the_test_disagree(drawn_alike):
     Path("site").mkdir()
     if not drawn_alike:  # stands for a release of Gymnasium that draws another picture

@@ -23,7 +23,12 @@ OLD_LINE = "car_racing --num_worker 16 --num_worker_trial 2 --num_episode 4 --ma
 
 
 @pytest.mark.parametrize(
-    "task", ["car_racing", "bipedal_walker", "bipedal_walker --simulator gymnasium --max-steps 60 --optimizer sep-cma"]
+    "task",
+    [
+        "car_racing",
+        "bipedal_walker",
+        "bipedal_walker --simulator gymnasium --env-arg max_episode_steps=60 --optimizer sep-cma",
+    ],
 )
 def test_one_seed_gives_the_same_bytes_on_any_ranks_and_across_a_resume(task, es_train):
     line = f"{task} {SMALL} --seed 3"
@@ -78,7 +83,10 @@ def test_car_racing_trains_on_gymnasium_when_the_simulator_does_not_cover_an_arg
     assert summary("run")["env_steps"] == 4 * 5
 
 
-@pytest.mark.parametrize("optimizer", optimizers())
+@pytest.mark.parametrize(
+    "optimizer",
+    [pytest.param(name, marks=pytest.mark.slow) if name in ("openes", "pepg") else name for name in optimizers()],
+)
 def test_every_optimizer_solves_cartpole_on_two_ranks(optimizer, es_train):
     es_train(f"CartPole-v1 -o {optimizer} {TWO} --eval-episodes 20 --test-episodes 20 --out run")
     assert summary("run")["test"]["mean"] >= 475

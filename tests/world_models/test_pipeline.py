@@ -70,6 +70,7 @@ def test_each_stage_learns(made):
         assert np.std(Image.open(made.with_name(f"glider-{name}.png"))) > 20
 
 
+@pytest.mark.slow
 def test_every_stage_resumes_to_the_same_model(made):
     work = Path("glider-work")
     for awaited, number, code in (
@@ -132,6 +133,7 @@ def test_training_and_acting_import_neither_torch_nor_tensorflow(made):
     assert summary("run")["test"]["episodes"] == 100
 
 
+@pytest.mark.slow
 def test_car_racing_is_collected_alike_by_any_number_of_workers_and_from_a_policy(es_train):
     line = "car_racing --frames 2200 --vae-epochs 1 --rnn-epochs 1"
     for name, flags in (("one", "--workers 1"), ("two", "--workers 2"), ("driven", "--policy car_racing")):
