@@ -80,7 +80,7 @@ class SavedPolicy:
     def write(self, path: Path) -> None:
         write_atomically(path, self.encode())
 
-    def encode(self) -> bytes:
+    def encode(self) -> memoryview:
         params = self.params.astype(self.architecture.parameter_type)
         arrays = {"params": params, "normaliser": self.normaliser.astype(np.float32)}
         version = 3 if self.task.wrappers or self.task.action_mask else self.architecture.file_version

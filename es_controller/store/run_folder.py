@@ -50,7 +50,7 @@ class RunFolder:
         if not is_ours:
             raise RunError(f"{self.path} was deleted or taken over by another trainer, so this one has stopped.")
 
-    def write(self, file: Path, content: bytes, keep_old_as: Path | None = None) -> None:
+    def write(self, file: Path, content: bytes | memoryview, keep_old_as: Path | None = None) -> None:
         """If the folder is replaced after the check, the temporary file goes with it and the write fails."""
         self.check_ownership()
         try:
