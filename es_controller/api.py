@@ -5,7 +5,7 @@ import contextlib
 import html
 import os
 import signal
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -94,6 +94,19 @@ class Minimum:
     path: Path  # the run folder
 
 
+@dataclass(frozen=True)
+class Sweep:
+    """What `sweep` returns."""
+
+    path: Path
+    runs: list[dict[str, Any]] = field(repr=False)  # the rows of runs.csv
+    results: list[dict[str, Any]] = field(repr=False)  # the rows of results.csv
+    best: dict[str, Any] | None  # the varied settings with the highest interquartile mean, or those of the best trial
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
 def load_policy(path: str | os.PathLike, *, model: CodeOrName | None = None) -> "Policy":
     """Open a policy file or a run folder. Needs no MPI, and imports nothing that the file names.
 
@@ -144,6 +157,33 @@ def minimize(
         return None
     counts = summary["episodes"], summary["generations"]
     return Minimum(np.array(summary["x"]), summary["fun"], *counts, summary["stop_reason"], path)
+
+
+def sweep(
+    task: str | EnvFactory | None = None,
+    *,
+    seeds: str | Iterable[int] | None = None,
+    vary: Mapping[str, Any] | None = None,
+    trials: int | None = None,
+    **flags: Any,
+) -> Sweep | None:
+    """Train with many seeds and settings as `es-sweep` does. The other keywords are those of `train`, but no callback.
+
+    `vary` maps a setting to its values or, with `trials`, to a range such as "0.01:1:log". A run that fails raises
+    nothing: its row says so. The result is None for a dry run and, under your own mpirun, on every rank but 0.
+    """
+    from es_controller.launcher.signals import catching_stop_signals
+    from es_controller.sweeps.command import Asked, run_sweep
+
+    ended = None
+    with catching_stop_signals() as stop, contextlib.suppress(Interrupted):
+        ended = run_sweep(Asked({"task": task, **flags}, seeds, vary, trials), stop)
+    _pass_on(Ending(), 0 if stop() == signal.SIGALRM else stop())
+    if not ended:
+        return None
+    folder, results = ended
+    best = next((dict(result.setting.values) for result in results.comparison.ranked), None)
+    return Sweep(folder.path.absolute(), results.rows, results.comparison.rows, best)
 
 
 def evaluate(

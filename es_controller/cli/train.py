@@ -1,8 +1,9 @@
 """es-train"""
 
+import dataclasses
 import sys
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from es_controller.cli.common import Parser, add_option, exit_code_of, run_command
 from es_controller.config.group import HEADINGS, OLD_SCRIPTS, STOP, Option
@@ -33,6 +34,12 @@ def build_parser() -> Parser:
     known = [textwrap.fill(f"{kind}: {', '.join(names)}", 78, subsequent_indent="  ") for kind, names in lists.items()]
     description = "Train a controller for a Gymnasium environment with an evolution strategy."
     parser = Parser("es-train", description, "\n\n".join([*known, _EXAMPLES]), usage="es-train TASK [flags]")
+    add_training_flags(parser)
+    return parser
+
+
+def add_training_flags(parser: Parser, helps: Mapping[str, str] = {}) -> None:
+    """`helps` has those that differ for another command."""
     parser.add_argument("task", nargs="?", metavar="TASK", help=OPTIONS["task"].help)
     sections = {heading: parser.add_argument_group(heading, _HEADING_NOTES.get(heading)) for heading in HEADINGS}
     aliases = {old: Option(OLD_SCRIPTS, str, OPTIONS[new].metavar, flag(new)) for old, new in OLD_NAMES.items()}
@@ -40,19 +47,23 @@ def build_parser() -> Parser:
         if name != "task":
             dashed = f"--{name.replace('_', '-')}" if name in SETTINGS else None
             flags = dict.fromkeys(filter(None, [_SHORT.get(name), flag(name), dashed]))
-            add_option(sections[option.heading], list(flags), name, option)
-    return parser
+            add_option(
+                sections[option.heading],
+                list(flags),
+                name,
+                dataclasses.replace(option, help=helps.get(name, option.help)),
+            )
 
 
-def _attach_mpi_arguments(arguments: Sequence[str]) -> list[str]:
+def with_mpi_arguments_attached(arguments: Sequence[str] | None) -> list[str]:
     """argparse would take the value in `--mpi-arg --tag-output` for a flag of ours."""
-    rest = iter(arguments)
+    rest = iter(sys.argv[1:] if arguments is None else arguments)
     return [f"{word}={next(rest, '')}" if word == "--mpi-arg" else word for word in rest]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     def command() -> int:
-        flags = vars(build_parser().parse_args(_attach_mpi_arguments(sys.argv[1:] if arguments is None else arguments)))
+        flags = vars(build_parser().parse_args(with_mpi_arguments_attached(arguments)))
         with catching_stop_signals(may_exit=arguments is None) as stop:
             with stop.abruptly():
                 from es_controller.commands.train import run_training  # after the handlers: it takes a second

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -33,12 +33,13 @@ from es_controller.ui.console import Console
 def run_training(
     raw: dict[str, Any],
     stop: StopRequest,
-    console_type: type[Console] = Console,
+    console_type: Callable[..., Console] = Console,
     callback: Callback | None = None,
     procedure: Procedure = TRAINING,
+    join: Callable[[StopRequest], contextlib.AbstractContextManager[JoinedJob | None]] = joining,
 ) -> tuple[Path | None, Ending]:
     """Returns the run folder, which is None after a dry run and on a launcher's other ranks."""
-    with joining(stop) as joined, contextlib.ExitStack() as held:
+    with join(stop) as joined, contextlib.ExitStack() as held:
         if joined and not joined.leads:
             return None, Ending()
         request = Request.read(raw)
@@ -105,9 +106,12 @@ def _choose_folder(request: Request, claim: bool = False) -> RunFolder:
         return RunFolder(Path(given["out"]))
     if "task" not in given:
         raise UsageError("Name a task, such as: es-train car_racing")
-    name = preset_in(given).name
-    short = name.short if isinstance(name, Code) and not name.is_object else name
-    return RunFolder(default_folder(short, given.get("resume", False), claim))
+    return RunFolder(default_folder(name_for_a_folder(given), given.get("resume", False), claim))
+
+
+def name_for_a_folder(settings: dict[str, Any]) -> str:
+    name = preset_in(settings).name
+    return name.short if isinstance(name, Code) and not name.is_object else name
 
 
 @contextlib.contextmanager
@@ -174,7 +178,8 @@ def _summary_from_disk(plan: Plan, folder: RunFolder, ending: Ending, team: Join
     checkpoint = None
     with contextlib.suppress(UsageError):
         checkpoint = folder.read_checkpoint()
-    summary = summarise(plan, checkpoint, reason, plan.restarts + team.restarts, team.workers, error=ending.error)
+    population, restarts = plan.settings.optimizer.population, plan.restarts + team.restarts
+    summary = summarise(population, checkpoint, reason, restarts, team.workers, error=ending.error)
     with contextlib.suppress(UsageError):
         summary["best_eval_return"] = read_policy(folder.best).origin.get("eval_return")
     with contextlib.suppress(RunError):  # the first failure is the one to report

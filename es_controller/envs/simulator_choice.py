@@ -36,10 +36,9 @@ def uncovered_note(what: str) -> str:
     return f"The fast simulator does not cover {what}: training on Gymnasium, far slower."
 
 
-def check_agreement(preset: Preset, insisted: bool) -> list[str]:
+def judge_agreement(difference: str | None, insisted: bool) -> list[str]:
     """Notes for the plan. A simulator that differs from the installed Gymnasium is used only if the user insists."""
-    assert preset.simulator
-    if not (difference := preset.simulator.disagreement()):
+    if not difference:
         return []
     if insisted:
         return [f"{difference} The policy may score far lower in the test."]

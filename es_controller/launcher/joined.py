@@ -22,10 +22,12 @@ from es_controller.ui.console import Console
 
 
 @contextlib.contextmanager
-def joining(stop: StopRequest) -> Iterator["JoinedJob | None"]:
-    """None unless this process is a rank of the user's launcher."""
-    place = placement()
-    job = JoinedJob(place, stop) if place else None
+def joining(
+    stop: StopRequest, place: Placement | None = None, board: Board | None = None
+) -> Iterator["JoinedJob | None"]:
+    """None unless this process is a rank of the user's launcher, or is given a `place` by a launcher of ours."""
+    place = place or placement()
+    job = JoinedJob(place, stop, board or Board(None)) if place else None
     try:
         yield job
     finally:
@@ -38,7 +40,7 @@ class JoinedJob:
 
     restarts = 0
 
-    def __init__(self, place: Placement, stop: StopRequest) -> None:
+    def __init__(self, place: Placement, stop: StopRequest, board: Board) -> None:
         self.launcher = place.launcher
         self.leads = place.rank == 0
         self._orderly = True
@@ -54,11 +56,11 @@ class JoinedJob:
         atexit.unregister(_finish)
         atexit.register(_finish, self)
         if self.leads:
-            self._evaluator = MpiEvaluator(self._mpi or Alone(), Board(None), stop)
+            self._evaluator = MpiEvaluator(self._mpi or Alone(), board, stop)
             return
         assert self._mpi
         try:
-            Worker(self._mpi, Board(None), stop).serve()
+            Worker(self._mpi, board, stop).serve()
         except RankLostError as error:
             self.abort(Ending.after(error))
         except Exception as error:

@@ -47,6 +47,7 @@ def scratch_folder(ranks: int, locks: Sequence[int] = ()) -> Iterator[Scratch]:
     try:
         with subprocess.Popen(
             command,
+            env=os.environ | {janitor.MARKER: ""},  # it must outlive a larger job that this one is part of
             stdin=subprocess.PIPE,
             stdout=silent,
             stderr=silent,

@@ -116,12 +116,16 @@ class Supervisor:
         launch = self._launch
         # -P: a numpy.py in the user's folder must not shadow the real one.
         rank = [sys.executable, "-P", "-u", "-m", "es_controller.launcher.forked", str(scratch.path)]
-        ours = _ONE_THREAD | _search_path()
+        ours = variables_for_ranks()
         if self.workers == 1 or not launch.mpirun:
             return [*rank, "--alone"], os.environ | ours
         environment = launch.mpirun.environment(scratch.path, local=not launch.hosts) | ours
         exported = [name for name in environment if name in ours or name.startswith(_EXPORTED)] if launch.hosts else []
         return [*launch.mpirun.command(self.workers, launch.hosts, launch.mpi_arguments, exported), *rank], environment
+
+
+def variables_for_ranks() -> dict[str, str]:
+    return _ONE_THREAD | _search_path()
 
 
 def _search_path() -> dict[str, str]:

@@ -1,32 +1,42 @@
 """The charts of a report, and a run's curve.png."""
 
 import io
-import json
+import textwrap
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
+from es_controller.reports.comparison import Comparison, Setting, settings_of
+from es_controller.reports.curves import close_up, mean_and_band
 from es_controller.reports.stored_run import StoredRun
 
 # Okabe and Ito's palette, which readers with a colour deficiency can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 AXES = {"generation": "generations", "env_steps": "training steps", "seconds": "seconds of training"}
-_MAX_POINTS = 400
+MOST_GROUPS = 24  # in one chart
+_LABEL_LETTERS = 22
 
 
 @dataclass(frozen=True)
 class Group:
-    """Runs that differ only in seed."""
+    """A setting, as it is drawn."""
 
-    runs: Sequence[StoredRun]
+    setting: Setting
     colour: str
     dashes: tuple[int, ...]  # the lengths of strokes and gaps, in line widths; empty for a solid line
     number: int | None  # written beside its curves, where there are more groups than colours
+
+    @property
+    def runs(self) -> Sequence[StoredRun]:
+        return self.setting.runs
 
     @property
     def linestyle(self) -> Any:
@@ -34,15 +44,22 @@ class Group:
 
 
 def grouped(runs: Sequence[StoredRun]) -> list[Group]:
-    by_recipe: dict[str, list[StoredRun]] = {}
-    for run in runs:
-        by_recipe.setdefault(json.dumps(run.recipe, sort_keys=True), []).append(run)
+    return styled(settings_of(runs))
+
+
+def styled(settings: Sequence[Setting]) -> list[Group]:
     groups = []
-    for index, members in enumerate(by_recipe.values()):
+    for index, setting in enumerate(settings):
         repeat, colour = divmod(index, len(COLOURS))
-        number = index + 1 if len(by_recipe) > len(COLOURS) else None
-        groups.append(Group(members, COLOURS[colour], _dashes(repeat), number))
+        number = index + 1 if len(settings) > len(COLOURS) else None
+        groups.append(Group(setting, COLOURS[colour], _dashes(repeat), number))
     return groups
+
+
+def worth_drawing(comparison: Comparison) -> list[Group]:
+    """In their own order. Of too many, the best."""
+    kept = set(list(dict.fromkeys([*comparison.ranked, *comparison.results]))[:MOST_GROUPS])
+    return styled([result.setting for result in comparison.results if result in kept])
 
 
 def _dashes(repeat: int) -> tuple[int, ...]:
@@ -53,35 +70,11 @@ def _dashes(repeat: int) -> tuple[int, ...]:
     return dash + dot * (repeat - 2)
 
 
-def _thinned(values: np.ndarray) -> np.ndarray:
-    if len(values) <= _MAX_POINTS:
-        return values
-    starts = np.linspace(0, len(values), _MAX_POINTS + 1).astype(int)
-    return np.add.reduceat(values, starts[:-1]) / np.diff(starts)
-
-
-def _curve(run: StoredRun, x: str, y: str) -> tuple[np.ndarray, np.ndarray]:
-    values = run.history.get(y, np.full(run.generations, np.nan))
-    known = np.isfinite(run.history[x] + values)
-    return _thinned(run.history[x][known]), _thinned(values[known])
-
-
-def mean_and_band(runs: Sequence[StoredRun], x: str, y: str) -> tuple[np.ndarray, ...]:
-    """x, then the mean, the least and the most of the runs.
-
-    A run that has ended keeps its last value. Leaving it out would make the mean jump to that of the others.
-    """
-    curves = [curve for run in runs if len((curve := _curve(run, x, y))[0])]
-    if not curves:
-        return (np.zeros(0),) * 4
-    grid = _thinned(np.unique(np.concatenate([xs for xs, _ in curves])))
-    grid = grid[grid >= min(max(xs[0] for xs, _ in curves), grid[-1])]
-    values = np.array([np.interp(grid, xs, ys) for xs, ys in curves])
-    return grid, values.mean(axis=0), values.min(axis=0), values.max(axis=0)
-
-
 def _new_axes(x_label: str, y_label: str, size: tuple[float, float] = (4.4, 2.9)) -> Axes:
-    axes = Figure(size, layout="constrained").subplots()
+    return _labelled(Figure(size, layout="constrained").subplots(), x_label, y_label)
+
+
+def _labelled(axes: Axes, x_label: str, y_label: str) -> Axes:
     axes.set(xlabel=x_label, ylabel=y_label)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
@@ -111,7 +104,7 @@ def _draw(axes: Axes, group: Group, x: str, y: str, label: str, faint: bool = Fa
 
 def _draw_returns(axes: Axes, groups: Sequence[Group], x: str) -> None:
     for group in groups:
-        if not group.runs[0].stand_in:
+        if not group.runs[0].stand_in and (len(groups) == 1 or len(group.runs) == 1):
             _draw(axes, group, x, "return_mean", "population mean", faint=True)
         _draw(axes, group, x, "eval_return", "validation")
         for run in group.runs:
@@ -120,10 +113,71 @@ def _draw_returns(axes: Axes, groups: Sequence[Group], x: str) -> None:
                 axes.plot(*end, "D", color=group.colour, markeredgecolor="white", markersize=7, label="test", zorder=3)
 
 
-def _saved(axes: Axes, kind: str) -> bytes:
+def _draw_validation(axes: Axes, groups: Sequence[Group], x: str, limits: tuple[float, float] | None) -> None:
+    for group in groups:
+        _draw(axes, group, x, "eval_return", "")
+    if limits:
+        axes.set_ylim(limits)
+
+
+def _draw_scores(axes: Axes, groups: Sequence[Group], comparison: Comparison) -> None:
+    """A row for each setting: a dot for each run, above the interquartile mean with its interval."""
+    results = {id(result.setting): result for result in comparison.results}
+    for row, group in enumerate(groups):
+        scores, figures = results[id(group.setting)].scores, results[id(group.setting)].figures
+        axes.plot(scores, np.full(len(scores), row - 0.2), "o", color=group.colour, alpha=0.45, markersize=4, mew=0)
+        if len(scores) > 1:
+            axes.plot([figures["low"], figures["high"]], [row + 0.1] * 2, color=group.colour, linewidth=4)
+            axes.plot(figures["iqm"], row + 0.1, "|", color="black", markersize=11)
+    labels = [textwrap.fill(_numbered(group), _LABEL_LETTERS, max_lines=3, placeholder="...") for group in groups]
+    axes.set_yticks(range(len(groups)), labels, parse_math=False, fontsize=8)
+    axes.set_ylim(len(groups) - 0.5, -0.6)
+    axes.xaxis.set_major_locator(MaxNLocator(5))
+
+
+def _numbered(group: Group) -> str:
+    return f"{group.number}. {group.setting.label}" if group.number else group.setting.label
+
+
+def _height_for(groups: Sequence[Group]) -> float:
+    return max(2.9, 0.7 + 0.42 * len(groups))
+
+
+def _saved(axes: Axes, kind: str, dpi: int = 110) -> bytes:
     content = io.BytesIO()
-    axes.figure.savefig(content, format=kind, dpi=110)  # type: ignore[union-attr]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        axes.figure.savefig(content, format=kind, dpi=dpi)  # type: ignore[union-attr]
     return content.getvalue()
+
+
+def close_up_svg(groups: Sequence[Group], x: str, limits: tuple[float, float]) -> bytes:
+    axes = _new_axes(AXES[x], "validation")
+    _draw_validation(axes, groups, x, limits)
+    return _saved(axes, "svg")
+
+
+def scores_svg(groups: Sequence[Group], comparison: Comparison) -> bytes:
+    axes = _new_axes(f"{comparison.measure} mean", "", (4.4, _height_for(groups)))
+    _draw_scores(axes, groups, comparison)
+    return _saved(axes, "svg")
+
+
+def figure_for_a_paper(comparison: Comparison, kind: str) -> bytes:
+    """Validation against steps and against time, close up where that shows more, and the final scores."""
+    groups = worth_drawing(comparison)
+    limits = close_up([group.runs for group in groups])
+    legend_rows = -(-len(groups) // 2)
+    *curves, scores = Figure((11.5, _height_for(groups) + 0.25 * legend_rows), layout="constrained").subplots(1, 3)
+    for axes, x in zip(curves, ("env_steps", "seconds"), strict=True):
+        _draw_validation(_labelled(axes, AXES[x], "validation"), groups, x, limits)
+    _draw_scores(_labelled(scores, f"{comparison.measure} mean", ""), groups, comparison)
+    lines = [Line2D([], [], color=group.colour, linestyle=group.linestyle) for group in groups]
+    labels = [f" {textwrap.shorten(_numbered(group), 70, placeholder='...')}" for group in groups]
+    for text in scores.figure.legend(lines, labels, loc="outside lower center", ncols=2, frameon=False).get_texts():
+        text.set_parse_math(False)
+    with rc_context({"pdf.fonttype": 42}):  # many publishers refuse the default Type 3 fonts
+        return _saved(scores, kind, dpi=200)
 
 
 def returns_svg(groups: Sequence[Group], x: str) -> bytes:

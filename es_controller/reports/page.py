@@ -14,39 +14,73 @@ from es_controller.core.scores import SUCCESS, describe_info, describe_score, in
 from es_controller.core.units import format_duration, format_return
 from es_controller.errors import RunError, UsageError
 from es_controller.formats.policy_file import read_policy
-from es_controller.reports import charts
+from es_controller.reports import charts, tables
 from es_controller.reports.advice import advise
-from es_controller.reports.filming import Film
+from es_controller.reports.comparison import Comparison, Setting
+from es_controller.reports.curves import close_up
+from es_controller.reports.statistics import probability_of_improvement
 from es_controller.reports.stored_run import StoredRun
-from es_controller.reports.video import clip_webp
 from es_controller.store.history import COLUMNS, INFO_PREFIX, LENGTH
 
 _TITLES = {LENGTH: "Episode length", INFO_PREFIX + SUCCESS: "Success rate"}
+_NAMED_RUNS, _CARDS_OF_A_GROUP, _MOST_IN_PAIRS = 3, 20, 8
 
 
 def data_url(kind: str, content: bytes) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def render_report(runs: Sequence[StoredRun]) -> str:
-    groups = charts.grouped(runs)
+def render_report(
+    settings: Sequence[Setting], title: str = "", trials: tables.Cells | None = None, with_clip: bool = True
+) -> str:
+    """`trials` are those of the tuning that chose the setting."""
+    comparison = Comparison(settings)
+    groups, runs = charts.worth_drawing(comparison), [run for setting in settings for run in setting.runs]
+    compares = len(runs) > 1 and bool(comparison.ranked)
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
     )
+    drawn = _charts(groups, comparison if compares else None)
     return templates.get_template("page.html").render(
-        title=runs[0].folder.path.resolve().name if len(runs) == 1 else f"{len(runs)} runs",
-        runs=[_facts(run) | {"group": group} for group in groups for run in group.runs],
-        groups=[{"group": group, "label": _label(group, groups)} for group in groups],
-        banded=len(groups) < len(runs),
-        charts={title: data_url("svg+xml", svg) for title, svg in _charts(groups, runs).items()},
-        clip=_clip(runs),
+        title=title or (runs[0].folder.path.resolve().name if len(runs) == 1 else f"{len(runs)} runs"),
+        run_count=len(runs),
+        groups=[
+            {"group": group, "label": _label(group), "runs": list(map(_facts, group.runs[:_CARDS_OF_A_GROUP]))}
+            for group in groups
+        ],
+        left_out=len(settings) - len(groups),
+        banded=len(settings) < len(runs),
+        results=tables.cells_of(comparison) if compares else None,
+        caption=tables.caption_of(comparison),
+        conclusions=comparison.conclusions(),
+        pairs=_pairs(comparison),
+        trials=trials,
+        charts={title: data_url("svg+xml", svg) for title, svg in drawn.items()},
+        clip=_clip(runs) if with_clip else None,
     )
 
 
-def _charts(groups: list[charts.Group], runs: Sequence[StoredRun]) -> dict[str, bytes]:
-    drawn = {}
+def _pairs(comparison: Comparison) -> tables.Cells | None:
+    ranked = comparison.ranked
+    if not 2 < len(ranked) <= _MOST_IN_PAIRS or len({result.setting.task for result in ranked}) > 1:
+        return None
+    cells = [["Setting", *(f"beats {number + 1}" for number in range(len(ranked)))]]
+    for number, ours in enumerate(ranked, 1):
+        odds = [
+            "" if other is ours else f"{probability_of_improvement(ours.scores, other.scores):.0%}" for other in ranked
+        ]
+        cells.append([f"{number}. {ours.setting.label}", *odds])
+    return cells
+
+
+def _charts(groups: list[charts.Group], comparison: Comparison | None) -> dict[str, bytes]:
+    runs = [run for group in groups for run in group.runs]
+    drawn = {"The score of each run": charts.scores_svg(groups, comparison)} if comparison else {}
     if any(run.generations for run in runs):
-        drawn = {f"Return against {label}": charts.returns_svg(groups, x) for x, label in charts.AXES.items()}
+        if limits := close_up([group.runs for group in groups]):
+            for x in ("env_steps", "seconds"):
+                drawn[f"Close-up against {charts.AXES[x]}"] = charts.close_up_svg(groups, x, limits)
+        drawn |= {f"Return against {label}": charts.returns_svg(groups, x) for x, label in charts.AXES.items()}
         for stand_in in sorted({run.stand_in for run in runs if run.stand_in}):
             drawn[f"Return in the {stand_in}, not a real score"] = charts.stand_in_returns_svg(groups, stand_in)
         drawn["Step size"] = charts.step_size_svg(groups)
@@ -59,13 +93,13 @@ def _charts(groups: list[charts.Group], runs: Sequence[StoredRun]) -> dict[str, 
     return drawn
 
 
-def _label(group: charts.Group, groups: list[charts.Group]) -> str:
-    """The runs' names, and the first settings in which they differ from other groups."""
-    recipes = [each.runs[0].recipe for each in groups if each.runs[0].settings]
-    ours = group.runs[0].recipe
-    differing = [f"{name} {value}" for name, value in ours.items() if any(each.get(name) != value for each in recipes)]
-    names = ", ".join(run.folder.path.resolve().name for run in group.runs)
-    return f"{names} ({', '.join(differing[:3])})" if differing else names
+def _label(group: charts.Group) -> str:
+    """A few runs go by their names."""
+    setting = group.setting
+    if len(setting.runs) > _NAMED_RUNS:
+        return f"{setting.label} ({len(setting.runs)} runs)"
+    names = ", ".join(run.folder.path.resolve().name for run in setting.runs)
+    return f"{names} ({setting.label})" if setting.values else names
 
 
 def _facts(run: StoredRun) -> dict[str, Any]:
@@ -104,6 +138,9 @@ def _facts(run: StoredRun) -> dict[str, Any]:
 
 def _clip(runs: Sequence[StoredRun]) -> dict[str, str | None] | None:
     """Of the run with the best test. A report is still worth having without one."""
+    from es_controller.reports.filming import Film
+    from es_controller.reports.video import clip_webp
+
     with_policy = [run for run in runs if run.folder.best.exists()]
     if not with_policy:
         return None

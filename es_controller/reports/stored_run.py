@@ -1,6 +1,7 @@
 """What a run folder tells about its run, whether that is finished, under way, killed or not yet begun."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from es_controller.config.settings import LAUNCH_SETTINGS, Settings
 from es_controller.errors import UsageError
 from es_controller.store import history
 from es_controller.store.lock import is_held
-from es_controller.store.run_folder import RunFolder
+from es_controller.store.run_folder import RunFolder, has_finished
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,14 @@ class StoredRun:
         return test if test and test["mean"] is not None else None
 
     @property
+    def has_failed(self) -> bool:
+        return self.summary.get("stop_reason") == "failed"
+
+    @property
+    def is_finished(self) -> bool:
+        return has_finished(self.summary)
+
+    @property
     def state(self) -> str:
         """The stop reason, or what stands in for it."""
         if self.summary:
@@ -54,8 +63,10 @@ class StoredRun:
             return "in progress"
         return "ended without a summary; --resume continues it" if self.generations else "no generation yet"
 
-    @property
+    @cached_property
     def recipe(self) -> dict[str, Any]:
         """Equal for runs that differ only in seed, or in what does not touch the result."""
         ignored = {"seed", "tensorboard", "info", "test_episodes", *LAUNCH_SETTINGS, *RUN_OPTIONS}
-        return {name: value for name, value in self.settings.items() if name not in ignored}
+        complete = Settings.of(self.settings).as_table() if self.settings else {}  # an old run lacks newer settings
+        arguments = {f"env_arg.{key}": value for key, value in complete.pop("env_arg", {}).items()}
+        return {name: value for name, value in complete.items() if name not in ignored} | arguments

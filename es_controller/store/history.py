@@ -78,6 +78,10 @@ def _read_table(path: Path) -> _Table:
     return _Table(columns, [[row[place].strip() for place in places] for row in rows], has_others)
 
 
+def no_columns() -> dict[str, np.ndarray]:
+    return dict.fromkeys(COLUMNS, np.zeros(0))
+
+
 def read_columns(path: Path) -> dict[str, np.ndarray]:
     """NaN where a row has no value."""
     if path.exists() and path.stat().st_size > _MAX_BYTES:

@@ -17,20 +17,24 @@ _WAIT_SECONDS = 2.0  # a killed trainer's lock lasts until its ranks are gone
 _TOUCH_SECONDS, _STALE_SECONDS = 5.0, 30.0
 
 
+class InUseError(UsageError):
+    pass
+
+
 @contextlib.contextmanager
-def hold_lock(path: Path) -> Iterator[int]:
+def hold_lock(path: Path, wait_seconds: float = _WAIT_SECONDS) -> Iterator[int]:
     """Gives the lock's file descriptor. The system drops the lock with its last holder, so none goes stale.
 
     A file system may have no locks, or locks that other hosts do not see. There, the file's content and age tell
     whether its owner lives.
     """
     with path.open("a+") as file:
-        deadline = time.monotonic() + _WAIT_SECONDS
+        deadline = time.monotonic() + wait_seconds
         while not _take(file.fileno(), path):
-            if time.monotonic() > deadline:
+            if time.monotonic() >= deadline:
                 host, process, *_ = [*path.read_text().split(), "?", "?"]
                 later = "" if host == socket.gethostname() else f" If it is dead, try again in {_STALE_SECONDS:.0f} s."
-                raise UsageError(f"{path.parent} is in use by another trainer (process {process} on {host}).{later}")
+                raise InUseError(f"{path.parent} is in use by another trainer (process {process} on {host}).{later}")
             time.sleep(0.05)
         signature = _signature(os.getpid())
         with contextlib.suppress(OSError):  # a full disk is reported by the first write that matters

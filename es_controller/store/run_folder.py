@@ -109,6 +109,11 @@ class RunFolder:
         self.write(self.summary, f"{text}\n".encode())
 
 
+def has_finished(summary: dict[str, Any]) -> bool:
+    """Whether a stop rule ended the run."""
+    return summary.get("stop_reason", "interrupted") not in ("interrupted", "failed")
+
+
 def default_folder(task: str, latest: bool, claim: bool) -> Path:
     """runs/TASK-N: the next free number, or with `latest` the last one in use. `claim` creates a new folder."""
     name = re.sub(r"[^\w.-]+", "_", task).strip("_.")[:100]

@@ -11,11 +11,10 @@ from es_controller.core.environment import EnvironmentSpec
 from es_controller.core.simulator import Simulator
 from es_controller.envs.findings import USUAL_STEP_LIMIT, Findings
 from es_controller.envs.gymnasium_environment import on_gymnasium
-from es_controller.envs.inspection import inspect_task
 from es_controller.envs.presets import Preset
-from es_controller.envs.registry import preset_in, presets
+from es_controller.envs.registry import preset_in
 from es_controller.envs.shaping import shaped
-from es_controller.envs.simulator_choice import check_agreement
+from es_controller.envs.simulator_choice import judge_agreement
 from es_controller.envs.task import Task
 from es_controller.errors import UsageError
 from es_controller.formats.policy_file import SavedPolicy, read_policy
@@ -29,12 +28,16 @@ from es_controller.training import resolve
 from es_controller.training.plan import PolicyPlan
 from es_controller.training.request import Request
 from es_controller.training.search_checks import check_search
+from es_controller.training.task_checks import TaskChecks
 
 _TIMES_THE_FIRST_EPISODE = 10
 
 
-def make_plan(request: Request, earlier: RunFolder | None, free_memory: Callable[[], int]) -> PolicyPlan:
+def make_plan(
+    request: Request, earlier: RunFolder | None, free_memory: Callable[[], int], checks: TaskChecks | None = None
+) -> PolicyPlan:
     """`earlier` is the run to continue, if any."""
+    checks = checks or TaskChecks()
     notes: list[str] = []
     checkpoint = earlier.read_checkpoint() if earlier else None
     stored = checkpoint.description if checkpoint else {}
@@ -53,7 +56,7 @@ def make_plan(request: Request, earlier: RunFolder | None, free_memory: Callable
 
     chosen, preset = TaskSettings.of(values), preset_in(values)
     simulator = preset.simulator if chosen.simulator == "fast" else None
-    task, training_task, findings = _checked_tasks(preset, chosen, values.get("max_steps"), stored)
+    task, training_task, findings = _checked_tasks(preset, chosen, values.get("max_steps"), stored, checks)
     notes += findings.describe_limit(task)
     if not earlier:
         values = _suited_to(findings) | values
@@ -96,12 +99,12 @@ def make_plan(request: Request, earlier: RunFolder | None, free_memory: Callable
     plan = check_search(plan, request, free_memory())
     if not simulator:
         return plan
-    agreement = check_agreement(preset, insisted="simulator" in request.settings or earlier is not None)
+    agreement = judge_agreement(checks.disagreement(simulator), "simulator" in request.settings or earlier is not None)
     return dataclasses.replace(plan, notes=(*plan.notes, *agreement))
 
 
 def _checked_tasks(
-    preset: Preset, chosen: TaskSettings, max_steps: int | None, stored: Mapping[str, Any]
+    preset: Preset, chosen: TaskSettings, max_steps: int | None, stored: Mapping[str, Any], checks: TaskChecks
 ) -> tuple[Task, Task, Findings]:
     """The task of the test, and that of training and validation."""
     asked = Task(
@@ -113,7 +116,7 @@ def _checked_tasks(
         info=chosen.info,
         train_wrappers=chosen.train_wrapper,
     ).portable()
-    findings = inspect_task(asked, presets())
+    findings = checks.findings(asked)
     task = findings.settle(asked, chosen.reuse_env, max_steps)
     if not (stored and task.ends_by_itself and not asked.ends_by_itself):
         return task, task, findings

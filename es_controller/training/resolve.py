@@ -20,7 +20,7 @@ from es_controller.training.request import Request
 
 Values = dict[str, Any]  # by the setting's name; one that is missing has its default
 
-_MAY_CHANGE = (*STOP_RULES, *LAUNCH_SETTINGS, "test_episodes", "eval_every", "tensorboard", "reuse_env", "info")
+MAY_CHANGE = (*STOP_RULES, *LAUNCH_SETTINGS, "test_episodes", "eval_every", "tensorboard", "reuse_env", "info")
 _RECURRENT_UNITS = 16  # with --recurrent and no hidden layer
 
 
@@ -36,7 +36,7 @@ def for_new_run(given: Values, family: ModelFamily, initial: Architecture | None
         base.pop("episode_ramp", None)
     if given.get("recurrent") and not base.get("hidden"):
         base["hidden"] = (_RECURRENT_UNITS,)
-    return _overlay(base, given) | {"task": preset.name, "simulator": simulator} | _fixed_by(initial, given)
+    return overlay(base, given) | {"task": preset.name, "simulator": simulator} | _fixed_by(initial, given)
 
 
 def _simulator(
@@ -72,7 +72,7 @@ def for_resumed_run(request: Request, folder: RunFolder, checkpoint: Checkpoint 
     if json.dumps(given.get("env_arg"), sort_keys=True) == json.dumps(stored.get("env_arg"), sort_keys=True):
         given.pop("env_arg", None)  # an old run has stored its tuples as lists
     _refuse_changes(stored, given)
-    values = _overlay({name: value for name, value in stored.items() if name not in LAUNCH_SETTINGS}, given)
+    values = overlay({name: value for name, value in stored.items() if name not in LAUNCH_SETTINGS}, given)
     if not values.keys() & BUDGETS:
         raise UsageError("The run's config.toml has no budget. Give one, such as --max-generations.")
     if checkpoint and request.given.get("init_opt") and not given.keys() & BUDGETS and not request.given.get("resume"):
@@ -104,14 +104,14 @@ def _stored_settings(folder: RunFolder, checkpoint: Checkpoint | None, notes: li
 def _refuse_changes(original: Values, given: Values) -> None:
     complete = Settings.of(original).as_table()
     for name, value in given.items():
-        if name not in _MAY_CHANGE and not same_code(value, was := complete.get(name)):
+        if name not in MAY_CHANGE and not same_code(value, was := complete.get(name)):
             raise UsageError(
                 f"Cannot resume with another {flag(name)}: the run has {was!r}, not {value!r}. "
                 "Only stop rules and launch flags may change. For a new run, give a new --out."
             )
 
 
-def _overlay(base: Mapping[str, Any], given: Values) -> Values:
+def overlay(base: Mapping[str, Any], given: Values) -> Values:
     """Any stop rule of the user's replaces those below it, but a target or patience keeps their budget as backstop."""
     dropped: set[str] = set()
     if given.keys() & STOP_RULES:

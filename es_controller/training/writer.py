@@ -136,7 +136,8 @@ class RunWriter:
 
     def write_summary(self, reason: str, workers: int, known: dict[str, Any]) -> dict[str, Any]:
         known = known | {"best_eval_return": self._kept and self._kept.eval_return}
-        summary = summarise(self._plan, self._latest, reason, self._restarts, workers, **known)
+        population = self._plan.settings.optimizer.population
+        summary = summarise(population, self._latest, reason, self._restarts, workers, **known)
         if stand_in := self._plan.settings.stand_in:
             returns = history.read_columns(self._folder.history)["return_mean"]
             summary[f"{stand_in}_return"] = float(returns[-1]) if len(returns) else None
@@ -149,7 +150,7 @@ def _standing(policy: Snapshot) -> tuple[float, int]:
 
 
 def summarise(
-    plan: Plan, checkpoint: Checkpoint | None, reason: str, restarts: int, workers: int, **known: Any
+    population: int | None, checkpoint: Checkpoint | None, reason: str, restarts: int, workers: int, **known: Any
 ) -> dict[str, Any]:
     """The content of summary.json. `known` holds what the checkpoint does not."""
     progress = checkpoint.description["progress"] if checkpoint else {}
@@ -159,7 +160,7 @@ def summarise(
         "stop_reason": reason,
         **{name: progress.get(name, 0) for name in ("generations", "episodes", "env_steps", "invalid_episodes")},
         "seconds": round(progress.get("seconds", 0.0), 3),
-        "population": plan.settings.optimizer.population,
+        "population": population,
         "workers": workers,
         "restarts": restarts,
         "best_eval_return": best["eval_return"] if best else None,

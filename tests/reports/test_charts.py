@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from es_controller.reports import charts
+from es_controller.reports.comparison import settings_of
 from es_controller.reports.page import render_report
 from es_controller.reports.stored_run import StoredRun
 from es_controller.store.history import COLUMNS
@@ -35,7 +36,7 @@ def test_no_two_groups_are_drawn_alike(count):
 
 def test_the_legend_shows_each_groups_line_and_number(monkeypatch):
     monkeypatch.setattr("es_controller.reports.page.advise", lambda run: [])
-    html = render_report([made_up_run([1, 2, 3], sigma=number + 1) for number in range(10)])
+    html = render_report(settings_of([made_up_run([1, 2, 3], sigma=number + 1) for number in range(10)]))
     entries = re.findall(r"<li>(<svg.*?</svg>)(\d+)\. ", html)
     assert len({line for line, _ in entries}) == 10
     assert [int(number) for _, number in entries] == list(range(1, 11))

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import time
 from typing import Any
 
 import mpi4py
@@ -50,9 +51,17 @@ class MpiLink:
         self._arriving = waiting
         return arrived
 
+    def broadcast(self, value: Any) -> Any:
+        """Gives every rank the value of rank 0, once all have called it."""
+        everyone = self._world.Ibarrier()
+        while not everyone.Test():
+            time.sleep(0.01)
+        return self._world.bcast(value)
+
     def finish(self) -> None:
         """Call it on every rank, and only when all are known to be alive."""
-        MPI.Finalize()
+        if not MPI.Is_finalized():
+            MPI.Finalize()
 
     def abort(self, exit_code: int) -> None:
         self._world.Abort(exit_code)

@@ -10,7 +10,7 @@ from es_controller.core.units import counted, format_size
 from es_controller.core.versions import versions
 from es_controller.envs.inspection import inspect_task
 from es_controller.envs.registry import preset_for, presets
-from es_controller.envs.simulator_choice import check_agreement, choose_simulator
+from es_controller.envs.simulator_choice import choose_simulator, judge_agreement
 from es_controller.envs.task import Task
 from es_controller.errors import UsageError
 from es_controller.evaluators.workload import Workload
@@ -69,8 +69,8 @@ def _planned(given: dict[str, Any], notes: list[str]) -> tuple[Recipe, SavedPoli
     driver = read_policy(given["policy"]) if "policy" in given else None
     if driver:
         driver.architecture.spaces.check_fit(findings, "The policy")
-    if simulator == "fast":
-        notes += check_agreement(preset, insisted="simulator" in given)
+    if preset.simulator and simulator == "fast":
+        notes += judge_agreement(preset.simulator.disagreement(), insisted="simulator" in given)
     chosen: dict[str, Any] = {"policy": None} | DEFAULTS | given
     chosen |= {"task": preset.name, "env_arg": dict(task.arguments), "simulator": simulator}
     layers = SIZES[chosen["size"]]

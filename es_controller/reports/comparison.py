@@ -1,0 +1,135 @@
+"""Runs grouped by their setting, and what their scores say about which setting is better."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from es_controller.core.code import Code
+from es_controller.core.units import counted
+from es_controller.reports import statistics
+from es_controller.reports.stored_run import StoredRun
+
+DEFAULT = "default"  # as a value: the setting is left to the preset
+_ENOUGH_FOR_AN_INTERVAL = 5
+_SENTENCES = 8
+
+
+def shown(value: Any) -> str:
+    """The value of a setting, for people."""
+    if isinstance(value, Code):
+        return value.short
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(shown, value))}]"
+    return DEFAULT if value is None else str(value)
+
+
+def label_of(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} {shown(value)}" for name, value in values.items())
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Runs that differ only in seed."""
+
+    values: Mapping[str, Any]  # what sets it apart from the others
+    runs: Sequence[StoredRun]
+
+    @property
+    def task(self) -> str:
+        """Only scores on the same task compare."""
+        return next((shown(run.settings["task"]) for run in self.runs if run.settings), "")
+
+    @property
+    def label(self) -> str:
+        return label_of(self.values) or self.task
+
+
+def settings_of(runs: Sequence[StoredRun]) -> list[Setting]:
+    by_recipe: dict[str, list[StoredRun]] = {}
+    for run in runs:
+        by_recipe.setdefault(json.dumps(run.recipe, sort_keys=True), []).append(run)
+    recipes = [members[0].recipe for members in by_recipe.values() if members[0].settings]
+    names = dict.fromkeys(name for recipe in recipes for name in recipe)
+    differing = [name for name in names if any(recipe.get(name) != recipes[0].get(name) for recipe in recipes)]
+    return [Setting({name: each[0].recipe.get(name) for name in differing}, each) for each in by_recipe.values()]
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    setting: Setting
+    scores: np.ndarray  # one for each training seed that has one
+    failed: int
+
+    @cached_property
+    def figures(self) -> dict[str, Any]:
+        scores = self.scores
+        figures = {"runs": len(scores), **dict.fromkeys(("median", "worst", "iqm", "low", "high"))}
+        if len(scores):
+            iqm = statistics.interquartile_mean(scores)
+            figures |= {"median": float(np.median(scores)), "worst": float(scores.min()), "iqm": float(iqm)}
+        if len(scores) > 1:
+            figures["low"], figures["high"] = statistics.bootstrap_interval(scores).tolist()
+        return figures | {"failed": self.failed}
+
+
+class Comparison:
+    def __init__(self, settings: Sequence[Setting]) -> None:
+        is_tested = any(run.summary.get("test") for setting in settings for run in setting.runs)
+        self.measure = "test" if is_tested else "validation"
+        self.results = [self._result(setting) for setting in settings]
+        self.ranked = sorted((each for each in self.results if len(each.scores)), key=lambda each: -each.figures["iqm"])
+        self._best_by_task = {each.setting.task: each for each in reversed(self.ranked)}
+
+    def _result(self, setting: Setting) -> Result:
+        scores, failed = {}, 0
+        for run in setting.runs:
+            test = run.summary.get("test")
+            score = (test and test["mean"]) if self.measure == "test" else run.summary.get("best_eval_return")
+            if run.is_finished and score is not None:
+                scores[run.settings.get("seed")] = score  # a copy of a run is no further evidence
+            failed += run.has_failed or bool(test and test["mean"] is None)
+        return Result(setting, np.array(list(scores.values()), float), failed)
+
+    def rival_of(self, result: Result) -> Result | None:
+        """The best setting on its task, unless it is that one or has no score."""
+        best = self._best_by_task.get(result.setting.task)
+        return best if best is not result and len(result.scores) else None
+
+    @cached_property
+    def rows(self) -> list[dict[str, Any]]:
+        """The content of results.csv."""
+        rows = []
+        for result in self.results:
+            rival = self.rival_of(result)
+            against = {
+                "beats_best": rival and statistics.probability_of_improvement(result.scores, rival.scores),
+                "p_value": rival and statistics.p_value(result.scores, rival.scores),
+            }
+            rows.append({**result.setting.values, **result.figures, **against, "scored_by": self.measure})
+        return rows
+
+    def conclusions(self) -> list[str]:
+        """The nearest rivals first, then all that calls for caution."""
+        pairs = [(rival, result) for result in self.ranked if (rival := self.rival_of(result))]
+        sentences = [_verdict(*pair) for pair in pairs[:_SENTENCES]]
+        if any(len(result.scores) < _ENOUGH_FOR_AN_INTERVAL for result in self.ranked):
+            sentences.append(f"With fewer than {_ENOUGH_FOR_AN_INTERVAL} seeds, an interval is too narrow to trust.")
+        if failed := sum(result.failed for result in self.results):
+            sentences.append(f"The figures leave out {counted(failed, 'failed run')}, which may flatter a setting.")
+        if self.ranked and self.measure == "validation":
+            sentences.append("No run has a test, so these are the best validation means, which are optimistic.")
+        return sentences
+
+
+def _verdict(best: Result, other: Result) -> str:
+    ours, theirs = f'"{best.setting.label}"', f'"{other.setting.label}"'
+    odds = f"{statistics.probability_of_improvement(best.scores, other.scores):.0%} of the pairs of runs"
+    if (p := statistics.p_value(best.scores, other.scores)) < statistics.SIGNIFICANCE:
+        return f"{ours} beats {theirs} in {odds}, which is unlikely to be luck (p = {p:.2g})."
+    counts = len(best.scores), len(other.scores)
+    why = f"p = {p:.2g}" if statistics.could_tell_apart(*counts) else f"{counts[0]} against {counts[1]}"
+    return f"There are too few seeds to tell {ours} from {theirs} ({why}). The first wins {odds}."

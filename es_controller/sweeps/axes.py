@@ -1,0 +1,169 @@
+"""Reading `--seeds` and `--vary`."""
+
+import contextlib
+import itertools
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from es_controller.config import values
+from es_controller.config.options import OLD_NAMES, SETTINGS, read_value, spelled_as_setting
+from es_controller.config.settings import LAUNCH_SETTINGS
+from es_controller.errors import UsageError, did_you_mean
+from es_controller.reports.comparison import DEFAULT, shown
+
+MOST_RUNS, MOST_SETTINGS = 10_000, 1000
+ENV_ARG = "env_arg."  # before the key of an environment's argument
+
+
+@dataclass(frozen=True)
+class Range:
+    """Of whole numbers if its ends are."""
+
+    low: float
+    high: float
+    log: bool
+
+    def __str__(self) -> str:
+        return f"{self.low:g} to {self.high:g}{' on a log scale' if self.log else ''}"
+
+
+Axis = tuple[Any, ...] | Range  # among the values, None leaves the setting to the preset
+
+
+def read_seeds(given: Any) -> tuple[int, ...]:
+    """From 1-10, from 1,2,5-7, or from numbers."""
+    parts = re.sub(r"\s*[-\u2013]\s*", "-", given).replace(",", " ").split() if isinstance(given, str) else given
+    seeds: list[int] = []
+    for part in parts if isinstance(parts, Iterable) else [parts]:
+        first, dash, last = str(part).partition("-")
+        try:
+            low, high = map(values.whole(0), (first, last if dash else first))
+        except ValueError:
+            raise UsageError(f"--seeds has {str(part)[:40]!r}, but takes whole numbers, as in 1-10 or 1,2,5.") from None
+        if high < low:
+            raise UsageError(f"--seeds has the empty range {part}. Put the lower seed first.")
+        if len(seeds) + high - low >= MOST_RUNS:
+            raise UsageError(f"--seeds has more than {MOST_RUNS:,} seeds, the limit for the runs of a sweep.")
+        seeds += range(low, high + 1)
+    if not seeds:
+        raise UsageError("--seeds is empty. Give some, as in 1-10.")
+    if len(set(seeds)) < len(seeds):
+        raise UsageError("--seeds names a seed twice, which would only repeat a run.")
+    return tuple(seeds)
+
+
+def read_axes(given: Any) -> dict[str, Axis]:
+    """From NAME=VALUES texts, or from a mapping of names to such a text or to values."""
+    pairs = given.items() if isinstance(given, Mapping) else map(_split, read_value("--vary", values.texts, given))
+    axes: dict[str, Axis] = {}
+    for spelled, content in pairs:
+        if (name := _name_of(str(spelled))) in axes:
+            raise UsageError(f"--vary has {name} twice. Put all of its values into one list.")
+        axes[name] = _read_axis(name, content)
+    return axes
+
+
+def _split(text: str) -> tuple[str, str]:
+    name, equals, content = text.partition("=")
+    if not equals:
+        raise UsageError(f"--vary is {text[:80]!r}, but must look like sigma=0.1,0.3.")
+    return name, content
+
+
+def _name_of(spelled: str) -> str:
+    setting, dot, key = spelled.partition(".")
+    name = OLD_NAMES.get(spelled_as_setting(setting), spelled_as_setting(setting))
+    if name == "env_arg":
+        if not key.strip().isidentifier():
+            raise UsageError("--vary takes an argument of the environment by its key, as in env_arg.gravity=5,10.")
+        return ENV_ARG + key.strip()
+    if name in ("seed", "seeds"):
+        raise UsageError("Give the seeds with --seeds, not with --vary.")
+    if dot or name not in SETTINGS:
+        hint = did_you_mean(name, SETTINGS, 0.6) or f" An argument of the environment is written {ENV_ARG}KEY."
+        raise UsageError(f"--vary has {spelled.strip()[:80]!r}, which is no setting.{hint}")
+    if name in LAUNCH_SETTINGS:
+        raise UsageError(f"--vary has {name}, which does not change a result.")
+    return name
+
+
+def _read_axis(name: str, content: Any) -> Axis:
+    if isinstance(content, str):
+        if span := _as_range(name, [part.strip() for part in content.split(":")]):
+            return span
+        items = [_read_text(name, text) for text in _split_at_commas(content)] if content.strip() else []
+    else:
+        listed = list(itertools.islice(content if isinstance(content, Iterable) else [content], MOST_SETTINGS + 1))
+        if listed[2:] == ["log"] and (span := _as_range(name, listed)):
+            return span
+        items = [None if item is None else read_typed(name, item) for item in listed]
+    if not items:
+        raise UsageError(f"--vary {name} has no values.")
+    if len(items) > MOST_SETTINGS:
+        raise UsageError(
+            f"--vary {name} has more than {MOST_SETTINGS:,} values, the limit for the settings of a sweep."
+        )
+    if twice := next((item for item, other in itertools.combinations(map(shown, items), 2) if item == other), None):
+        raise UsageError(f"--vary {name} has {twice} twice.")
+    return tuple(items)
+
+
+def _split_at_commas(text: str) -> list[str]:
+    """But not within brackets, so that a value can be [32,16] or have arguments."""
+    parts, depth = [""], 0
+    for letter in text:
+        depth += (letter in "([{") - (letter in ")]}")
+        if letter == "," and not depth:
+            parts.append("")
+        else:
+            parts[-1] += letter
+    return [part.strip() for part in parts]
+
+
+def _read_text(name: str, text: str) -> Any:
+    if not text:
+        raise UsageError(f"--vary {name} has an empty value. Remove the extra comma.")
+    if text.lower() == DEFAULT:
+        return None
+    if name.startswith(ENV_ARG):
+        return read_value(f"--vary {name}", lambda _: values.keyword_arguments(f"key={text}")["key"], text)
+    return read_typed(name, text)
+
+
+def read_typed(name: str, value: Any) -> Any:
+    if name.startswith(ENV_ARG):
+        return read_value(f"--vary {name}", lambda _: values.keyword_arguments({"key": value})["key"], value)
+    return read_value(f"--vary {name}", SETTINGS[name].read, value)
+
+
+def _as_range(name: str, parts: list[Any]) -> Range | None:
+    """None unless the parts are LOW, HIGH and perhaps a scale. 01:30:00 is a time."""
+    if len(parts) not in (2, 3) or not all(map(_is_number, parts[:2])) or _is_number("".join(parts[2:])):
+        return None
+    written, scale = ":".join(map(str, parts)), "".join(parts[2:]).lower()
+    if scale not in ("", "log"):
+        raise UsageError(f"--vary {name} is {written}, but a range looks like 0.01:1 or 0.01:1:log.")
+    low, high = (_end_of_a_range(name, str(part)) for part in parts[:2])
+    if not low < high:
+        raise UsageError(f"--vary {name} has the empty range {written}. Put the lower end first.")
+    if scale and low <= 0:
+        raise UsageError(f"--vary {name} is {written}, but a log scale must begin above 0.")
+    return Range(low, high, bool(scale))
+
+
+def _end_of_a_range(name: str, text: str) -> float:
+    end = _read_text(name, text)
+    end = end[0] if isinstance(end, tuple) and len(end) == 1 else end  # the size of one hidden layer
+    if isinstance(end, bool) or not isinstance(end, int | float) or not math.isfinite(end):
+        raise UsageError(f"--vary {name} cannot be a range from or to {text}. List its values, between commas.")
+    return end
+
+
+def _is_number(text: Any) -> bool:
+    with contextlib.suppress(ValueError, TypeError):
+        float(text)
+        return True
+    return False

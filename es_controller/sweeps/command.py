@@ -1,0 +1,148 @@
+"""One `es-sweep` from start to end."""
+
+import dataclasses
+import importlib.util
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from es_controller.commands.train import name_for_a_folder
+from es_controller.config.settings import LaunchSettings
+from es_controller.core.units import counted
+from es_controller.errors import UsageError, install_hint
+from es_controller.launcher import resources
+from es_controller.launcher.signals import StopRequest
+from es_controller.reports.comparison import label_of
+from es_controller.store.run_folder import RunFolder, default_folder
+from es_controller.sweeps import narration
+from es_controller.sweeps.agenda import Agenda
+from es_controller.sweeps.crew import Crew, hiring
+from es_controller.sweeps.design import Design
+from es_controller.sweeps.folder import SweepFolder, write_record
+from es_controller.sweeps.jobs import Job
+from es_controller.sweeps.meter import SweepMeter
+from es_controller.sweeps.results import Results
+from es_controller.sweeps.scheduler import Capacity, Scheduler
+from es_controller.sweeps.tuning import agenda_for
+from es_controller.training.plan import Plan
+from es_controller.training.planning import make_plan
+from es_controller.training.request import Request
+from es_controller.training.task_checks import TaskChecks
+from es_controller.ui.console import Console
+
+
+class Asked(NamedTuple):
+    flags: dict[str, Any]  # those of es-train
+    seeds: Any
+    vary: Any
+    trials: Any
+
+
+class _Start(NamedTuple):
+    """What rank 0 has checked and decided."""
+
+    agenda: Agenda
+    capacity: Capacity
+    warnings: set[str]  # that have been shown
+
+
+def run_sweep(asked: Asked, stop: StopRequest) -> tuple[SweepFolder, Results] | None:
+    """None after a dry run, and on a launcher's other ranks."""
+    job, start = Job(), None
+    with hiring() as crew:
+        try:
+            if job.leads:
+                request = Request.read(asked.flags)
+                console = Console(quiet=request.given.get("quiet", False) and not request.given.get("dry_run"))
+                start = _prepare(request, asked, job, crew, console, stop)
+            else:
+                console = Console(quiet=True)
+        finally:
+            start = job.share(start)
+        if not start:
+            return None
+        agenda, capacity = start.agenda, dataclasses.replace(start.capacity, offset=job.offset, stays=job.stays)
+        try:
+            Scheduler(agenda, capacity, crew, SweepMeter(agenda, console, start.warnings, job.leads), stop).run()
+        finally:
+            console.end_status()
+    if not job.leads:
+        return None
+    unfinished = agenda.design.run_count - len(agenda.ledger.settled)
+    with agenda.folder.taking_turns():
+        if not any(agenda.unsettled()) and not agenda.has_more_to_come():
+            unfinished = 0
+        results = Results(agenda)
+        results.write_tables()
+        if not unfinished:
+            results.write_report()
+    for line in narration.closing(agenda, results, unfinished, bool(stop())):
+        console.say(line)
+    return agenda.folder, results
+
+
+def _prepare(
+    request: Request, asked: Asked, job: Job, crew: Crew, console: Console, stop: StopRequest
+) -> _Start | None:
+    given = request.given
+    folder, launch, is_dry = _choose_folder(request), LaunchSettings.of(given), given.get("dry_run", False)
+    design = _design_in(folder, request, asked)
+    if design.trials and importlib.util.find_spec("optuna") is None:
+        raise UsageError(f"--trials needs the optuna package. {install_hint('tune')}")
+    if not is_dry:
+        crew.warm_up(job.guess_at_workers(launch, design.run_count))
+    with stop.abruptly():
+        plans = _plan_each_setting(design)
+        capacity, workers = job.capacity(launch, plans)
+    if not is_dry:
+        folder = _choose_folder(request, claim=True)
+        with folder.taking_turns():
+            design = _design_in(folder, request, asked)  # another job may have begun it since
+            write_record(folder.design, design.as_stored())
+
+    agenda = agenda_for(design, folder, job.count * capacity.slots)
+    notes = dict.fromkeys(note for plan in plans for note in plan.notes)
+    for line in (*narration.opening(agenda, plans, workers), *notes, *(narration.listing(agenda) if is_dry else ())):
+        console.say(line)
+    warnings = dict.fromkeys([*(warning for plan in plans for warning in plan.warnings), *_doubts(design, job)])
+    for warning in warnings:
+        console.warn(warning)
+    return None if is_dry else _Start(agenda, capacity, set(warnings))
+
+
+def _choose_folder(request: Request, claim: bool = False) -> SweepFolder:
+    given = request.given
+    if "out" in given:
+        return SweepFolder(Path(given["out"]))
+    name = f"{name_for_a_folder(given)}-sweep" if "task" in given else "sweep"
+    return SweepFolder(default_folder(name, given.get("resume", False), claim))
+
+
+def _design_in(folder: SweepFolder, request: Request, asked: Asked) -> Design:
+    if RunFolder(folder.path).holds_a_run():
+        raise UsageError(f"{folder.path} holds a single run, not a sweep. Choose another --out.")
+    stored = folder.read_design()
+    if stored and not request.given.get("resume"):
+        raise UsageError(f"{folder.path} already holds a sweep. Continue it with --resume, or choose another --out.")
+    if not stored and (inner := next(folder.path.glob("*/config.toml"), None)):
+        raise UsageError(f"{folder.path} holds runs of no sweep, such as {inner.parent}. Choose another --out.")
+    return Design.asked_for(request, asked.seeds, asked.vary, asked.trials, stored)
+
+
+def _plan_each_setting(design: Design) -> list[Plan]:
+    """So that a setting that cannot work is refused now, and not hours later."""
+    checks, free_memory, plans = TaskChecks(), resources.free_memory(), []
+    for varied in design.to_check():
+        try:
+            plans.append(make_plan(Request.read(design.flags_for(varied)), None, lambda: free_memory, checks))
+        except UsageError as error:
+            raise UsageError(f"With {label_of(varied)}: {error}" if varied else str(error)) from None
+    return list(plans)
+
+
+def _doubts(design: Design, job: Job) -> list[str]:
+    doubts = []
+    if job.count > design.run_count:
+        doubts.append(f"There are {job.count} jobs for {counted(design.run_count, 'run')}, so some will be idle.")
+    if design.trials and (changing := [name for name in design.axes if name.startswith(("env_arg", "wrapper"))]):
+        doubts.append(f"{changing[0]} changes the task itself, so the trials will favour whatever makes it easier.")
+    return doubts

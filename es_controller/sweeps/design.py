@@ -1,0 +1,155 @@
+"""What a sweep is to run. It is kept in sweep.json, so that a resume needs no flags."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from es_controller.config import values
+from es_controller.config.options import flag, read_options, read_value
+from es_controller.config.settings import LAUNCH_SETTINGS, STOP_RULES
+from es_controller.core.code import same_code
+from es_controller.errors import UsageError
+from es_controller.reports.comparison import shown
+from es_controller.sweeps.axes import ENV_ARG, MOST_RUNS, MOST_SETTINGS, Axis, Range, read_axes, read_seeds, read_typed
+from es_controller.training.request import Request
+from es_controller.training.resolve import MAY_CHANGE, overlay
+
+Values = dict[str, Any]  # by the name of an axis
+
+_DEFAULT_SEEDS = (1, 2, 3, 4, 5)
+_TUNING_SEED_OFFSET = 1_000_000
+
+
+@dataclass(frozen=True)
+class Design:
+    flags: Mapping[str, Any]  # the settings that all runs share
+    axes: Mapping[str, Axis]
+    seeds: tuple[int, ...]
+    trials: int | None
+    tuning_seed: int  # the training seed of every trial
+
+    @classmethod
+    def asked_for(cls, request: Request, seeds: Any, vary: Any, trials: Any, stored: Self | None) -> "Design":
+        """On a resume, what is left out stays as it was."""
+        if request.given.get("init_opt"):
+            raise UsageError("--init_opt carries on a single run. To start every run from a policy, use --init.")
+        if "seed" in request.flags and seeds is not None:
+            raise UsageError("Give either --seed or --seeds.")
+        seeds = request.flags.get("seed") if seeds is None else seeds
+        axes = read_axes(vary) if vary else dict(stored.axes if stored else {})
+        fixed = {*request.flags, *(ENV_ARG + key for key in request.flags.get("env_arg", ()))}
+        if twice := sorted(fixed & axes.keys()):
+            raise UsageError(f"{twice[0]} is both given and varied. Keep one of the two.")
+        flags = {
+            name: value for name, value in request.settings.items() if name not in ("seed", *LAUNCH_SETTINGS, *axes)
+        }
+        seeds = read_seeds(seeds) if seeds is not None else stored.seeds if stored else _DEFAULT_SEEDS
+        trials = None if trials is None else read_value("--trials", values.whole(1, MOST_SETTINGS), trials)
+        design: Design = cls(flags, axes, seeds, trials, _TUNING_SEED_OFFSET + max(seeds))
+        design = stored._extended_by(design) if stored else design
+        design._check()
+        return design
+
+    def _extended_by(self, asked: "Design") -> "Design":
+        """More seeds, values or trials, and other stop rules. Nothing that has been run drops out."""
+        may_change = set(MAY_CHANGE) - set(STOP_RULES if self.trials else ())
+        for name, value in asked.flags.items():
+            if name not in may_change and not same_code(value, was := self.flags.get(name)):
+                raise _no_resume(f"another {flag(name)}: the sweep has {shown(was)}, not {shown(value)}")
+        if asked.trials and asked.trials < (self.trials or math.inf):
+            raise _no_resume(f"--trials {asked.trials}: the sweep has {self.trials or 'none'}")
+        if asked.axes.keys() != self.axes.keys():
+            raise _no_resume(f"other settings to vary: the sweep varies {', '.join(self.axes) or 'none'}")
+        axes = {name: self._axis_extended_by(name, asked.axes[name]) for name in self.axes}
+        seeds = tuple(dict.fromkeys(self.seeds + asked.seeds))
+        flags = overlay(self.flags, dict(asked.flags))
+        return dataclasses.replace(self, flags=flags, axes=axes, seeds=seeds, trials=asked.trials or self.trials)
+
+    def _axis_extended_by(self, name: str, asked: Axis) -> Axis:
+        own = self.axes[name]
+        if isinstance(own, Range) or isinstance(asked, Range):
+            if own != asked:
+                raise _no_resume(f"another range of {name}")
+            return own
+        return tuple({shown(value): value for value in own + asked}.values())
+
+    def _check(self) -> None:
+        ranges = [name for name, axis in self.axes.items() if isinstance(axis, Range)]
+        if "task" not in self.flags and not all(self.listed.get("task", [None])):
+            raise UsageError("Name a task, such as: es-sweep pendulum --seeds 1-10")
+        if ranges and not self.trials:
+            raise UsageError(f"--vary {ranges[0]} is a range, which needs --trials. Or list values, as in 0.1,0.3.")
+        if self.trials and not self.axes:
+            raise UsageError("--trials needs something to choose, such as --vary sigma=0.01:1:log.")
+        if self.trials and "task" in self.axes:
+            raise UsageError("--trials cannot choose among tasks, as their scores do not compare.")
+        if self.trials and self.tuning_seed in self.seeds:
+            raise UsageError(f"The trials train with seed {self.tuning_seed}, so it is not fresh. Leave it out.")
+        if self.setting_count > MOST_SETTINGS:
+            raise UsageError(f"The grid has {self.setting_count:,} settings; the limit is {MOST_SETTINGS:,}.")
+        if self.run_count > MOST_RUNS:
+            raise UsageError(f"The sweep has {self.run_count:,} runs; the limit is {MOST_RUNS:,}.")
+
+    @property
+    def listed(self) -> dict[str, tuple[Any, ...]]:
+        """The values of each axis; of a range, its ends."""
+        return {
+            name: (read_typed(name, axis.low), read_typed(name, axis.high)) if isinstance(axis, Range) else axis
+            for name, axis in self.axes.items()
+        }
+
+    @property
+    def setting_count(self) -> int:
+        return self.trials or math.prod(map(len, self.listed.values()))
+
+    @property
+    def run_count(self) -> int:
+        return self.trials + len(self.seeds) if self.trials else self.setting_count * len(self.seeds)
+
+    def grid(self) -> Iterator[Values]:
+        listed = self.listed
+        return (dict(zip(listed, choice, strict=True)) for choice in itertools.product(*listed.values()))
+
+    def to_check(self) -> list[Values]:
+        """Every setting of a grid. For trials, every value and every end of a range once."""
+        if not self.trials:
+            return list(self.grid())
+        listed = self.listed
+        places = range(max(map(len, listed.values())))
+        return [{name: axis[min(place, len(axis) - 1)] for name, axis in listed.items()} for place in places]
+
+    def flags_for(self, varied: Values) -> dict[str, Any]:
+        chosen = {name: value for name, value in varied.items() if value is not None}
+        arguments = {name.removeprefix(ENV_ARG): chosen.pop(name) for name in list(chosen) if name.startswith(ENV_ARG)}
+        arguments = {**self.flags.get("env_arg", {}), **arguments}
+        return {**self.flags, **chosen} | ({"env_arg": arguments} if arguments else {})
+
+    def as_stored(self) -> dict[str, Any]:
+        axes = {
+            name: vars(axis) if isinstance(axis, Range) else [stored_values({name: each})[name] for each in axis]
+            for name, axis in self.axes.items()
+        }
+        return vars(self) | {"flags": stored_values(self.flags), "axes": axes}
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        axes = {
+            name: Range(**axis) if isinstance(axis, dict) else read_axes({name: axis})[name]
+            for name, axis in stored["axes"].items()
+        }
+        trials = stored["trials"] and values.whole(1, MOST_SETTINGS)(stored["trials"])
+        design = cls(read_options(stored["flags"]), axes, read_seeds(stored["seeds"]), trials, stored["tuning_seed"])
+        design._check()
+        return design
+
+
+def stored_values(given: Mapping[str, Any]) -> dict[str, Any]:
+    """For JSON and TOML."""
+    return {name: values.storable(value) if name.startswith("env_arg") else value for name, value in given.items()}
+
+
+def _no_resume(why: str) -> UsageError:
+    return UsageError(f"Cannot resume with {why}. For a new sweep, give a new --out.")

@@ -1,0 +1,79 @@
+"""The lines before and after a sweep."""
+
+import shlex
+import textwrap
+from collections.abc import Sequence
+
+from es_controller.core.units import counted
+from es_controller.reports import tables
+from es_controller.reports.comparison import label_of, shown
+from es_controller.sweeps.agenda import Agenda
+from es_controller.sweeps.axes import Range
+from es_controller.sweeps.results import Results
+from es_controller.training.narration import table
+from es_controller.training.plan import Plan
+from es_controller.training.stopping import describe_rules
+
+_MOST_ROWS = 30
+
+
+def opening(agenda: Agenda, plans: Sequence[Plan], workers: str) -> list[str]:
+    design = agenda.design
+    tasks = dict.fromkeys(shown(plan.settings.task.task) for plan in plans)
+    varied = [
+        f"{name} {axis if isinstance(axis, Range) else ', '.join(map(shown, axis))}"
+        for name, axis in design.axes.items()
+    ]
+    numbers = textwrap.shorten(", ".join(map(str, design.seeds)), 50, placeholder=" ...")
+    seeds = f"{counted(len(design.seeds), 'seed')} ({numbers})"
+    if design.trials:
+        runs = f"{counted(design.trials, 'trial')} on seed {design.tuning_seed}, then the best on {seeds}"
+    else:
+        runs = f"{design.run_count:,}: {counted(design.setting_count, 'setting')} x {seeds}"
+    rules = dict.fromkeys(
+        ", or ".join(text for reason, text in describe_rules(plan.settings.stop).items() if reason != "converged")
+        for plan in plans
+    )
+    stops = next(iter(rules)) if len(rules) == 1 else "the rules of its own setting; es-train --dry-run shows them"
+    finished = len(agenda.names()) - len(list(agenda.unsettled()))
+    return table(
+        {
+            "Task": ", ".join(tasks),
+            **({"Varies": "; ".join(varied)} if varied else {}),
+            "Runs": runs + (f"; {finished:,} finished earlier" if finished else ""),
+            "Each stops": f"at {stops}",
+            "Workers": workers,
+            "Folder": str(agenda.folder.path),
+        }
+    )
+
+
+def listing(agenda: Agenda) -> list[str]:
+    """For a dry run."""
+    if agenda.design.trials:
+        return ["The settings of each trial depend on the results of the trials before it."]
+    return [
+        f"{agenda.folder.run(member.name).path}  {label_of(member.varied | {'seed': member.seed})}"
+        + ("  (finished)" if agenda.ledger.is_settled(member.name) else "")
+        for member in agenda.members()
+    ]
+
+
+def closing(agenda: Agenda, results: Results, unfinished: int, was_stopped: bool) -> list[str]:
+    folder, comparison, lines = agenda.folder, results.comparison, []
+    if comparison.ranked:
+        headings, *rows = tables.cells_of(comparison)
+        shown_rows = {comparison.results.index(best) for best in comparison.ranked[:_MOST_ROWS]}
+        kept = [row for place, row in enumerate(rows) if place in shown_rows or len(rows) <= _MOST_ROWS]
+        notes = [line for sentence in comparison.conclusions() for line in textwrap.wrap(sentence, 79)]
+        lines = ["", *tables.as_lines([headings, *kept]), "", *notes, *([""] if notes else [])]
+    facts = {"Tables": f"{folder.runs}, {folder.results}"} if folder.runs.exists() else {}
+    if results.winner:
+        facts["Best trial"] = f"{results.winner.name}: {label_of(results.winner.varied)}"
+        facts["Use it"] = shlex.join(["es-train", "--config", str(folder.best_config)])
+    if not unfinished:
+        facts["Report"] = str(folder.report)
+    else:
+        facts["Unfinished"] = counted(unfinished, "run") + ("" if was_stopped else ", which other jobs have taken")
+        facts["Resume"] = shlex.join(["es-sweep", "--out", str(folder.path), "--resume"])
+    return lines + table(facts)

@@ -1,0 +1,105 @@
+"""The program that does one run after another, so that imports, checks and kernels are paid for once.
+
+crew.py starts it, with its end of a connection and the path of its board as arguments.
+"""
+
+import contextlib
+import functools
+import os
+import sys
+from collections.abc import Iterator
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from es_controller.commands.callback import Callback
+from es_controller.commands.train import run_training
+from es_controller.core.events import Ending
+from es_controller.errors import Interrupted, RunError, UsageError
+from es_controller.evaluators.mpi.board import PATIENCE, Board
+from es_controller.launcher.joined import JoinedJob, joining
+from es_controller.launcher.scheduler import Placement
+from es_controller.launcher.signals import StopRequest, catching_stop_signals
+from es_controller.store.run_folder import RunFolder
+from es_controller.sweeps.pruning import Bars, Pruner
+from es_controller.training.planning import make_plan
+from es_controller.training.procedure import TRAINING
+from es_controller.training.task_checks import TaskChecks
+from es_controller.ui.console import Console
+
+
+class Order(NamedTuple):
+    flags: dict[str, Any]
+    bars: Bars | None
+    supervised: bool  # on forked ranks, as es-train runs it, and not in the worker's own process
+
+
+class Status(NamedTuple):
+    done: float
+    seconds_left: float | None
+    is_training: bool
+
+
+class Saved(NamedTuple):
+    generation: int
+
+
+class _Reporter(Console):
+    """The lines go to the run's log, and the progress to the sweep."""
+
+    def __init__(self, connection: Connection, quiet: bool) -> None:
+        super().__init__(quiet=True)
+        self._connection = connection
+
+    def warn(self, line: str) -> None:
+        self.log(f"Warning: {line}")
+        self._connection.send(line)
+
+    def status(self, text: str, done: float, seconds_left: float | None) -> None:
+        self._connection.send(Status(done, seconds_left, text.startswith("generation")))
+
+    def saved(self, mark: int) -> None:
+        self._connection.send(Saved(mark))
+
+
+@contextlib.contextmanager
+def _on_this_process(board: Board, stop: StopRequest) -> Iterator[JoinedJob | None]:
+    try:
+        with joining(stop, Placement("es-sweep", 0, 1), board) as job:
+            yield job
+    finally:
+        board.shared[PATIENCE] = 0  # no beats are due until the next run
+
+
+def _print_to(log: Path) -> None:
+    """What the environment prints goes into the run's log."""
+    log.parent.mkdir(exist_ok=True)
+    with log.open("ab") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+
+
+def _carry_out(order: Order, connection: Connection, board: Board, checks: TaskChecks, stop: StopRequest) -> Ending:
+    folder = RunFolder(Path(order.flags["out"]))
+    try:
+        _print_to(folder.log)
+        return run_training(
+            order.flags,
+            stop,
+            functools.partial(_Reporter, connection),
+            Callback(Pruner(folder, order.bars)) if order.bars else None,
+            TRAINING._replace(make_plan=functools.partial(make_plan, checks=checks)),
+            (lambda _: contextlib.nullcontext()) if order.supervised else functools.partial(_on_this_process, board),
+        )[1]
+    except (UsageError, RunError, Interrupted, OSError) as trouble:
+        return Ending.after(trouble)
+
+
+def main() -> None:
+    connection, board, checks = Connection(int(sys.argv[1])), Board(Path(sys.argv[2])), TaskChecks()
+    os.set_inheritable(connection.fileno(), False)
+    with catching_stop_signals() as stop, contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            order = connection.recv()
+            stop.number = stop.count = 0  # a signal was meant for the run before
+            connection.send(_carry_out(order, connection, board, checks, stop))
