@@ -157,6 +157,10 @@ def main():
     assert "Slurm allocated 1 CPU" in log or os.cpu_count() == 1, log
     print("seeds: a run for each seed, on as many workers as Slurm allocated.", flush=True)
 
+    finish(job := submit("sweep", "--array=0-1 --cpus-per-task=1", f"{LINE} --seeds 0-3"))
+    assert outcome(f"runs/job-{job}/seed-0") == outcome("whole") and Path(f"runs/job-{job}/report.html").exists()
+    print("sweep: the tasks of an array share the runs.", flush=True)
+
     log = slurm("srun", "--mpi=none", "--ntasks=2", "es-train", *shlex.split(LINE), "--out", "plain", check=False)
     assert log.count("each rank thinks that it is alone") == 1 and not Path("plain").exists(), log
     print("A plain srun is refused.", flush=True)

@@ -9,13 +9,14 @@ from pathlib import Path
 import pytest
 from helpers import BIN, TESTS
 
-from es_controller.cli import convert, evaluate, train, world_model
+from es_controller.cli import convert, evaluate, sweep, train, world_model
 
 PAGES = [TESTS.parent / "README.md", *sorted(TESTS.parent.glob("docs/*.md"))]
 # Shell functions that add the budgets. pip and pytest are what brought us here.
 SMALL_BUDGETS = """
 set -e
 es-train() { command es-train "$@" --max-generations 2 --eval-episodes 2 --test-episodes 0; }
+es-sweep() { command es-sweep "$@" --max-generations 2 --eval-episodes 2 --test-episodes 0; }
 es-eval() { command es-eval "$@" --episodes 1 --max-steps 20; }
 es-world-model() { command es-world-model "$@" --frames 100 --vae-epochs 1 --rnn-epochs 1; }
 pip() { :; }
@@ -53,6 +54,6 @@ def test_links_lead_somewhere(page):
 
 def test_every_flag_is_in_the_manual():
     manual = "".join(page.read_text() for page in PAGES)
-    helps = "".join(command.build_parser().format_help() for command in (train, evaluate, convert, world_model))
+    helps = "".join(command.build_parser().format_help() for command in (train, sweep, evaluate, convert, world_model))
     names = set(re.findall(r"--\w[\w-]*", helps)) - {"--version"}
     assert {name for name in names if name not in manual and f"--{name[2:].replace('-', '_')}" not in manual} == set()

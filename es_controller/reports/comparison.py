@@ -120,6 +120,9 @@ class Comparison:
             sentences.append(f"With fewer than {_ENOUGH_FOR_AN_INTERVAL} seeds, an interval is too narrow to trust.")
         if failed := sum(result.failed for result in self.results):
             sentences.append(f"The figures leave out {counted(failed, 'failed run')}, which may flatter a setting.")
+        for setting in (result.setting for result in self.ranked):
+            if differing := settings_of([run for run in setting.runs if run.is_finished])[0].values:
+                sentences.append(f'The runs of "{setting.label}" also differ in {", ".join(differing)}.')
         if self.ranked and self.measure == "validation":
             sentences.append("No run has a test, so these are the best validation means, which are optimistic.")
         return sentences

@@ -29,6 +29,11 @@ class Ledger:
                 self._look_at(name)
         return name in self.settled
 
+    def accept(self, name: str) -> None:
+        """A run that this job has just brought to an end is not started again, whatever its files say."""
+        if not self.is_settled(name):
+            self.settled[name] = self._folder.run(name).read_summary()
+
     def refresh(self, names: Iterable[str]) -> None:
         for name in names:
             self.is_settled(name)

@@ -157,7 +157,10 @@ class Scheduler:
             if ending.signal_number and not self._stop():
                 return self._launch(running)
             self._crew.give_back(running.worker)
-        self._agenda.ledger.is_settled(name)
+        if self._stop():
+            self._agenda.ledger.refresh([name])
+        else:
+            self._agenda.ledger.accept(name)
         self._running.pop(name).claim.close()
         self._look_at = 0.0
 
