@@ -19,15 +19,11 @@ class Sums(Problem):
     def prepare(self):
         self.prepared = True
 
-    def scene(self, seed):
-        return -seed
-
     def run(self, job, watcher):
         assert self.prepared
         outcomes = Outcomes(np.zeros((len(job.numbers), FIRST_INFO)), {})
         for row, episode in enumerate(job):
             watcher.episode_begins(episode.seed)
-            assert job.batch.scenes.get(episode.seed, -episode.seed) == -episode.seed
             if episode.seed == self.bad_seed:
                 raise KeyError("no such track")
             time.sleep(2 if episode.seed == self.slow_seed else 0.001)
@@ -73,7 +69,7 @@ class ScriptedEvaluator:
     def __init__(self, returns):
         self._returns, self.batches = returns, []
 
-    def evaluate(self, batch, on_progress=None):
+    def evaluate(self, batch, on_progress=None, meanwhile=None):
         self.batches.append(batch)
         earned = [
             self._returns(batch, batch.candidates[each], seed) for each in range(batch.size) for seed in batch.seeds

@@ -25,6 +25,7 @@ from es_controller.store.run_folder import RunFolder, default_folder
 from es_controller.training.plan import Plan
 from es_controller.training.procedure import TRAINING, Procedure
 from es_controller.training.request import Request
+from es_controller.training.search_checks import idle_workers
 from es_controller.training.workload import Training
 from es_controller.training.writer import summarise
 from es_controller.ui.console import Console
@@ -70,7 +71,7 @@ def run_training(
             *plan.notes,
         ):
             console.say(line)
-        for warning in plan.warnings:
+        for warning in (*plan.warnings, *idle_workers(plan, launch.workers)):
             console.warn(warning)
         if lock is None:
             return None, Ending()

@@ -65,8 +65,9 @@ class OptimizerSettings(Group):
     # An optimizer gets those of the following that its constructor names.
     sigma_decay: float = setting(0.999, OLD_SCRIPTS, number(0, 1, above=True), "X", "factor on sigma per generation")
     antithetic: bool = setting(True, OLD_SCRIPTS, switch, "0|1", "sample in mirrored pairs")
-    learning_rate: float = setting(0.01, TUNING, _POSITIVE, "X", "of openes, pepg and ars")
-    learning_rate_decay: float = setting(0.0, TUNING, number(0, 1), "X", "divides it by 1 + X * generations")
+    learning_rate: float = setting(0.01, TUNING, _POSITIVE, "X", "of openes, pepg, clipup and ars")
+    mean_rate: float = setting(1.0, TUNING, number(0, 1, above=True), "X", "the learning rate of mirrored-cma")
+    learning_rate_decay: float = setting(0.0, TUNING, number(0, 1), "X", "divides either by 1 + X * generations")
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ class SearchSettings(Group):
     """What is done around the optimizer, whichever it is."""
 
     seed: int = setting(0, SEARCH, whole(0), "N", "the same seed gives the same policy on any number of workers")
+    search_restarts: int = setting(0, SEARCH, whole(0, 1000), "N", "start a stalled search afresh, up to N times")
     retrain: bool = setting(False, OLD_SCRIPTS, switch, "0|1", "go back to the best after a worse validation")
     weight_decay: float = setting(0.0, TUNING, number(0), "X", "penalty on the mean squared parameter")
     averaging: int = setting(1, TUNING, whole(1), "N", "the policy is the search mean averaged over N generations")
@@ -92,6 +94,7 @@ class PolicySettings(Group):
         "KIND",
         "how to read an observation with several axes: auto, vector, image or frames",
     )
+    symmetric: bool = setting(False, TUNING, switch, "0|1", "treat left and right alike, if the preset knows them")
     output_gain: float = setting(1.0, TUNING, _POSITIVE, "X", "the last layer takes steps this many times as large")
     variance_floor: float = setting(1e-8, TUNING, _POSITIVE, "X", "the normaliser assumes at least this variance")
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from es_controller.core.search_space import SearchSpace
+
 
 @dataclass(frozen=True)
 class Perturbations:
@@ -14,14 +16,20 @@ class Perturbations:
     seed: int
     count: int
     antithetic: bool
+    space: SearchSpace | None = None  # if the candidates are to be a model's parameters
 
     def __len__(self) -> int:
         return self.count
 
     def __getitem__(self, candidate: int) -> np.ndarray:
-        return self.mean + self.scale * self.noise(candidate)
+        values = self.mean + self.scale * self.noise(candidate)
+        return self.space.params_of(values) if self.space else values
 
-    def scaled(self, gains: np.ndarray) -> "Perturbations":
+    def within(self, space: SearchSpace) -> "Perturbations":
+        """The recipe for the parameters that these values stand for."""
+        if space.sources is not None:
+            return replace(self, space=space)
+        gains = space.gains
         return self if (gains == 1).all() else replace(self, mean=self.mean * gains, scale=self.scale * gains)
 
     def noise(self, candidate: int) -> np.ndarray:
@@ -30,7 +38,7 @@ class Perturbations:
         return -noise if mirrored else noise
 
     def all_noise(self) -> np.ndarray:
-        """(candidates, parameters), in float32: rank 0 makes it while all others wait."""
+        """(candidates, parameters), in float32."""
         noise = np.empty((self.count, len(self.mean)), np.float32)
         for candidate in range(self.count):
             noise[candidate] = -noise[candidate - 1] if self.antithetic and candidate % 2 else self.noise(candidate)

@@ -46,7 +46,6 @@ class EpisodeStart(NamedTuple):
     seed: int
     step_limit: int
     generation: int = 0  # for aids that change as the run goes on
-    scene: Any = None  # from `LaneEnvironment.scene`, if another rank has built it already
 
 
 class LaneEnvironment(abc.ABC):
@@ -54,10 +53,6 @@ class LaneEnvironment(abc.ABC):
 
     lanes = 1  # episodes at once, at most
     step_limit: int | None = None  # the loop ends an episode here, if the environment has not
-
-    def scene(self, seed: int) -> Any:
-        """What all episodes on this seed can share, so that it is built once and sent around. None if nothing."""
-        return None
 
     @abc.abstractmethod
     def start(self, episodes: Sequence[EpisodeStart]) -> None: ...

@@ -17,6 +17,7 @@ class Optimizer(abc.ABC):
     name: ClassVar[str] = ""  # for `--optimizer`, if the class lies in optimizers/
     minimum_population: ClassVar[int] = 2
     mean_can_be_set: ClassVar[bool] = False  # between generations, as `--retrain` does
+    grows_at_a_restart: ClassVar[bool] = False  # whether `--search-restarts` doubles its population
 
     def __init__(self, mean: np.ndarray, sigma: float, population: int) -> None:
         self.mean = np.array(mean, np.float64)  # the answer so far
@@ -37,6 +38,9 @@ class Optimizer(abc.ABC):
     def restore(self, state: dict[str, np.ndarray]) -> str | None:
         """The reverse of `state`. It may return a warning that the search will not continue exactly."""
 
+    def while_waiting(self) -> None:
+        """Work that needs no fitness, done while other ranks play. `tell` must give the same result without it."""
+
     def current_sigma(self) -> float | None:
         """The typical standard deviation of a parameter among the candidates. With None, it is measured on them."""
         return None
@@ -45,3 +49,8 @@ class Optimizer(abc.ABC):
     def memory_needed(cls, parameters: int, population: int) -> int:
         """Bytes on rank 0 at the peak of a generation."""
         return 8 * parameters * (4 * population + 16)
+
+    @classmethod
+    def seconds_needed(cls, parameters: int, population: int) -> float:
+        """Roughly, for the `ask` and `tell` of one generation on a recent CPU."""
+        return 1e-8 * parameters * population

@@ -4,7 +4,7 @@ import abc
 import enum
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -34,7 +34,6 @@ class Batch:
     generation: int = 0
     max_steps: int | None = None
     observed: int = 0  # this many candidates lend one episode each to the normaliser
-    scenes: Mapping[int, Any] = field(default_factory=dict)  # by seed, from `Problem.scene`
     parameter_type: type[np.floating] = np.float32
 
     @classmethod
@@ -113,7 +112,3 @@ class Problem(abc.ABC):
 
     def close(self) -> None:
         """Release what `prepare` and `run` have opened."""
-
-    def scene(self, seed: int) -> Any:
-        """What all training episodes on this seed can share, so that it is built once. None if nothing."""
-        return None

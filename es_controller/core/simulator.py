@@ -18,6 +18,7 @@ class Simulator(abc.ABC):
     aids: Aids = NO_AIDS  # validation uses a copy without them
 
     unsimulated_features: ClassVar[tuple[int, ...]] = ()  # a policy that trains here ignores them
+    episode_seconds: ClassVar[float] = 0.002  # roughly, for the plan
 
     @abc.abstractmethod
     def features(self) -> LaneEnvironment:

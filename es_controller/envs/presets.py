@@ -12,6 +12,11 @@ from es_controller.policies.family import NetworkHints
 ON_GYMNASIUM = "on gymnasium"  # the variant for a run that does not use the task's simulator
 
 
+def with_optimizer(name: str) -> str:
+    """The variant for a run whose user has asked for this optimizer."""
+    return f"with {name}"
+
+
 @dataclass(frozen=True)
 class Preset:
     name: str

@@ -10,7 +10,7 @@ from es_controller.envs.presets import Preset
 from es_controller.envs.task import full_id
 from es_controller.policies.family import NetworkHints
 
-_DEFAULT_BUDGET = {"max_generations": 300}
+_WITHOUT_A_PRESET = {"max_generations": 300, "search_restarts": 2}
 
 
 @functools.cache
@@ -24,12 +24,12 @@ def preset_for(task: str) -> Preset:
     for name, preset in presets().items():
         if task.lower().replace("-", "_") == name or env_id == preset.env_id:
             return preset
-    return Preset(env_id, env_id, _DEFAULT_BUDGET)
+    return Preset(env_id, env_id, _WITHOUT_A_PRESET)
 
 
 def preset_in(settings: Mapping[str, Any]) -> Preset:
     """That of a run. A wrapper may change what the features and actions mean, so the hints about them go."""
     preset = preset_for(settings["task"])
     if settings.get("no_preset"):
-        return Preset(preset.env_id, preset.env_id, _DEFAULT_BUDGET)
+        return Preset(preset.env_id, preset.env_id, _WITHOUT_A_PRESET)
     return dataclasses.replace(preset, hints=NetworkHints()) if settings.get("wrapper") else preset

@@ -1,6 +1,7 @@
 """The evaluator that runs everything in this process. Nothing watches it for hangs."""
 
 import socket
+from collections.abc import Callable
 from typing import Any
 
 from es_controller.core.clock import awake_seconds
@@ -19,7 +20,11 @@ class LocalEvaluator:
         self._runner.prepare(problem)
         self._work, self._began = WorkDone(), awake_seconds()
 
-    def evaluate(self, batch: Batch, on_progress: OnProgress = ignore_progress) -> Outcomes:
+    def evaluate(
+        self, batch: Batch, on_progress: OnProgress = ignore_progress, meanwhile: Callable[[], None] | None = None
+    ) -> Outcomes:
+        if meanwhile:
+            meanwhile()
         self._on_progress, self._episodes = on_progress, batch.episodes
         done = self._runner.run(Job(batch, range(batch.episodes)))
         self._work.add(done)

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from es_controller.config.options import startup_timeout
 from es_controller.errors import RunError
-from es_controller.evaluators.mpi.clock import startup_timeout
 from es_controller.launcher import resources
 from es_controller.launcher.hostfile import Hosts, is_this_machine
 from es_controller.launcher.mpirun import Mpirun

@@ -48,14 +48,19 @@ class GaussianSearch(DecayingSearch):
         super().__init__(mean, sigma, population, sigma_decay=sigma_decay)
         self._antithetic = antithetic
         self.generations = 0
+        self._noise: np.ndarray | None = None
 
     def ask(self, rng: np.random.Generator) -> Perturbations:
         self._asked = Perturbations(self.mean, self.sigma, int(rng.integers(2**63)), self._population, self._antithetic)
+        self._noise = None
         return self._asked
+
+    def while_waiting(self) -> None:
+        self._noise = self._asked.all_noise()
 
     def tell(self, fitness: np.ndarray) -> None:
         self.generations += 1
-        self._update(self._asked.all_noise(), fitness)
+        self._update(self._asked.all_noise() if self._noise is None else self._noise, fitness)
         self._decay_sigma()
 
     @abc.abstractmethod

@@ -28,6 +28,12 @@ _FULL = {
 }
 
 
+# A larger matrix is decomposed about ten times less often than pycma would, and while the other ranks play. It changes
+# by less than 1% in between.
+_SMALL_MATRIX, _PARAMETERS_PER_GENERATION_OF_DELAY = 300, 40
+_NEVER = 10**15
+
+
 def _import_cma() -> Any:
     # pycma loads pyplot if it can, which takes a second and 40 MB, and warns if it cannot.
     hide = "matplotlib" not in sys.modules
@@ -47,6 +53,7 @@ class SeparableCma(Optimizer):
 
     name = "sep-cma"
     minimum_population = 3
+    grows_at_a_restart = True
     _diagonal: ClassVar[bool] = True
 
     def __init__(self, mean: np.ndarray, sigma: float, population: int) -> None:
@@ -59,6 +66,10 @@ class SeparableCma(Optimizer):
     @classmethod
     def memory_needed(cls, parameters: int, population: int) -> int:
         return 8 * parameters * (10 * population + 40)
+
+    @classmethod
+    def seconds_needed(cls, parameters: int, population: int) -> float:
+        return 5e-8 * parameters * population
 
     def _start(self, sigma: float, **more_options: Any) -> None:
         cma = _import_cma()
@@ -128,6 +139,28 @@ class FullCma(SeparableCma):
 
     name = "cma"
     _diagonal = False
+
+    def _start(self, sigma: float, **more_options: Any) -> None:
+        self._is_large = len(self.mean) > _SMALL_MATRIX
+        self._decomposition: tuple[np.ndarray, np.ndarray] | None = None
+        super()._start(sigma, **more_options, **({"updatecovwait": _NEVER} if self._is_large else {}))
+
+    def while_waiting(self) -> None:
+        sampler, delay = self._search.sm, len(self.mean) // _PARAMETERS_PER_GENERATION_OF_DELAY
+        if self._is_large and not self._decomposition and sampler.count_tell - sampler.last_update >= delay:
+            self._decomposition = np.linalg.eigh(sampler.C)
+
+    def tell(self, fitness: np.ndarray) -> None:
+        self.while_waiting()
+        super().tell(fitness)
+        if self._decomposition:  # it is one generation old, but pycma takes it for that of its present matrix
+            sampler, ready, self._decomposition = self._search.sm, [self._decomposition], None
+            sampler.eigenmethod = lambda matrix: ready.pop() if ready else np.linalg.eigh(matrix)
+            sampler.update_now(0)
+
+    @classmethod
+    def seconds_needed(cls, parameters: int, population: int) -> float:
+        return 1e-9 * parameters**2 * (15 + population / 2) + super().seconds_needed(parameters, population)
 
     @classmethod
     def memory_needed(cls, parameters: int, population: int) -> int:

@@ -11,8 +11,17 @@ import numpy as np
 from es_controller.config.group import Group
 from es_controller.config.settings import PolicySettings
 from es_controller.core.environment import EnvironmentSpec
+from es_controller.core.search_space import SearchSpace
 from es_controller.core.simulator import Simulator
 from es_controller.policies.architecture import Architecture, HasSpaces
+
+
+@dataclass(frozen=True)
+class Symmetry:
+    """What becomes of the features and of continuous actions in a mirror."""
+
+    twins: tuple[int, ...]  # the feature that takes each one's place
+    negated_actions: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -21,9 +30,9 @@ class NetworkHints:
 
     one_sided_actions: tuple[int, ...] = ()  # they rest at their lower bound, as a brake does
     ignored_features: tuple[int, ...] = ()
-    feature_gains: Mapping[int, float] = field(
-        default_factory=dict
-    )  # their weights take steps this many times as large
+    # The weights of these features take steps this many times as large.
+    feature_gains: Mapping[int, float] = field(default_factory=dict)
+    symmetry: Symmetry | None = None
 
 
 class ModelFamily(abc.ABC):
@@ -68,9 +77,8 @@ class ModelFamily(abc.ABC):
         """Every family is asked about every run. It refuses settings that do not fit, or returns notes for the plan."""
         return []
 
-    def gains(self, architecture: Any, policy: PolicySettings, hints: NetworkHints) -> np.ndarray:
-        """A parameter is the optimizer's value times its gain, so a larger gain gives it larger steps."""
-        return np.ones(architecture.parameter_count)
+    def search_space(self, architecture: Any, policy: PolicySettings, hints: NetworkHints) -> SearchSpace:
+        return SearchSpace(np.ones(architecture.parameter_count))
 
     def training_environment(self, architecture: Any, own: Any, max_steps: int | None) -> EnvironmentSpec | None:
         """If training is not to take place on the task or its simulator."""

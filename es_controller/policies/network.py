@@ -13,11 +13,12 @@ from es_controller.config.values import layers, whole
 from es_controller.core.environment import LaneEnvironment
 from es_controller.core.jit import for_types_of
 from es_controller.core.model import Model, NotFiniteError
+from es_controller.core.search_space import SearchSpace
 from es_controller.core.simulator import Simulator
 from es_controller.errors import UsageError
 from es_controller.policies.actions import decoder, output_count, output_table, rule_out
 from es_controller.policies.architecture import Architecture, HasSpaces, Spaces, Viewer
-from es_controller.policies.family import ModelFamily, NetworkHints
+from es_controller.policies.family import ModelFamily, NetworkHints, Symmetry
 from es_controller.policies.forward import Wiring, add_to_sums, forward, new_activity
 from es_controller.policies.nesting import Description
 from es_controller.policies.normaliser import identity_table, normaliser_table
@@ -86,6 +87,19 @@ class NetworkArchitecture(Architecture):
             matrix, biases, params = np.split(params, [outputs * inputs, outputs * (inputs + 1)])
             parts.append((matrix.reshape(outputs, inputs), biases))
         return parts
+
+    def mirror_image(self, symmetry: Symmetry) -> tuple[np.ndarray, np.ndarray]:
+        """For each parameter, its twin and a sign. Each hidden unit has a twin that sees the mirrored input."""
+        twins, signs = np.arange(self.parameter_count), np.ones(self.parameter_count)
+        of_inputs = np.array(symmetry.twins)
+        for layer, (matrix, biases) in enumerate(self.split(twins)):
+            of_units = np.arange(len(biases))[:: -1 if layer < len(self.hidden) else 1]
+            if self.recurrent and layer == 0:
+                of_inputs = np.concatenate([of_inputs, len(of_inputs) + of_units])
+            matrix[...], biases[...], of_inputs = matrix[of_units][:, of_inputs], biases[of_units], of_units
+        for part in self.split(signs)[-1]:
+            part[list(symmetry.negated_actions)] = -1
+        return twins, signs
 
     def wiring(self) -> Wiring:
         return Wiring(np.array(self.sizes, np.int64), self.recurrent, output_table(self.actions))
@@ -204,7 +218,9 @@ class Networks(ModelFamily):
         normaliser[:, woken] = architecture.normaliser(np.zeros(normaliser.shape), 0, 0.0)[:, woken]
         return architecture, params, normaliser
 
-    def gains(self, architecture: NetworkArchitecture, policy: PolicySettings, hints: NetworkHints) -> np.ndarray:
+    def search_space(
+        self, architecture: NetworkArchitecture, policy: PolicySettings, hints: NetworkHints
+    ) -> SearchSpace:
         gains = np.ones(architecture.parameter_count)
         by_layer = architecture.split(gains)
         for feature, gain in hints.feature_gains.items():
@@ -212,7 +228,12 @@ class Networks(ModelFamily):
         if architecture.hidden:
             for part in by_layer[-1]:
                 part[...] = policy.output_gain
-        return gains
+        if not (policy.symmetric and hints.symmetry and architecture.actions["kind"] == "box"):
+            return SearchSpace(gains)
+        twins, signs = architecture.mirror_image(hints.symmetry)
+        own = np.arange(len(twins))
+        sources = np.unique(np.minimum(own, twins), return_inverse=True)[1]
+        return SearchSpace(np.where(twins < own, signs * gains[twins], gains), sources.astype(np.int32))
 
 
 def hinted_spaces(env: HasSpaces, hints: NetworkHints, observe_as: str) -> Spaces:

@@ -118,9 +118,7 @@ class CompiledLoop:
         limits = _Limits(min(batch.max_steps or _NEVER, environment.step_limit or _NEVER), self._stall_steps)
         for episode in episodes:
             watcher.episode_begins(episode.seed)
-        environment.start(
-            [EpisodeStart(each.seed, limits.steps, batch.generation, batch.scenes.get(each.seed)) for each in episodes]
-        )
+        environment.start([EpisodeStart(each.seed, limits.steps, batch.generation) for each in episodes])
         rows, normaliser = self._fresh_rows(episodes), np.require(batch.normaliser, np.float32, ["C", "W"])
         while True:
             self._until_one_ends(rows, normaliser, limits, watcher)

@@ -57,9 +57,6 @@ class EpisodeProblem(Problem):
             if isinstance(environment, Environment):
                 environment.close()
 
-    def scene(self, seed: int) -> Any:
-        return self._player(Purpose.TRAINING).scene(seed)
-
     def run(self, job: Job, watcher: Watcher) -> Outcomes:
         aids, generation = self.environments.used_for(job.batch.purpose).aids, job.batch.generation
         outcomes = Outcomes(np.empty((len(job.numbers), FIRST_INFO + len(self.info_keys))), {})
@@ -104,9 +101,6 @@ class _PythonPlayer:
         self._model, self._is_the_users = architecture.build(), bool(architecture.users_code)
         architecture.compile()
 
-    def scene(self, seed: int) -> None:
-        return None
-
     def play(self, job: Job, watcher: Watcher) -> _Results:
         batch, model = job.batch, self._model
         for episode in job:
@@ -131,7 +125,6 @@ class _LanePlayer:
     def __init__(self, environment: Any, architecture: Architecture, spec: EnvironmentSpec) -> None:
         assert isinstance(architecture, NetworkArchitecture), "only a network plays in lanes"
         self._loop, self._lanes = CompiledLoop(environment, architecture, spec.aids), environment.lanes
-        self.scene = environment.scene
         blank = np.zeros(architecture.parameter_count), np.zeros((2, architecture.feature_count))
         warm_up = Batch.of_one(Purpose.TRAINING, *blank, [0], max_steps=_WARM_UP_STEPS)
         list(self.play(Job(warm_up, range(1)), Unwatched()))  # so that no episode waits for the compiler

@@ -27,12 +27,13 @@ def opening(plan: PolicyPlan, folder: RunFolder, workers: str) -> list[str]:
     settings = plan.settings
     tested = settings.evaluation.test_episodes
     start = f", starting from {settings.policy.init}" if settings.policy.init else ""
+    shared = "" if plan.space.sources is None else f", symmetric, so {plan.space.size:,} are searched"
     where = "Gymnasium, with the task's wrappers" if plan.task.wrappers else "unmodified Gymnasium"
     return table(
         {
             "Task": _task(plan),
             **plan.family.plan_rows(plan.architecture, settings.policy, plan.family_settings),
-            "Policy": f"{plan.architecture}{start}",
+            "Policy": f"{plan.architecture}{shared}{start}",
             **_observations(plan),
             "Search": describe_search(plan),
             "Aids": _aids(plan),
@@ -47,7 +48,8 @@ def opening(plan: PolicyPlan, folder: RunFolder, workers: str) -> list[str]:
 def launch_rows(plan: Plan, folder: RunFolder, workers: str) -> dict[str, str]:
     rules = [text for reason, text in describe_rules(plan.settings.stop).items() if reason != "converged"]
     resuming = "" if plan.resumed_at is None else f", resuming after generation {plan.resumed_at}"
-    return {"Stops at": ", or ".join(rules), "Workers": workers, "Run folder": f"{folder.path}{resuming}"}
+    restarts = {"Restarts": str(plan.restart_rules)} if plan.restart_rules.most else {}
+    return restarts | {"Stops at": ", or ".join(rules), "Workers": workers, "Run folder": f"{folder.path}{resuming}"}
 
 
 def _task(plan: PolicyPlan) -> str:
@@ -113,6 +115,8 @@ def closing(
         "Stopped": why_stopped(plan, ending, summary["stop_reason"]),
         "Trained": f"{spent}, {format_duration(summary['seconds'])}",
     }
+    if summary["search_restarts"]:
+        rows["Searches"] = f"{summary['search_restarts'] + 1}; the policy is the best of them all"
     if summary["restarts"]:
         rows["Restarts"] = str(summary["restarts"])
     if summary["invalid_episodes"]:

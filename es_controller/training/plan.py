@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from es_controller.config.settings import Settings
 from es_controller.core.boundary import place_of
 from es_controller.core.code import digests_of
 from es_controller.core.problem import Problem
+from es_controller.core.search_space import SearchSpace
 from es_controller.envs.findings import Findings
 from es_controller.envs.task import Task
 from es_controller.formats.policy_file import SavedPolicy
@@ -18,6 +17,7 @@ from es_controller.optimizers.registry import find_optimizer
 from es_controller.policies.architecture import Architecture
 from es_controller.policies.family import ModelFamily
 from es_controller.problems.episodes import Environments, EpisodeProblem
+from es_controller.training.restarts import RestartRules
 from es_controller.training.stopping import StopRules
 
 
@@ -29,10 +29,11 @@ class Plan(abc.ABC):
     task: Task  # as the test has it
     family: ModelFamily
     architecture: Architecture
-    gains: np.ndarray
+    space: SearchSpace
     initial: SavedPolicy | None  # where the search starts, until there is a checkpoint
     stored: Mapping[str, Any]  # the description in the checkpoint that it resumes from, if any
     worker_memory: int = 0  # bytes, beyond our own
+    episode_seconds: float | None = None  # roughly, if it is worth knowing
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
@@ -71,15 +72,25 @@ class Plan(abc.ABC):
 
     @property
     def stop_rules(self) -> StopRules:
-        settings = self.settings
-        return StopRules(settings.stop, settings.episodes, settings.optimizer.population, settings.optimizer.sigma)
+        settings, population_after = self.settings, self.restart_rules.population_after
+        return StopRules(settings.stop, settings.episodes, population_after, settings.optimizer.sigma)
+
+    @property
+    def restart_rules(self) -> RestartRules:
+        optimizer = self.settings.optimizer
+        grows = find_optimizer(optimizer.optimizer).grows_at_a_restart
+        return RestartRules(self.settings.search.search_restarts, optimizer.population, self.space.size, grows)
 
     @property
     def search_memory(self) -> int:
+        rules, optimizer = self.restart_rules, find_optimizer(self.settings.optimizer.optimizer)
+        return optimizer.memory_needed(self.space.size, rules.population_after(rules.most))
+
+    @property
+    def optimizer_seconds(self) -> float:
+        """Roughly, in one generation."""
         optimizer = self.settings.optimizer
-        return find_optimizer(optimizer.optimizer).memory_needed(
-            self.architecture.parameter_count, optimizer.population
-        )
+        return find_optimizer(optimizer.optimizer).seconds_needed(self.space.size, optimizer.population)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,9 +5,12 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from es_controller.config.settings import PolicySettings, Settings, TaskSettings
 from es_controller.core.aids import NO_AIDS
 from es_controller.core.environment import EnvironmentSpec
+from es_controller.core.search_space import SearchSpace
 from es_controller.core.simulator import Simulator
 from es_controller.envs.findings import USUAL_STEP_LIMIT, Findings
 from es_controller.envs.gymnasium_environment import on_gymnasium
@@ -20,7 +23,7 @@ from es_controller.errors import UsageError
 from es_controller.formats.policy_file import SavedPolicy, read_policy
 from es_controller.optimizers.registry import default_optimizer
 from es_controller.policies.architecture import Architecture
-from es_controller.policies.family import NetworkHints
+from es_controller.policies.family import ModelFamily, NetworkHints
 from es_controller.policies.registry import families, family_asked_for, family_of
 from es_controller.problems.episodes import Environments
 from es_controller.store.run_folder import RunFolder
@@ -31,6 +34,7 @@ from es_controller.training.search_checks import check_search
 from es_controller.training.task_checks import TaskChecks
 
 _TIMES_THE_FIRST_EPISODE = 10
+_NEGLIGIBLE_SECONDS = 0.03  # of the optimizer in a generation
 
 
 def make_plan(
@@ -86,7 +90,7 @@ def make_plan(
         task=task,
         family=family,
         architecture=architecture,
-        gains=family.gains(architecture, policy, hints),
+        space=_search_space(family, architecture, policy, hints, initial),
         initial=initial,
         stored=stored,
         worker_memory=findings.memory,
@@ -97,6 +101,9 @@ def make_plan(
         environments=environments,
     )
     plan = check_search(plan, request, free_memory())
+    if plan.optimizer_seconds > _NEGLIGIBLE_SECONDS:
+        seconds = simulator.episode_seconds if simulator else checks.episode_seconds(task, findings)
+        plan = dataclasses.replace(plan, episode_seconds=seconds)
     if not simulator:
         return plan
     agreement = judge_agreement(checks.disagreement(simulator), "simulator" in request.settings or earlier is not None)
@@ -131,6 +138,20 @@ def _suited_to(findings: Findings) -> resolve.Values:
         # A good policy may never end an episode, and the longest allowed is too long to train on.
         values["max_steps"] = max(USUAL_STEP_LIMIT, _TIMES_THE_FIRST_EPISODE * findings.first_episode_steps)
     return values
+
+
+def _search_space(
+    family: ModelFamily,
+    architecture: Architecture,
+    policy: PolicySettings,
+    hints: NetworkHints,
+    initial: SavedPolicy | None,
+) -> SearchSpace:
+    """An --init policy that is not symmetric cannot be searched as one."""
+    space = family.search_space(architecture, policy, hints)
+    if initial and not np.allclose(space.params_of(space.values_of(initial.params)), initial.params):
+        return family.search_space(architecture, dataclasses.replace(policy, symmetric=False), hints)
+    return space
 
 
 def _hints(preset: Preset, simulator: Simulator | None) -> NetworkHints:

@@ -9,7 +9,7 @@ from es_controller.config.options import flag, only_settings, read_options
 from es_controller.config.settings import BUDGETS, LAUNCH_SETTINGS, STOP_RULES, Settings
 from es_controller.core.code import same_code
 from es_controller.core.versions import versions
-from es_controller.envs.presets import ON_GYMNASIUM, Preset
+from es_controller.envs.presets import ON_GYMNASIUM, Preset, with_optimizer
 from es_controller.envs.registry import preset_in
 from es_controller.envs.simulator_choice import choose_simulator, uncovered_note
 from es_controller.errors import UsageError
@@ -29,6 +29,7 @@ def for_new_run(given: Values, family: ModelFamily, initial: Architecture | None
     preset, own = preset_in(given), family.settings_group.of(given)
     simulator = _simulator(preset, given, family, initial, notes)
     variants = family.preset_variants(own) | ({ON_GYMNASIUM} if simulator == "gymnasium" else set())
+    variants.add(with_optimizer(given.get("optimizer", "")))
     base = {**preset.settings, **family.defaults(own)}
     for name, changes in preset.variants.items():
         base |= changes if name in variants else {}

@@ -10,7 +10,7 @@ import numpy as np
 from es_controller.config.options import flag
 from es_controller.core.boundary import refusing_mistakes
 from es_controller.core.code import Code, changed_code, digests_of
-from es_controller.core.units import format_size
+from es_controller.core.units import format_duration, format_size
 from es_controller.errors import UsageError, install_hint
 from es_controller.optimizers.checked import resumes_exactly
 from es_controller.optimizers.registry import build_optimizer, find_optimizer, optimizers, options_of
@@ -33,12 +33,27 @@ def check_search(plan: SomePlan, request: Request, free_memory: int) -> SomePlan
     if changed := changed_code(plan.stored.get("code", {}), digests_of(plan.settings.users_code)):
         warnings.append(f"The code of {changed} has changed since this run was saved. It goes on with the new code.")
     notes = _idle_settings(plan.settings.optimizer.optimizer, request.flags)
+    if request.flags.get("symmetric") and plan.space.sources is None:
+        notes.append("--symmetric has no effect, as no mirror image is known for this task and policy.")
     return dataclasses.replace(plan, notes=(*plan.notes, *notes), warnings=(*plan.warnings, *warnings))
+
+
+def idle_workers(plan: Plan, workers: int) -> list[str]:
+    """A warning if the optimizer, for which they all wait, will cost more than the episodes."""
+    episodes = plan.stop_rules.episodes_in(plan.resumed_at or 0)
+    if not plan.episode_seconds or plan.optimizer_seconds < (playing := plan.episode_seconds * episodes / workers):
+        return []
+    name = plan.settings.optimizer.optimizer
+    leaner = "--optimizer sep-cma or mirrored-cma, " if name == "cma" else ""
+    return [
+        f"The optimizer will cost more than the episodes: roughly {format_duration(plan.optimizer_seconds)} a "
+        f"generation against {format_duration(playing)}. Consider {leaner}a smaller --hidden or more --episodes."
+    ]
 
 
 def _rehearse(plan: Plan) -> list[str]:
     """The user's optimizer, so that its mistakes show before any episode has run."""
-    settings, start = plan.settings.optimizer, np.zeros(plan.architecture.parameter_count)
+    settings, start = plan.settings.optimizer, np.zeros(plan.space.size)
     code = settings.optimizer
     if not isinstance(code, Code) or resumes_exactly(functools.partial(build_optimizer, settings, start)):
         return []

@@ -11,6 +11,7 @@ from es_controller.core.versions import versions
 from es_controller.store.run_folder import Checkpoint
 from es_controller.training.known_episode import KnownEpisode
 from es_controller.training.plan import Plan
+from es_controller.training.restarts import Trend
 from es_controller.training.search import Search
 from es_controller.training.stopping import Progress
 
@@ -37,8 +38,8 @@ class TrainingState:
         self._unchanging = plan.checkpoint_entries()
         rng = seeds.generator(settings.search.seed, seeds.Stream.INITIAL_PARAMETERS)
         start = plan.initial.params if plan.initial else architecture.build().initial(rng)
-        self.search = Search(settings.optimizer, settings.search, start, plan.gains, architecture.parameter_type)
-        self.progress = Progress()
+        self.search = Search(settings.optimizer, settings.search, start, plan.space, architecture.parameter_type)
+        self.progress, self.trend, self._restart_rules = Progress(), Trend(), plan.restart_rules
         self.failed_seeds: list[int] = []  # for `replay`
         self.mean_steps = 0.0  # of the last generation's episodes
         self.best: Snapshot | None = None  # of the regular validations, which alone may steer the run
@@ -50,6 +51,21 @@ class TrainingState:
         return Snapshot(
             self.search.average.astype(self.search.parameter_type), self.normaliser, self.progress.generations
         )
+
+    @property
+    def may_restart(self) -> bool:
+        return self.progress.search_restarts < self._restart_rules.most
+
+    @property
+    def population(self) -> int:
+        return self._restart_rules.population_after(self.progress.search_restarts)
+
+    def restart_search(self) -> None:
+        """The best policy, the normaliser and all counters of the budget stay."""
+        self.progress.search_restarts += 1
+        self.progress.flat_generations = 0
+        self.trend = Trend(began_at=self.progress.generations)
+        self.search.start_afresh(self.population)
 
     def count_generation(self, batch: Batch, outcomes: Outcomes) -> None:
         table, sums = outcomes
@@ -77,6 +93,7 @@ class TrainingState:
         description = {
             **self._unchanging,
             "progress": dict(vars(self.progress)),
+            "trend": vars(self.trend),
             "observations": self._observations,
             "mean_steps": self.mean_steps,
             "failed_seeds": self.failed_seeds,
@@ -91,12 +108,13 @@ class TrainingState:
         """Returns the optimizer's warning, if it has one."""
         description, arrays = checkpoint.description, checkpoint.arrays
         self.progress = Progress(**description["progress"])
+        self.trend = Trend(**description.get("trend", {}))
         self._sums, self._observations = arrays["sums"], description["observations"]
         self.normaliser, self.mean_steps = arrays["normaliser"], description["mean_steps"]
         self.best, self.failed_seeds = best_of(checkpoint), description["failed_seeds"]
         if known := description.get("known_episode"):
             self.known_episode = KnownEpisode(arrays["known_params"], arrays["known_normaliser"], **known)
-        return self.search.restore(arrays)
+        return self.search.restore(arrays, self.population)
 
 
 def best_of(checkpoint: Checkpoint) -> Snapshot | None:

@@ -1,5 +1,6 @@
 """The stop rules."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from es_controller.config.settings import EpisodeSettings, StopSettings
@@ -18,22 +19,24 @@ class Progress:
     stale_evaluations: int = 0
     confirmed_return: float | None = None  # reached by the best policy in validation and again on fresh episodes
     flat_generations: int = 0  # of `minimize`: how many in a row had values that differ only by rounding
+    search_restarts: int = 0
 
 
 @dataclass(frozen=True)
 class StopRules:
     limits: StopSettings
     episodes: EpisodeSettings
-    population: int
+    population_after: Callable[[int], int]  # this many restarts of the search
     first_sigma: float
     collapse: float = 1e-5  # of the first step size; smaller steps are lost in float32 parameters
 
-    def reason(self, progress: Progress, sigma: float) -> str | None:
-        """Why no further generation should start."""
+    def reason(self, progress: Progress, sigma: float, restarting: bool = False) -> str | None:
+        """Why no further generation should start. With `restarting`, that would be the first of a fresh search."""
+        upcoming = self.episodes_in(progress.generations, progress.search_restarts + restarting)
         counters = (
             ("target_return", progress.confirmed_return),
             ("max_generations", progress.generations),
-            ("max_episodes", progress.episodes + self.episodes_in(progress.generations) - 1),
+            ("max_episodes", progress.episodes + upcoming - 1),
             ("max_env_steps", progress.env_steps),
             ("max_time", progress.seconds),
             ("patience", progress.stale_evaluations),
@@ -42,29 +45,34 @@ class StopRules:
             limit = getattr(self.limits, rule)
             if limit is not None and reached is not None and reached >= limit:
                 return rule
-        converged = sigma < self.collapse * self.first_sigma or progress.flat_generations >= _FLAT_GENERATIONS
-        return "converged" if converged else None
+        return "converged" if self.has_converged(progress, sigma) and not restarting else None
+
+    def has_converged(self, progress: Progress, sigma: float) -> bool:
+        return sigma < self.collapse * self.first_sigma or progress.flat_generations >= _FLAT_GENERATIONS
 
     def budget_used(self, progress: Progress, of_next_generation: float = 0.0) -> float:
         """The share used of the budget that is nearest its end."""
-        episodes = progress.episodes + of_next_generation * self.episodes_in(progress.generations)
+        done, last, restarts = progress.generations, self.limits.max_generations, progress.search_restarts
+        episodes = progress.episodes + of_next_generation * self.episodes_in(done, restarts)
+        # Generations are weighed by their episodes, as later ones may be longer.
+        to_come = self.population_after(restarts) * (self._episodes_up_to(last or 0) - self._episodes_up_to(done))
         pairs = (
-            (episodes, self._episodes_up_to(self.limits.max_generations or 0)),  # as later generations may be longer
+            (episodes, last and progress.episodes + max(to_come, 0)),
             (episodes, self.limits.max_episodes),
             (progress.env_steps, self.limits.max_env_steps),
             (progress.seconds, self.limits.max_time),
         )
         return min(max(used / limit for used, limit in pairs if limit), 1.0)
 
-    def episodes_in(self, generation: int) -> int:
-        return self.population * self.episodes.count_in(generation)
+    def episodes_in(self, generation: int, restarts: int = 0) -> int:
+        return self.population_after(restarts) * self.episodes.count_in(generation)
 
     def _episodes_up_to(self, generations: int) -> int:
-        """The nth episode of a candidate is run in all generations but the first (n - 1) * ramp."""
+        """Of one candidate. Its nth episode is run in all generations but the first (n - 1) * ramp."""
         ramp, most = self.episodes.episode_ramp, self.episodes.episodes
         if not ramp:
-            return self.population * most * generations
-        return self.population * sum(range(generations, max(generations - ramp * most, 0), -ramp))
+            return most * generations
+        return sum(range(generations, max(generations - ramp * most, 0), -ramp))
 
 
 def describe_rules(limits: StopSettings) -> dict[str, str]:

@@ -21,25 +21,28 @@ from es_controller.training.writer import RunWriter
 class Trainer:
     validator_type, meter_type = Validator, TrainingMeter
     decimals = 6  # of the returns in the history
+    least_gain = 0.01  # in validation, as a share of a search's earlier gain; with less it has stalled
 
     def __init__(self, plan: Plan, folder: RunFolder, evaluator: Evaluator, listener: Listener, restarts: int) -> None:
         settings, seed = plan.settings, plan.settings.search.seed
-        self._plan, self._evaluator, self._listener = plan, evaluator, listener
+        self._plan, self._evaluator, self._listener, self._rules = plan, evaluator, listener, plan.stop_rules
         self._writer = RunWriter(folder, plan, listener, restarts)
         self._state = self._writer.load_state()
         self._batches = Batches(settings.episodes, settings.optimizer.population, seed, bool(settings.policy.init))
         self._validator = self.validator_type(
             settings.evaluation, settings.stop.target_return, seed, self._evaluate_aside
         )
-        self._meter = self.meter_type(listener, plan.stop_rules, self._state.progress, settings.stand_in)
+        self._meter = self.meter_type(listener, self._rules, self._state.progress, settings.stand_in)
         self._results: dict[str, Any] = {}
         self._last_validated: int | None = None
 
     def train(self, calls_back: bool = False) -> dict[str, Any]:
         """Returns the summary."""
-        state, rules, reason = self._state, self._plan.stop_rules, None
+        state, rules, reason = self._state, self._rules, None
         self._begin()
-        while not (reason := reason or rules.reason(state.progress, state.search.sigma)):
+        while not (reason := reason or rules.reason(state.progress, state.search.sigma, self._is_restart_due())):
+            if self._is_restart_due():
+                self._restart_search()
             if scouting := self._batches.for_scouting(state):
                 table = self._evaluate_aside(scouting).table
                 state.failed_seeds = with_new_failures(state.failed_seeds, scouting, table)
@@ -53,8 +56,7 @@ class Trainer:
         share = self._meter.share_of(state.search.seconds)
         self._results = {"ranks": self._evaluator.ranks(), "optimizer_share": share}
 
-        if self._last_validated != state.progress.generations:  # the last generation gets its chance too
-            self._writer.offer_policy(self._validator.scored(state))
+        self._give_the_last_generation_its_chance()
         self._writer.flush()
         if episodes := self._plan.settings.evaluation.test_episodes:
             self._results["test"] = self._test(self._writer.kept_policy, range(episodes))
@@ -77,6 +79,25 @@ class Trainer:
             self._consider(self._validator.scored(state))
             self._writer.flush()
 
+    def _is_restart_due(self) -> bool:
+        state = self._state
+        return state.may_restart and (
+            state.trend.has_stalled(self.least_gain) or self._rules.has_converged(state.progress, state.search.sigma)
+        )
+
+    def _restart_search(self) -> None:
+        state = self._state
+        self._give_the_last_generation_its_chance()
+        state.restart_search()
+        self._listener.say(
+            f"The search has stalled after generation {state.progress.generations:,}. The best policy is kept, and "
+            f"search {state.progress.search_restarts + 1} starts afresh with a population of {state.population:,}."
+        )
+
+    def _give_the_last_generation_its_chance(self) -> None:
+        if self._last_validated != self._state.progress.generations:
+            self._writer.offer_policy(self._validator.scored(self._state))
+
     def _consider(self, policy: Snapshot) -> float | None:
         """Returns its validation mean."""
         self._last_validated = policy.generation
@@ -86,8 +107,9 @@ class Trainer:
     def _train_one_generation(self) -> Row:
         state, plan = self._state, self._plan
         batch = self._batches.for_training(state)
-        outcomes = self._evaluator.evaluate(batch, self._meter.in_training)
-        state.search.tell(fitness_of_candidates(batch, outcomes.table, plan.why_invalid), batch.generation)
+        outcomes = self._evaluator.evaluate(batch, self._meter.in_training, state.search.while_waiting)
+        fitness = fitness_of_candidates(batch, outcomes.table, plan.why_invalid)
+        state.search.tell(fitness, batch.generation, state.trend.began_at)
         state.count_generation(batch, outcomes)
         row = history_row(batch, outcomes.table, state.progress, state.search.sigma, plan.task.info_keys, self.decimals)
         self._meter.trained(row, batch.episodes)
@@ -105,6 +127,7 @@ class Trainer:
 
     def _test(self, policy: Snapshot, seeds: range) -> dict[str, Any]:
         task, meter = self._plan.task, EpisodeMeter(self._listener, "testing")
+        self._listener.say(f"The policy is saved as {self._writer.policy_path}. Stopping now would lose only the test.")
         self._listener.say(f"Testing on {len(seeds):,} unseen episodes of {task.label}.")
         table = self._evaluator.evaluate(policy.batch(Purpose.TEST, seeds), meter).table
         test = score_of(table, task.step_limit, task.info_keys)

@@ -28,9 +28,11 @@ class Validator:
         score, to_beat = policy.eval_return, state.best.eval_return if state.best else None
         improved = score is not None and (to_beat is None or score > to_beat)
         progress.stale_evaluations = 0 if improved else progress.stale_evaluations + 1
+        if score is not None and state.may_restart:
+            state.trend = state.trend.with_validation(progress.generations, score)
         if improved or (score is not None and score == to_beat):
             state.best, progress.confirmed_return = policy, self._confirmed_return(policy)
-        elif state.best:
+        elif state.best and state.best.generation > state.trend.began_at:  # not back to an abandoned search
             state.search.after_a_setback(state.best.params)
         return policy
 

@@ -2,6 +2,7 @@
 
 import math
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from es_controller.core.code import Code
@@ -59,6 +60,10 @@ class RunWriter:
         if not is_ours or str(saved.architecture) != str(self._plan.architecture) or generation is None:
             return None
         return Snapshot(saved.params, saved.normaliser, generation, score)
+
+    @property
+    def policy_path(self) -> Path:
+        return self._folder.best
 
     @property
     def kept_policy(self) -> Snapshot:
@@ -163,6 +168,7 @@ def summarise(
         "population": population,
         "workers": workers,
         "restarts": restarts,
+        "search_restarts": progress.get("search_restarts", 0),
         "best_eval_return": best["eval_return"] if best else None,
         "test": None,
         "error": None,

@@ -9,6 +9,7 @@ import numpy as np
 
 from es_controller.config.settings import PolicySettings
 from es_controller.core.environment import EnvironmentSpec, LaneEnvironment
+from es_controller.core.search_space import SearchSpace
 from es_controller.errors import UsageError
 from es_controller.policies.architecture import Architecture, HasSpaces, Spaces
 from es_controller.policies.family import NetworkHints
@@ -76,8 +77,8 @@ class WorldModelFamily(Networks):
             raise UsageError(f"{needy} needs a world model: --world-model FILE. {advice[0]}")
         return _hint_on_old_weights()
 
-    def gains(self, architecture: Any, policy: PolicySettings, hints: NetworkHints) -> np.ndarray:
-        return super().gains(architecture, policy, NetworkHints())  # a preset's hints are about the task's own features
+    def search_space(self, architecture: Any, policy: PolicySettings, hints: NetworkHints) -> SearchSpace:
+        return super().search_space(architecture, policy, NetworkHints())  # a preset's are about the task's features
 
     def training_environment(
         self, architecture: LatentArchitecture, own: Any, max_steps: int | None

@@ -1,7 +1,6 @@
 """Lane environments as a controller on a world model sees them. The lanes share each load of the model's weights."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -16,9 +15,6 @@ from es_controller.world_models.model import WorldModel
 class _Wrapper(LaneEnvironment):
     def __init__(self, inner: LaneEnvironment) -> None:
         self._inner, self.lanes, self.step_limit = inner, inner.lanes, inner.step_limit
-
-    def scene(self, seed: int) -> Any:
-        return self._inner.scene(seed)
 
     def start(self, episodes: Sequence[EpisodeStart]) -> None:
         self._inner.start(episodes)

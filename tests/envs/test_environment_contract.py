@@ -57,7 +57,7 @@ def play(environment, architecture, seeds, action_seed=0):
         assert environment.finish() is not None
         return np.swapaxes(rows, 0, 1)
     features, results = np.zeros((len(seeds), architecture.feature_count), "f"), np.zeros(len(seeds), STEP_RESULT)
-    environment.start([EpisodeStart(seed, STEPS, 0, environment.scene(seed) if seed % 2 else None) for seed in seeds])
+    environment.start([EpisodeStart(seed, STEPS) for seed in seeds])
     for action in actions:
         environment.observe(features)
         environment.advance(np.tile(action, (len(seeds), 1)), results)

@@ -244,5 +244,5 @@ def test_the_doctor_checks_an_environment_alone(es_train):
     assert re.search(r"ok +construction +0\.\ds to construct\nok +step +\S+ a step", printed)
     found = json.loads(es_train("habit_envs:Unrepeatable-v0 --json", 1, doctor.main))
     assert [check["name"] for check in found["checks"] if not check["ok"]] == ["seed"]
-    assert "the toy broke" in es_train("toy_envs:Echo-v0 --env-arg fault=raise", 1, doctor.main)
+    assert "the glider broke" in es_train("toy_envs:Glider-v0 --env-arg fault=raise", 1, doctor.main)
     assert "old Gym API" in es_train("habit_envs:OldStep-v0", 1, doctor.main)

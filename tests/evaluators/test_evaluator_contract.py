@@ -8,6 +8,7 @@ import time
 import numpy as np
 import pytest
 from fakes import Idle, MemoryLink, Sums
+from helpers import wait_until
 
 from es_controller.core.candidates import Perturbations
 from es_controller.core.problem import RETURN, Batch, Purpose
@@ -19,7 +20,7 @@ from es_controller.evaluators.mpi.worker import Worker
 
 VECTORS = {candidate: np.array([1000.0 * candidate], "f") for candidate in range(20)}
 BATCH = Batch(Purpose.TRAINING, 20, VECTORS, [3, 1, 2], np.zeros((2, 0)), observed=4)
-every_evaluator = pytest.mark.parametrize("ranks", [None, 1, 3], ids=["local", "mpi-1", "mpi-3"])
+every_evaluator = pytest.mark.parametrize("ranks", [None, 1, 3, 17], ids=["local", "mpi-1", "mpi-3", "mpi-in-groups"])
 
 
 def serve_until_abandoned(worker):
@@ -78,10 +79,10 @@ def test_a_failure_names_its_seed_and_its_cause(ranks):
     assert "fakes.py" in failure.value.details
 
 
-@pytest.mark.parametrize("rank", [0, 2])
-def test_a_signal_on_any_rank_interrupts(rank):
+@pytest.mark.parametrize(("ranks", "rank"), [(3, 0), (3, 2), (17, 5), (17, 7)])
+def test_a_signal_on_any_rank_interrupts(ranks, rank):
     signals = {}
-    with started(3, Sums(), signals) as evaluator:
+    with started(ranks, Sums(), signals) as evaluator:
         signals[rank] = signal.SIGTERM
         with pytest.raises(Interrupted, match="SIGTERM"):
             for _ in range(1000):
@@ -95,9 +96,20 @@ def test_the_deadline_interrupts():
             evaluator.evaluate(BATCH)
 
 
-def test_a_worker_that_hangs_is_named_with_its_seed():
-    batch = Batch(Purpose.TEST, 1, VECTORS, [1, 2], np.zeros((2, 0)))
-    with started(2, Sums(slow_seed=2), episode_timeout=0.3) as evaluator:
-        with pytest.raises(RankLostError, match=r"No answer from rank 1 .* seed 2"):
+@pytest.mark.parametrize(("ranks", "rank"), [(2, 1), (17, 1), (17, 3)], ids=["worker", "leader", "member"])
+def test_a_worker_that_hangs_is_named_with_its_seed(ranks, rank):
+    batch = Batch(Purpose.TEST, 1, VECTORS, range(1, ranks + 1), np.zeros((2, 0)))
+    with started(ranks, Sums(slow_seed=rank + 1), episode_timeout=0.3) as evaluator:
+        with pytest.raises(RankLostError, match=rf"No answer from rank {rank} .* seed {rank + 1}\."):
             evaluator.evaluate(batch)
         assert not evaluator.close()
+
+
+@pytest.mark.parametrize("ranks", [3, 17])
+def test_the_others_finish_a_batch_while_rank_0_does_the_callers_work(ranks):
+    def until_all_is_done():
+        wait_until(lambda: sum(rank["episodes"] for rank in evaluator.ranks()) == BATCH.episodes)
+
+    with started(ranks, Sums()) as evaluator:
+        assert len(evaluator.evaluate(BATCH, meanwhile=until_all_is_done).table) == BATCH.episodes
+        assert evaluator.ranks()[0]["episodes"] == 0

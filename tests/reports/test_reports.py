@@ -84,7 +84,8 @@ def test_chromium_opens_it_with_no_request_no_error_and_no_sideways_scrolling(co
             browser.get(address)
             browser.execute_script("document.querySelectorAll('details').forEach(each => each.open = true)")
             assert browser.execute_script("return document.documentElement.scrollWidth") <= width
-            assert browser.execute_script("return [...document.images].filter(each => each.naturalWidth).length") == 7
+            shown = browser.execute_script("return [...document.images].filter(each => each.naturalWidth).length")
+            assert shown == (7 if count == 1 else 8)  # several runs also get the chart of their scores
         events = [json.loads(entry["message"])["message"] for entry in browser.get_log("performance")]
         assert browser.get_log("browser") == []
     asked = {event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"}
@@ -172,8 +173,9 @@ def test_advice_comes_when_it_applies(flags, advice, es_train, page):
 
 
 def test_idle_ranks_are_blamed_on_the_optimizer_if_that_is_where_the_time_went(es_train):
-    line = f"{ECHO} --env-arg size=400 --env-arg steps=1 -o cma --eval-every 1000 --max-time 3s {TWO}"
+    line = f"{ECHO} --env-arg size=900 --env-arg steps=1 -o cma --eval-every 1000 --max-time 3s {TWO}"
     printed = " ".join(es_train(line).split())
+    assert "Warning: The optimizer will cost more than the episodes" in printed
     assert re.search(
         r"idle \(\d+% busy\), as the optimizer itself took \d+% of the time. Use --optimizer sep-cma", printed
     )

@@ -38,9 +38,6 @@ class RaceLanes(LaneEnvironment):
         self._cars, self._states = aligned_zeros(self.lanes, CAR), np.zeros(self.lanes, np.int64)
         self._courses: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
-    def scene(self, seed: int) -> np.ndarray:
-        return centre_line(np.random.default_rng(seed))
-
     def start(self, episodes: Sequence[EpisodeStart]) -> None:
         count, (tracks, gusts) = len(episodes), zip(*map(self._course, episodes), strict=True)
         if count == 1:  # no copy of the track, which would cost as much as several steps
@@ -70,7 +67,7 @@ class RaceLanes(LaneEnvironment):
             gusts = np.random.default_rng([seed, 1]).normal(
                 0, self._aids.steering_noise, (1, TIME_LIMIT // _GUST_STEPS)
             )
-        courses[seed] = lay_out(self.scene(seed) if episode.scene is None else episode.scene, oldest_track), gusts
+        courses[seed] = lay_out(centre_line(np.random.default_rng(seed)), oldest_track), gusts
         return courses[seed]
 
 

@@ -2,9 +2,8 @@
 
 import time
 
-from es_controller.config.options import startup_timeout
-
-__all__ = ["nap", "startup_timeout"]
+ANSWER_SECONDS = 0.002  # between two looks at the mail, on a rank that hands out jobs
+STUCK_SECONDS = 3.0  # for rank 0's main thread to notice trouble, and for the workers to leave
 
 _SHORTEST_NAP, _LONGEST_NAP = 5e-5, 2e-3
 

@@ -1,8 +1,8 @@
-"""Rank 0's mail: it hands out jobs on demand and takes in what the workers say. It never waits, and has no lock."""
+"""Handing out jobs on demand, and taking in what the workers say. It never waits, and has no lock."""
 
 from typing import Any
 
-from es_controller.errors import Interrupted, RunError
+from es_controller.errors import Interrupted, RankLostError, RunError
 from es_controller.evaluators.mpi import messages
 from es_controller.evaluators.mpi.messages import Link
 from es_controller.evaluators.mpi.roster import RankStatus, Roster
@@ -11,7 +11,7 @@ from es_controller.evaluators.runner import Done
 
 
 class Dispatcher:
-    """`now` is always from `awake_seconds`."""
+    """Rank 0 has one, and so has the leader of each group. `now` is always from `awake_seconds`."""
 
     def __init__(self, link: Link, roster: Roster) -> None:
         self._link, self._roster = link, roster
@@ -22,39 +22,56 @@ class Dispatcher:
         for worker in self._roster.workers:
             self._link.send(worker.rank, message)
 
-    def begin(self, schedule: Schedule, now: float) -> range:
-        """Returns the episodes of rank 0's own first job."""
+    def begin(self, schedule: Schedule) -> None:
         self.schedule = schedule
-        own = self._take_own(schedule, now)
+        for worker in self._roster.workers:
+            worker.wants_more = True
+
+    def supply_all(self, now: float) -> None:
         for _ in range(2):  # everyone's first job before anyone's second
             for worker in self._roster.workers:
                 self._supply(worker, now)
-        return own
 
-    def finish_own(self, done: Done, now: float) -> range:
-        """Returns the episodes of rank 0's next job, which may be none."""
+    def take_own(self, now: float) -> range:
+        """The episodes of rank 0's next job, which may be none."""
         assert self.schedule
-        self._record(self._roster.leader, done, now)
-        return self._take_own(self.schedule, now)
+        if numbers := self.schedule.take():
+            self._roster.assign(self._roster.ranks[0], self.schedule.batch.seed_of(numbers[0]), len(numbers), now)
+        return numbers
+
+    def record(self, rank: int, done: Done, now: float) -> None:
+        assert self.schedule
+        self.schedule.record(done.numbers, done.outcomes)
+        self._roster.credit(self._roster.ranks[rank], done, now)
 
     def receive(self, now: float) -> None:
         """Raises what a worker reports: a failure, or a signal."""
         for rank, message in self._link.receive():
-            worker = self._roster.ranks[rank]
-            match message:
-                case Done():
-                    self._record(worker, message, now)
-                    self._supply(worker, now)
-                case messages.Pulse(seed, episode_age):
-                    self._roster.hear(worker, seed, now, episode_age)
-                case messages.Hello():
-                    self._roster.greet(worker, message)
-                case messages.Ready():
-                    worker.ready = True
-                case messages.Failed(text, traceback):
-                    raise RunError(text, traceback)
-                case messages.Signalled(number):
-                    raise Interrupted(number)
+            self.handle(rank, message, now)
+
+    def handle(self, rank: int, message: Any, now: float) -> None:
+        worker = self._roster.ranks[rank]
+        match message:
+            case Done():
+                self.record(rank, message, now)
+                self._supply(worker, now)
+            case messages.GroupReport():
+                if message.finished and self.schedule:
+                    self.schedule.record(*message.finished)
+                self._roster.credit_group(worker, message, now)
+                self._supply(worker, now)
+            case messages.Forwarded(sender, theirs):
+                self.handle(sender, theirs, now)
+            case messages.Pulse(seed, episode_age):
+                self._roster.hear(worker, seed, now, episode_age)
+            case messages.Hello():
+                self._roster.greet(worker, message)
+            case messages.Ready():
+                worker.ready = True
+            case messages.Failed(text, traceback, rank_lost):
+                raise RankLostError(text) if rank_lost else RunError(text, traceback)
+            case messages.Signalled(number):
+                raise Interrupted(number)
 
     def all_have_left(self) -> bool:
         """After a `Stop` has gone out. Anything but a farewell is of no use any more."""
@@ -62,19 +79,10 @@ class Dispatcher:
             self._roster.ranks[rank].left |= isinstance(message, messages.Bye)
         return all(worker.left for worker in self._roster.workers)
 
-    def _record(self, status: RankStatus, done: Done, now: float) -> None:
-        assert self.schedule
-        self.schedule.record(done)
-        self._roster.credit(status, done, now)
-
     def _supply(self, worker: RankStatus, now: float) -> None:
-        schedule = self.schedule
-        if schedule and schedule.unassigned and len(worker.jobs) < schedule.jobs_to_queue and not self.halted:
-            order = schedule.order_for(worker.rank)
-            self._roster.assign(worker, schedule.batch.seed_of(order.numbers[0]), now)
+        if self.halted or not (schedule := self.schedule) or not schedule.unassigned:
+            return
+        if worker.wants_more if worker.group_size > 1 else len(worker.jobs) < schedule.jobs_to_queue:
+            order = schedule.order_for(worker.rank, worker.group_size)
+            self._roster.assign(worker, schedule.batch.seed_of(order.numbers[0]), len(order.numbers), now)
             self._link.send(worker.rank, order)
-
-    def _take_own(self, schedule: Schedule, now: float) -> range:
-        if numbers := schedule.take():
-            self._roster.assign(self._roster.leader, schedule.batch.seed_of(numbers[0]), now)
-        return numbers

@@ -1,9 +1,7 @@
 """Rank 0's main thread: it starts the workers, has the dispatcher share out each batch, and runs a share itself."""
 
 import contextlib
-import dataclasses
 import pickle
-import socket
 import time
 from collections.abc import Callable
 from typing import Any
@@ -18,27 +16,28 @@ from es_controller.core.problem import Batch, Job, Outcomes
 from es_controller.errors import RankLostError, RunError
 from es_controller.evaluators.mpi import messages
 from es_controller.evaluators.mpi.board import Board
-from es_controller.evaluators.mpi.clock import nap
+from es_controller.evaluators.mpi.clock import ANSWER_SECONDS, STUCK_SECONDS, nap
 from es_controller.evaluators.mpi.dispatcher import Dispatcher
+from es_controller.evaluators.mpi.groups import groups_among
 from es_controller.evaluators.mpi.messages import Link
 from es_controller.evaluators.mpi.roster import Roster
 from es_controller.evaluators.mpi.schedule import Schedule
-from es_controller.evaluators.mpi.watchdog import STUCK_SECONDS, Watchdog
+from es_controller.evaluators.mpi.watchdog import Watchdog
 from es_controller.evaluators.runner import Runner
 from es_controller.evaluators.workload import Workload
 
-_CHECK_IN_SECONDS, _CHECK_IN_ALONE_SECONDS = 0.002, 0.02
+_CHECK_IN_ALONE_SECONDS = 0.02
 _MENTION_LATE_RANKS_AFTER = 15.0
 
 
 class MpiEvaluator:
     def __init__(self, link: Link, board: Board, stop_signal: Callable[[], int]) -> None:
         self.workers = link.size
-        self._roster = Roster(link.size, socket.gethostname())
+        self._roster = Roster(range(link.size), groups_among(link.size))
         self._dispatcher = Dispatcher(link, self._roster)
         self._watchdog = Watchdog(self._dispatcher, self._roster, board, stop_signal)
         self._lock = self._watchdog.lock
-        interval = _CHECK_IN_SECONDS if link.size > 1 else _CHECK_IN_ALONE_SECONDS
+        interval = ANSWER_SECONDS if link.size > 1 else _CHECK_IN_ALONE_SECONDS
         self._runner = Runner(0, self._check_in, interval, board.show_seed)
         self._boundary = contextlib.ExitStack()
         self._on_progress: OnProgress = ignore_progress
@@ -51,35 +50,46 @@ class MpiEvaluator:
         self._boundary.enter_context(hiding_the_mpi_job())
         self._watchdog.start(workload.deadline, give_up)
         with self._lock:
-            self._dispatcher.tell_all(messages.Setup(problem))
+            self._dispatcher.tell_all(messages.Setup(problem, workload.episode_timeout))
         with self._watchdog.main_thread_at_work():
             self._runner.prepare(problem)
         threadpoolctl.threadpool_limits(1)
         self._await_workers(say)
-        self._roster.leader.ready = True
+        self._roster.own.ready = True
         self._began = awake_seconds()
 
-    def evaluate(self, batch: Batch, on_progress: OnProgress = ignore_progress) -> Outcomes:
-        schedule, self._on_progress = Schedule(self._with_scenes(batch), self.workers), on_progress
+    def evaluate(
+        self, batch: Batch, on_progress: OnProgress = ignore_progress, meanwhile: Callable[[], None] | None = None
+    ) -> Outcomes:
+        schedule, self._on_progress, dispatcher = Schedule.of_all(batch, self.workers), on_progress, self._dispatcher
         self._check()
         with self._lock:
-            numbers = self._dispatcher.begin(schedule, awake_seconds())
+            dispatcher.begin(schedule)
+            numbers = range(0) if meanwhile else dispatcher.take_own(awake_seconds())
+            dispatcher.supply_all(awake_seconds())
+        if meanwhile:
+            meanwhile()
+            with self._lock:
+                numbers = dispatcher.take_own(awake_seconds())
         while numbers:
             with self._watchdog.main_thread_at_work():
-                done = self._runner.run(Job(schedule.batch, numbers))
+                done = self._runner.run(Job(batch, numbers))
             with self._lock:
-                numbers = self._dispatcher.finish_own(done, awake_seconds())
+                dispatcher.record(0, done, awake_seconds())
+                numbers = dispatcher.take_own(awake_seconds())
         began = time.monotonic()
         self._check()
-        while not schedule.complete:
+        while schedule.unfinished:
             nap(time.monotonic() - began)
             self._check()
-        self._dispatcher.schedule = None
-        return schedule.outcomes()
+        with self._lock:
+            dispatcher.schedule, finished = None, schedule.collect()
+        assert finished, "a batch has episodes"
+        return finished[1]
 
     def ranks(self) -> list[dict[str, Any]]:
         seconds = awake_seconds() - self._began
-        return [status.work.report(status.host, seconds) for status in self._roster.ranks]
+        return [work.report(host, seconds) for host, work in self._roster.work_by_rank()]
 
     def close(self) -> bool:
         """Dismiss the workers. False if one did not answer, so that MPI cannot be ended in order."""
@@ -97,16 +107,9 @@ class MpiEvaluator:
                 nap(0.01)
         return True
 
-    def _with_scenes(self, batch: Batch) -> Batch:
-        """What several candidates share is built once here, rather than on every rank."""
-        if batch.size == 1 or self.workers == 1:
-            return batch
-        scenes = {seed: scene for seed in batch.seeds if (scene := self._runner.problem.scene(seed)) is not None}
-        return dataclasses.replace(batch, scenes=scenes)
-
     def _await_workers(self, say: Callable[[str], None]) -> None:
         began, timeout, mentioned = awake_seconds(), startup_timeout(), False
-        while late := [str(worker) for worker in self._roster.workers if not worker.ready]:
+        while late := [str(worker) for rank, worker in self._roster.ranks.items() if rank and not worker.ready]:
             waited = awake_seconds() - began
             names = ", ".join(late) if len(late) <= 8 else f"{', '.join(late[:8])} and more"
             if waited > timeout:
@@ -123,10 +126,11 @@ class MpiEvaluator:
     def _check_in(self) -> None:
         with self._lock:
             age = awake_seconds() - self._runner.episode_began
-            self._roster.hear(self._roster.leader, self._runner.seed, awake_seconds(), age)
+            self._roster.hear(self._roster.own, self._runner.seed, awake_seconds(), age)
         self._check()
 
     def _check(self) -> None:
         self._watchdog.check()
         if schedule := self._dispatcher.schedule:
-            self._on_progress(schedule.finished + self._runner.finished, schedule.batch.episodes)
+            episodes = schedule.batch.episodes
+            self._on_progress(episodes - schedule.unfinished + self._runner.finished, episodes)

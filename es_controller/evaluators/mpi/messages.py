@@ -1,4 +1,4 @@
-"""What rank 0 and the workers say to each other."""
+"""What the ranks say to each other."""
 
 import dataclasses
 from typing import Any, NamedTuple, Protocol
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from es_controller.core.candidates import Perturbations
-from es_controller.core.problem import Batch, Job
+from es_controller.core.problem import Batch, Job, Outcomes
 
 PULSE_SECONDS = 0.25  # a busy worker speaks up this often
 
@@ -34,33 +34,33 @@ class Alone:
         return []
 
 
-# From rank 0.
+# From rank 0. The leader of a group passes these on.
 
 
 class Setup(NamedTuple):
     problem: bytes  # pickled; the worker opens it itself, so that a failure there can be reported
+    episode_timeout: float | None
 
 
 class JobOrder(NamedTuple):
     """A job, without what the worker has from its earlier jobs of the same batch."""
 
     numbers: range
-    outline: Batch | None  # the batch without vectors and scenes; sent with a worker's first job
+    outline: Batch | None  # the batch without vectors; sent with a worker's first job
     vectors: dict[int, np.ndarray]
-    scenes: dict[int, Any]
+    expected: int  # a fair share of the episodes that are left after this job
 
     def as_job(self, previous: Job | None) -> Job:
         batch = self.outline or (previous and previous.batch)
         assert batch, "a worker's first order has the outline"
-        known = batch.candidates
-        candidates = known if isinstance(known, Perturbations) else {**known, **self.vectors}
-        return Job(
-            dataclasses.replace(batch, candidates=candidates, scenes={**batch.scenes, **self.scenes}), self.numbers
-        )
+        if self.vectors and not isinstance(batch.candidates, Perturbations):
+            batch = dataclasses.replace(batch, candidates={**batch.candidates, **self.vectors})
+        return Job(batch, self.numbers)
 
 
 class Ping(NamedTuple):
     patience: float  # seconds of silence after which rank 0 counts as lost
+    longest_episode: float | None
 
 
 class Stop(NamedTuple):
@@ -87,6 +87,7 @@ class Pulse(NamedTuple):
 class Failed(NamedTuple):
     message: str
     traceback: str
+    rank_lost: bool = False
 
 
 class Signalled(NamedTuple):
@@ -95,3 +96,19 @@ class Signalled(NamedTuple):
 
 class Bye(NamedTuple):
     pass
+
+
+# From the leader of a group.
+
+
+class Forwarded(NamedTuple):
+    rank: int
+    message: Hello | Ready | Failed | Signalled
+
+
+class GroupReport(NamedTuple):
+    finished: tuple[np.ndarray, Outcomes] | None  # the numbers and outcomes of episodes since the last report
+    wants_more: bool
+    work: list[tuple[int, float, int]]  # each member's `WorkDone`
+    longest_episode: float | None
+    seed: int  # of the leader's own episode

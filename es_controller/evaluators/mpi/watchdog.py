@@ -16,13 +16,13 @@ from es_controller.core.clock import awake_seconds
 from es_controller.errors import Interrupted, RunError
 from es_controller.evaluators.mpi import messages
 from es_controller.evaluators.mpi.board import BEATS, PATIENCE, STOP, Board
+from es_controller.evaluators.mpi.clock import ANSWER_SECONDS, STUCK_SECONDS
 from es_controller.evaluators.mpi.dispatcher import Dispatcher
 from es_controller.evaluators.mpi.roster import Roster
 
-STUCK_SECONDS = 3.0  # for the main thread to notice trouble, and for the workers to leave
 _STUCK_AFTER_A_SIGNAL = 0.5
 
-_ANSWER_SECONDS, _STAND_BY_SECONDS, _WATCH_SECONDS, _PING_SECONDS = 0.002, 0.02, 0.1, 2.0
+_STAND_BY_SECONDS, _WATCH_SECONDS, _PING_SECONDS = 0.02, 0.1, 2.0
 _ALERT_SECONDS = 0.2
 
 
@@ -80,7 +80,7 @@ class Watchdog:
         now = time.monotonic()
         if self._dispatcher.schedule and now - self._checked > _STAND_BY_SECONDS / 2:
             self._alert_until = now + _ALERT_SECONDS  # one slow step suggests more
-        return _ANSWER_SECONDS if now < self._alert_until else _STAND_BY_SECONDS
+        return ANSWER_SECONDS if now < self._alert_until else _STAND_BY_SECONDS
 
     def _poll(self) -> None:
         now = awake_seconds()
@@ -99,10 +99,10 @@ class Watchdog:
         """Also shows the supervisor and the workers that this rank lives, and how long they should wait for it."""
         if self._deadline and time.time() > self._deadline:
             raise Interrupted(signal.SIGALRM)
-        patience = (self._roster.patience if self._roster.leader.ready else startup_timeout()) + 2 * STUCK_SECONDS
+        patience = (self._roster.patience if self._roster.own.ready else startup_timeout()) + 2 * STUCK_SECONDS
         self._board.shared[BEATS] += 1
         self._board.shared[PATIENCE] = patience
         if now - self._pinged > _PING_SECONDS or patience < self._patience_told / 2:
             self._pinged, self._patience_told = now, patience
-            self._dispatcher.tell_all(messages.Ping(patience + _PING_SECONDS))
+            self._dispatcher.tell_all(messages.Ping(patience + _PING_SECONDS, self._roster.longest_episode))
         self._roster.check_for_hangs(now)

@@ -1,4 +1,4 @@
-"""The life of every rank but 0: do what rank 0 sends until it says stop."""
+"""The life of every rank but 0: do what rank 0 sends, perhaps through the leader of a group, until it says stop."""
 
 import collections
 import contextlib
@@ -16,8 +16,10 @@ from es_controller.core.versions import versions
 from es_controller.errors import RankLostError, RunError
 from es_controller.evaluators.mpi import messages
 from es_controller.evaluators.mpi.board import Board
-from es_controller.evaluators.mpi.clock import nap
+from es_controller.evaluators.mpi.clock import ANSWER_SECONDS, nap
+from es_controller.evaluators.mpi.groups import group_of
 from es_controller.evaluators.mpi.messages import JobOrder, Link
+from es_controller.evaluators.mpi.relay import Relay
 from es_controller.evaluators.runner import Runner
 
 
@@ -27,18 +29,23 @@ class _Dismissed(BaseException):
 
 class Worker:
     def __init__(self, link: Link, board: Board, stop_signal: Callable[[], int]) -> None:
-        self._link, self._stop_signal = link, stop_signal
+        group = group_of(link.rank, link.size)
+        leads = link.rank == group[0] and len(group) > 1
+        self._link: Link = Relay(link, group) if leads else link
+        self._superior, self._stop_signal = 0 if link.rank == group[0] else group[0], stop_signal
         self._inbox: collections.deque[messages.Setup | JobOrder] = collections.deque()
         self._heard, self._patience = awake_seconds(), startup_timeout()
         self._signal_passed_on = False
-        self._runner = Runner(link.rank, self._pulse, messages.PULSE_SECONDS, board.show_seed)
+        self._runner = Runner(
+            link.rank, self._pulse, ANSWER_SECONDS if leads else messages.PULSE_SECONDS, board.show_seed
+        )
         self._job: Job | None = None
 
     def serve(self) -> None:
         with ticking(), hiding_the_mpi_job():
             self._serve()
             self._runner.close()
-        self._link.send(0, messages.Bye())
+        self._say(messages.Bye())
 
     def _serve(self) -> None:
         with contextlib.suppress(_Dismissed):
@@ -48,19 +55,22 @@ class Worker:
                 except RankLostError:
                     raise
                 except RunError as error:
-                    self._link.send(0, messages.Failed(str(error), error.details))
+                    self._say(messages.Failed(str(error), error.details))
                     while True:
                         self._next()
 
     def _handle(self, message: messages.Setup | JobOrder) -> None:
         if isinstance(message, messages.Setup):
-            self._link.send(0, messages.Hello(socket.gethostname(), versions()))
+            self._say(messages.Hello(socket.gethostname(), versions()))
             self._runner.prepare(message.problem)
             threadpoolctl.threadpool_limits(1)
-            self._link.send(0, messages.Ready())
+            self._say(messages.Ready())
             return
         self._job = message.as_job(self._job)
-        self._link.send(0, self._runner.run(self._job))
+        self._say(self._runner.run(self._job))
+
+    def _say(self, message: object) -> None:
+        self._link.send(self._superior, message)
 
     def _next(self) -> messages.Setup | JobOrder:
         began = time.monotonic()
@@ -71,7 +81,7 @@ class Worker:
         return self._inbox.popleft()
 
     def _pulse(self) -> None:
-        self._link.send(0, messages.Pulse(self._runner.seed, awake_seconds() - self._runner.episode_began))
+        self._say(messages.Pulse(self._runner.seed, awake_seconds() - self._runner.episode_began))
         self._listen()
 
     def _listen(self) -> None:
@@ -85,10 +95,8 @@ class Worker:
             else:
                 self._inbox.append(message)
         if now - self._heard > self._patience:
-            silence = f"{now - self._heard:.0f} s"
-            raise RankLostError(
-                f"Rank {self._link.rank} on {socket.gethostname()} has not heard from rank 0 for {silence}."
-            )
+            who, silence = f"Rank {self._link.rank} on {socket.gethostname()}", f"{now - self._heard:.0f} s"
+            raise RankLostError(f"{who} has not heard from rank {self._superior} for {silence}.")
         if not self._signal_passed_on and (number := self._stop_signal()):
             self._signal_passed_on = True
-            self._link.send(0, messages.Signalled(number))
+            self._say(messages.Signalled(number))

@@ -40,6 +40,7 @@ class _ValueMeter(TrainingMeter):
 class Minimizer(Trainer):
     validator_type, meter_type = _BestCandidate, _ValueMeter
     decimals = 300
+    least_gain = 0.0
     _plan: MinimizationPlan
 
     def _train_one_generation(self) -> Row:

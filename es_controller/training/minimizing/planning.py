@@ -13,6 +13,7 @@ from es_controller.config.options import OPTIONS
 from es_controller.config.settings import BUDGETS, OptimizerSettings, SearchSettings, Settings
 from es_controller.core.boundary import place_of, refusing_mistakes
 from es_controller.core.code import Code
+from es_controller.core.search_space import SearchSpace
 from es_controller.envs.task import Task
 from es_controller.errors import UsageError
 from es_controller.formats.policy_file import SavedPolicy
@@ -79,7 +80,7 @@ def plan_minimization(
         task=task,
         family=Points(),
         architecture=point,
-        gains=np.ones(len(start)),
+        space=SearchSpace(np.ones(len(start))),
         initial=SavedPolicy(task, point, box.unfold(start), np.zeros((2, 0))),
         stored=stored,
         notes=tuple(notes),
