@@ -5,7 +5,7 @@ from pathlib import Path
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
 
-from benchmarks import own_parts, scaling, scores, speed, world_models  # noqa: E402
+from benchmarks import many_ranks, own_parts, scaling, scores, speed, world_models  # noqa: E402
 
 SECTIONS = {
     "steps": speed.car_racing_steps,
@@ -14,11 +14,14 @@ SECTIONS = {
     "bbob": own_parts.bbob,
     "minimize-ranks": own_parts.two_workers,
     "ranks": scaling.two_ranks,
-    "sleepers": scaling.sleepers,
+    "sleepers": many_ranks.sleepers,
+    "model": many_ranks.model,
     "growth": scaling.growth,
     "memory": scaling.memory,
     "car-default": scores.car_default,
     "car-10m": scores.car_ten_minutes,
+    "car-cma": scores.car_full_cma,
+    "tuning": scores.tuning,
     "presets": scores.presets,
     "peer-ars": scores.peer_ars,
     "world-zh": world_models.with_memory,
@@ -27,19 +30,20 @@ SECTIONS = {
     "world-paper": world_models.paper_size,
     "large": scaling.large_policy,
     "first-run": speed.first_run,
+    "start-up": speed.start_up,
+    "sweep": speed.sweep_of_short_runs,
     "report": scaling.long_report,
     "plot": scores.plot,
 }
-QUICK = ("steps", "overhead", "own-model", "ranks", "sleepers", "growth", "memory", "large", "first-run", "report")
+QUICK = ("steps", "overhead", "own-model", "ranks", "sleepers", "model", "growth", "memory", "large", "start-up")
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=f"With no section: {', '.join(QUICK)}.")
 parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
 parser.add_argument("--peers", type=Path, default=Path("build/peers"), help="the peers' venv; made if it is missing")
 parser.add_argument("--runs", type=Path, default=Path("build/runs"), help="where the scored runs are kept and reused")
+parser.add_argument("--before", default="7afd426", help="the commit that some sections compare with")
 parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3], help="training seeds of the scored runs")
-parser.add_argument(
-    "--gymnasium-episodes", type=int, default=100, help="to confirm the first seed's policy; 0 skips it"
-)
+parser.add_argument("--gymnasium-episodes", type=int, default=100, help="to confirm the first two policies; 0 skips it")
 parser.add_argument("--tasks", nargs="+", default=list(scores.TARGETS), help="the presets to score")
 options = parser.parse_args()
 if unknown := set(options.sections) - set(SECTIONS):

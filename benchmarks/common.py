@@ -5,9 +5,12 @@ import shlex
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 ES_TRAIN = str(Path(sys.executable).parent / "es-train")
+ES_SWEEP = str(Path(sys.executable).parent / "es-sweep")
+NO_VALIDATION = "--eval-every 1000000 --eval-episodes 1"
 _PEERS = ("gymnasium", "box2d", "pygame-ce", "envpool", "sb3-contrib", "evotorch")
 
 
@@ -19,6 +22,22 @@ def ask_peer(options, *question):
         subprocess.run([python, "-m", "pip", "install", "--quiet", *_PEERS], check=True)
     command = [python, "-P", Path(__file__).with_name("peers.py"), *map(str, question)]
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()[-1])
+
+
+def earlier_trainer(options):
+    """The command line of es-train as it was at the commit --before."""
+    folder = Path("build", f"at-{options.before}").absolute()
+    if not folder.exists():
+        subprocess.run(["git", "clone", "--quiet", "--no-checkout", ".", folder], check=True)
+        subprocess.run(["git", "-C", folder, "checkout", "--quiet", options.before], check=True)
+    program = "import sys; from es_controller.cli.train import main; sys.exit(main())"
+    return ["env", f"PYTHONPATH={folder}", sys.executable, "-P", "-c", program]
+
+
+def wall_seconds(command):
+    began = time.monotonic()
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return time.monotonic() - began
 
 
 def read_run(folder):

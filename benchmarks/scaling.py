@@ -1,9 +1,7 @@
 """More ranks, larger populations and longer runs."""
 
 import concurrent.futures
-import pickle
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -11,84 +9,23 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from benchmarks.common import ES_TRAIN, read_run, throwaway_run, verdict
-from es_controller.core.problem import Batch, Purpose
-from es_controller.evaluators.mpi.schedule import Schedule
-from es_controller.launcher.resources import free_memory
-from es_controller.optimizers.registry import build_optimizer
-from es_controller.training.planning import make_plan
-from es_controller.training.request import Request
-
-NO_VALIDATION = "--eval-every 1000000 --eval-episodes 1"
+from benchmarks.common import ES_TRAIN, NO_VALIDATION, read_run, throwaway_run, verdict
 
 
 def two_ranks(options):
     """Two one-rank runs side by side show what the machine itself gives for its second core."""
     for task, generations in (
-        ("car_racing --init car_racing --sigma 0.02 --episodes 6", 15),
-        ("BipedalWalker-v3 --simulator gymnasium --episodes 4", 4),
+        ("car_racing --init car_racing --sigma 0.02 --episodes 1", 100),
+        ("car_racing --init car_racing --sigma 0.02 --episodes 4", 25),
+        ("BipedalWalker-v3 --simulator gymnasium --episodes 4", 3),
     ):
-        line = f"{task} --max-generations {generations} {NO_VALIDATION} --workers"
-        one, two = np.min([[throwaway_run(f"{line} {n}")["seconds"] for n in (1, 2)] for _ in range(3)], axis=0)
-        with concurrent.futures.ThreadPoolExecutor() as threads:
-            both = np.mean([run["seconds"] for run in threads.map(throwaway_run, [f"{line} 1"] * 2)])
-        print(
-            f"{task.split()[0]}: {one:.1f} s on one rank, {two:.1f} s on two: {one / two:.2f}x "
-            f"(1.85x: {verdict(one / two >= 1.85)}); the machine gives {2 * one / both:.2f}x"
-        )
-
-
-def sleepers(options):
-    line = (
-        f"benchmarks.sleeper:Sleeper-v0 --population 128 --episodes 4 -o sep-cma {NO_VALIDATION} --max-generations 20"
-    )
-    run = throwaway_run(f"{line} --workers 32 --oversubscribe")
-    shares = [rank["busy_share"] for rank in run["ranks"]]
-    print(
-        f"{len(shares)} ranks: {np.mean(shares):.1%} busy, the least {min(shares):.1%} "
-        f"(90%: {verdict(min(shares) >= 0.9)})"
-    )
-    _model()
-
-
-def _seconds_each(task, counter):
-    run = throwaway_run(f"{task} --max-generations 3 {NO_VALIDATION} --workers 1")
-    return run["seconds"] / run[counter]
-
-
-def _model():
-    """Busy share = work / (rank 0's serial part + the longer of work and dispatch + half an episode at the end)."""
-    per_job = float(subprocess.check_output([sys.executable, "-m", "benchmarks.job_cost"]))
-    print(f"Model, with {per_job * 1e6:.0f} us of rank 0 for each job:")
-    lap = _seconds_each("car_racing --init car_racing --sigma 0.02 --episodes 6", "episodes")
-    walk = 1000 * _seconds_each("BipedalWalker-v3 --simulator gymnasium --population 8", "env_steps")  # a course
-    for task, population, episodes, episode in (
-        ("car_racing", 40, 6, lap),
-        ("car_racing", 256, 64, lap),
-        ("BipedalWalker-v3", 256, 16, walk),
-    ):
-        plan = make_plan(Request.read({"task": task, "population": population}), None, free_memory)
-        optimizer = build_optimizer(plan.settings.optimizer, np.zeros(plan.architecture.parameter_count))
-        began = time.perf_counter()
-        candidates = optimizer.ask(np.random.default_rng(0))
-        optimizer.tell(np.arange(population, dtype=float))
-        serial = time.perf_counter() - began
-        shares = []
-        for ranks in (256, 1024):
-            sent = dict(enumerate(candidates.astype("f"))) if isinstance(candidates, np.ndarray) else candidates
-            normaliser = np.zeros((2, plan.architecture.feature_count), "f")
-            batch = Batch(Purpose.TRAINING, population, sent, range(episodes), normaliser)
-            schedule, jobs, traffic = Schedule(batch, ranks), 0, 0
-            while schedule.unassigned:
-                traffic += len(pickle.dumps(schedule.order_for(jobs % ranks)))
-                jobs += 1
-            work = batch.episodes * episode / ranks
-            share = work / (serial + max(work, jobs * per_job) + episode / 2)
-            shares.append(f"{share:.0%} at {ranks} ({jobs:,} jobs, {traffic / 1e6:.1f} MB)")
-        print(
-            f"  {task}, {population} x {episodes} episodes of {episode:.2g} s, "
-            f"serial {serial * 1e3:.0f} ms: {', '.join(shares)}"
-        )
+        line, shares = f"{task} --max-generations {generations} {NO_VALIDATION} --workers", []
+        for _ in range(3):
+            with concurrent.futures.ThreadPoolExecutor() as threads:
+                apart = sum(1 / run["seconds"] for run in threads.map(throwaway_run, [f"{line} 1"] * 2))
+            shares.append(1 / throwaway_run(f"{line} 2")["seconds"] / apart)
+        share = np.median(shares)
+        print(f"{task}: two ranks have {share:.1%} of the throughput of two runs (95%: {verdict(share >= 0.95)})")
 
 
 def growth(options):

@@ -6,14 +6,14 @@ import time
 
 import numpy as np
 
-from benchmarks.common import ES_TRAIN, ask_peer, read_run, verdict
+from benchmarks.common import ES_TRAIN, ask_peer, earlier_trainer, read_run, verdict
 from benchmarks.speed import car_evaluator
-from es_controller import evaluate
+from es_controller import evaluate, sweep
 from es_controller.core.problem import FIRST_INFO, RETURN, Batch, Purpose
 from es_controller.envs.registry import presets as all_presets
 from es_controller.formats.policy_file import read_policy
 
-BEST_PUBLISHED = 914
+BEST_PUBLISHED, TRACKS = 914, 2000
 # The median test score to reach, and the minutes for it.
 TARGETS = {
     "cartpole": (475, 1),
@@ -28,16 +28,16 @@ TARGETS = {
 }
 
 
-def trained(folder, *flags):
+def trained(folder, *flags, trainer=(ES_TRAIN,)):
     """The run, with "wall" seconds and "validations": pairs of seconds since the command started and mean."""
     curve = folder / "timing.json"
     if not curve.exists():
         points, began = [], time.monotonic()
-        with subprocess.Popen([ES_TRAIN, *flags, "--out", folder], stdout=subprocess.PIPE, text=True) as trainer:
-            for words in map(str.split, trainer.stdout):
+        with subprocess.Popen([*trainer, *flags, "--out", folder], stdout=subprocess.PIPE, text=True) as process:
+            for words in map(str.split, process.stdout):
                 if words[:1] == ["generation"] and "validation" in words:
                     points.append((time.monotonic() - began, float(words[words.index("validation") + 1].rstrip("*"))))
-        if trainer.returncode:
+        if process.returncode:
             raise SystemExit(f"es-train failed: see {folder}/train.log")
         curve.write_text(json.dumps({"validations": points, "wall": time.monotonic() - began}))
     return read_run(folder) | json.loads(curve.read_text())
@@ -46,75 +46,113 @@ def trained(folder, *flags):
 def on_the_simulator(folder):
     saved = read_policy(folder)
     table, _ = car_evaluator(folder).evaluate(
-        Batch.of_one(Purpose.VALIDATION, saved.params, saved.normaliser, range(1000))
+        Batch.of_one(Purpose.VALIDATION, saved.params, saved.normaliser, range(TRACKS))
     )
     return table[:, RETURN], table[:, FIRST_INFO].mean()
 
 
+def _passed(run, score):
+    return next((seconds for seconds, mean in run["validations"] if mean > score), np.inf)
+
+
 def _car(options, name, flags, least_mean, least_laps):
+    runs = []
     for seed in options.seeds:
         folder = options.runs / f"{name}-{seed}"
-        run = trained(folder, "car_racing", "--seed", str(seed), "--test-episodes", "0", *flags)
-        passed = next((seconds for seconds, score in run["validations"] if score > BEST_PUBLISHED), np.inf)
+        runs.append(run := trained(folder, "car_racing", "--seed", str(seed), "--test-episodes", "0", *flags))
         returns, laps = on_the_simulator(folder)
         print(
-            f"seed {seed}: past {BEST_PUBLISHED} at {passed:.0f} s (30 s: {verdict(passed <= 30)}); "
-            f"{run['generations']} generations in {run['seconds']:.0f} s; 1,000 tracks of the simulator: "
-            f"{returns.mean():.1f} +/- {returns.std():.1f}, {laps:.1%} laps "
-            f"({verdict(returns.mean() >= least_mean and laps >= least_laps)})",
+            f"seed {seed}: past {BEST_PUBLISHED} at {_passed(run, BEST_PUBLISHED):.1f} s; {run['generations']} "
+            f"generations in {run['seconds']:.0f} s; {TRACKS:,} tracks of the simulator: {returns.mean():.1f} +/- "
+            f"{returns.std():.1f}, {laps:.2%} laps ({verdict(returns.mean() >= least_mean and laps >= least_laps)})",
             flush=True,
         )
-    if options.gymnasium_episodes:
-        folder = options.runs / f"{name}-{options.seeds[0]}"
+    for seed in options.seeds[: 2 if options.gymnasium_episodes else 0]:
+        folder = options.runs / f"{name}-{seed}"
         score = evaluate(folder, episodes=options.gymnasium_episodes, quiet=True)
         simulated = on_the_simulator(folder)[0][: score.episodes].mean()
         print(
-            f"seed {options.seeds[0]}, {score.episodes} episodes of Gymnasium: "
-            f"{score.mean:.1f} +/- {score.std:.1f}; "
-            f"the simulator on those seeds: {simulated:.1f} "
-            f"({verdict(score.mean >= 920 and abs(score.mean - simulated) <= 3)})"
+            f"seed {seed}, {score.episodes} episodes of Gymnasium: {score.mean:.1f} +/- {score.std:.1f}; "
+            f"the simulator on those seeds: {simulated:.1f} ({verdict(abs(score.mean - simulated) <= 3)})",
+            flush=True,
         )
+    return runs
 
 
 def car_default(options):
-    _car(options, "car-default", [], 928, 0)
+    flags = ["car_racing", f"--seed={options.seeds[0]}", "--test-episodes=0"]
+    before = trained(options.runs / "car-before", *flags, trainer=earlier_trainer(options))
+    runs, passed = _car(options, "car-default", [], 934, 0.998), _passed(before, BEST_PUBLISHED)
+    is_sooner = max(_passed(run, BEST_PUBLISHED) for run in runs) <= passed / 2
+    print(
+        f"Before: past {BEST_PUBLISHED} at {passed:.1f} s (half: {verdict(is_sooner)}); {before['seconds']:.0f} s of "
+        f"training (no longer: {verdict(max(run['seconds'] for run in runs) <= before['seconds'])})"
+    )
 
 
 def car_ten_minutes(options):
-    _car(options, "car-10m", ["--max-time", "10m"], 935, 0.995)
+    _car(options, "car-10m", ["--max-time", "10m"], 938, 0.9995)
+
+
+def car_full_cma(options):
+    for seed in options.seeds:
+        flags = ["car_racing", "--optimizer=cma", f"--seed={seed}", "--target-return=920", "--test-episodes=0"]
+        run = trained(options.runs / f"car-cma-{seed}", *flags)
+        busy, passed = np.mean([rank["busy_share"] for rank in run["ranks"]]), _passed(run, 920)
+        print(f"seed {seed}: past 920 at {passed:.0f} s, {busy:.0%} busy ({verdict(passed <= 120 and busy >= 0.6)})")
+
+
+def _swept(options, task):
+    """A seed that is already in --runs is not trained again."""
+    return sweep(task, seeds=options.seeds, out=options.runs / task, resume=True, quiet=True)
 
 
 def presets(options):
-    """Rows of a Markdown table. Time is the whole command's, test included."""
+    """Rows of a Markdown table. Each run has one core, so its seconds may be twice the minutes of the target."""
     for task in options.tasks:
         least, minutes = TARGETS[task]
-        runs = [trained(options.runs / f"{task}-{seed}", task, "--seed", str(seed)) for seed in options.seeds]
-        met = _median(runs) >= least and max(run["wall"] for run in runs) <= 60 * minutes
+        runs = _swept(options, task).runs
+        met = _median(runs) >= least and max(run["seconds"] for run in runs) <= 2 * 60 * minutes
         print(_row(f"`{task}`", runs), f"{least} in {minutes} min: {verdict(met)}", flush=True)
 
 
 def peer_ars(options):
-    """More rows of that table. Each seed trains for as long as our command with that seed took."""
+    """More rows of that table. Each seed gets the CPU time that our run with that seed took, on two processes."""
     for task in sorted(set(options.tasks) & {"lunar_lander", "bipedal_walker"}):
         runs = []
-        for seed in options.seeds:
-            wall = trained(options.runs / f"{task}-{seed}", task, "--seed", str(seed))["wall"]
-            theirs = ask_peer(options, "ars", all_presets()[task].env_id, wall, seed)
-            runs.append({"test": theirs, "env_steps": theirs["env_steps"], "wall": wall})
+        for ours in _swept(options, task).runs:
+            theirs = ask_peer(options, "ars", all_presets()[task].env_id, ours["seconds"] / 2, ours["seed"])
+            runs.append(ours | {"test_mean": theirs["mean"], "env_steps": theirs["env_steps"]})
         print(_row(f"SB3's ARS on `{task}`", runs), flush=True)
 
 
+def tuning(options):
+    """Whether 30 trials beat the general defaults, at the same budget and on fresh training seeds."""
+    flags = {"no_preset": True, "max_env_steps": 400_000, "eval_every": 5, "eval_episodes": 16, "seeds": "1-5"}
+    flags |= {"resume": True, "quiet": True}
+    vary = {"sigma": "0.01:3:log", "hidden": [0, 8], "optimizer": ["cma", "mirrored-cma"], "max_steps": "50:200"}
+    plain = sweep("Pendulum-v1", out=options.runs / "untuned", **flags).results[0]
+    tuned = sweep("Pendulum-v1", vary=vary, trials=30, out=options.runs / "tuned", **flags)
+    print(
+        f"Defaults: median {plain['median']:.0f}, worst {plain['worst']:.0f}. With {tuned.best}: median "
+        f"{tuned.results[0]['median']:.0f}, worst {tuned.results[0]['worst']:.0f} "
+        f"({verdict(tuned.results[0]['median'] > plain['median'])})"
+    )
+
+
 def _median(runs):
-    return np.median([run["test"]["mean"] for run in runs])
+    return np.median([run["test_mean"] for run in runs])
 
 
 def _row(name, runs):
+    scores, steps, seconds = ([run[column] for run in runs] for column in ("test_mean", "env_steps", "seconds"))
     cells = (
-        ", ".join(f"{run['test']['mean']:.1f} ± {run['test']['std']:.0f}" for run in runs),
-        ", ".join(f"{run['env_steps'] / 1e6:.2f}" for run in runs),
-        ", ".join(f"{run['wall']:.0f}" for run in runs),
+        f"{np.median(scores):.1f}",
+        f"{min(scores):.1f}",
+        f"{np.median(steps) / 1e6:.2f}",
+        f"{np.median(seconds):.0f}",
     )
-    return f"| {name} | {_median(runs):.1f} | {' | '.join(cells)} |"
+    return f"| {name} | {' | '.join(cells)} |"
 
 
 def plot(options):
@@ -130,11 +168,11 @@ def plot(options):
     axes.axhline(BEST_PUBLISHED, color="grey", linestyle="--", label="best published (CarRacing-v0)")
     axes.set(
         xscale="log",
-        ylim=(860, 945),
+        ylim=(900, 945),
         xlabel="seconds since the command started",
         ylabel="validation mean (fast simulator)",
     )
-    axes.set_xticks([10, 30, 60, 120, 300, 600], ["10", "30", "60", "120", "300", "600"])
+    axes.set_xticks([3, 10, 30, 60, 120, 300, 600], ["3", "10", "30", "60", "120", "300", "600"])
     axes.legend(loc="lower right")
     figure.savefig("docs/score-against-time.png", dpi=110)
     print("Wrote docs/score-against-time.png")

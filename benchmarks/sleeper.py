@@ -7,19 +7,16 @@ import numpy as np
 
 
 class Sleeper(gymnasium.Env):
-    """One step of 0.2 to 1.8 times `seconds`, which depends on the candidate."""
+    """One step of 2 to 20 ms, which depends on the candidate and the seed."""
 
     observation_space = action_space = gymnasium.spaces.Box(-1, 1, (1,), np.float32)
-
-    def __init__(self, seconds=0.1):
-        self.seconds = seconds
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         return self.np_random.uniform(-1, 1, 1).astype(np.float32), {}
 
     def step(self, action):
-        time.sleep(self.seconds * (0.2 + 1.6 * (abs(float(action[0])) * 1e4 % 1)))
+        time.sleep(0.002 + 0.018 * (abs(float(action[0])) * 1e4 % 1))
         return np.zeros(1, np.float32), float(action[0]), True, False, {}
 
 

@@ -8,7 +8,7 @@ from unittest import mock
 import gymnasium
 import numpy as np
 
-from benchmarks.common import ask_peer, throwaway_run, verdict
+from benchmarks.common import ES_SWEEP, ES_TRAIN, ask_peer, earlier_trainer, throwaway_run, verdict, wall_seconds
 from benchmarks.peers import INSIDE, added_by
 from es_controller.core.problem import STEPS, Batch, Purpose
 from es_controller.envs.car_racing.names import ENV_ID, FAST_ENV_ID
@@ -37,7 +37,7 @@ def training_step(saved):
     preset, rng, evaluator = presets()["car_racing"].settings, np.random.default_rng(0), car_evaluator("car_racing")
     vectors = dict(enumerate(rng.normal(saved.params, 0.02, (preset["population"], len(saved.params))).astype("f")))
     steps, began = 0, time.process_time()
-    for seeds in rng.integers(10**8, 10**9, (15, preset["episodes"])).tolist():
+    for seeds in rng.integers(10**8, 10**9, (15, 6)).tolist():
         batch = Batch(Purpose.TRAINING, len(vectors), vectors, seeds, saved.normaliser)
         steps += evaluator.evaluate(batch).table[:, STEPS].sum()
     return (time.process_time() - began) / steps * 1e6
@@ -83,7 +83,7 @@ def car_racing_steps(options):
         print(f"{name}: {micros:,.0f} us a step")
     for name, micros, targets in (
         ("Training step", training_step(saved), (2500, 300)),
-        ("Full frame", frame_step(saved.ready()), (150, 20)),
+        ("Full frame", frame_step(saved.ready()), (300, 20)),
     ):
         ratios = (
             f"{theirs / micros:,.0f}x {peer} ({target}x: {verdict(theirs / micros >= target)})"
@@ -103,6 +103,25 @@ def first_run(options):
             seconds.append(time.monotonic() - began)
     added = seconds[0] - seconds[1]
     print(f"One generation: {seconds[1]:.0f} s; compiling adds {added:.0f} s (30 s: {verdict(added <= 30)})")
+
+
+def start_up(options):
+    seconds = []
+    with tempfile.TemporaryDirectory() as folder:
+        for turn in range(6):  # the first compiles
+            flags = ["car_racing", "--max-generations=1", "--test-episodes=0"]
+            commands = enumerate([[ES_TRAIN], earlier_trainer(options)])
+            seconds.append([wall_seconds([*each, *flags, f"--out={folder}/{turn}-{n}"]) for n, each in commands])
+    now, before = np.median(seconds[1:], axis=0)
+    print(f"One generation: {now:.2f} s, against {before:.2f} s before (half: {verdict(now <= before / 2)})")
+
+
+def sweep_of_short_runs(options):
+    flags = ["cartpole", "--max-generations=5"]
+    with tempfile.TemporaryDirectory() as folder:
+        looped = sum(wall_seconds([ES_TRAIN, *flags, f"--seed={n}", f"--out={folder}/{n}"]) for n in range(1, 41))
+        swept = wall_seconds([ES_SWEEP, *flags, "--seeds=1-40", f"--out={folder}/sweep"])
+    print(f"40 runs: {swept:.1f} s as a sweep, {looped:.1f} s in a loop (a quarter: {verdict(swept <= looped / 4)})")
 
 
 def bare_loop(env):

@@ -161,7 +161,7 @@ def _prepare(folder: RunFolder, plan: Plan, source: RunFolder | None) -> None:
 
 def _review(folder: RunFolder, console: Console) -> list[str]:
     """Draw a finished run's curve, and return the advice. The run is a success even where this fails."""
-    from es_controller.reports.charts import curve_png
+    from es_controller.reports.curve_picture import curve_png
 
     try:
         folder.check_ownership()

@@ -16,6 +16,7 @@ import numba
 import numpy as np
 from llvmlite import binding as llvm
 from numba.core.codegen import get_host_cpu_features
+from numba.core.runtime import rtsys
 from numpy.typing import DTypeLike
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -42,9 +43,22 @@ def kernel(function: Function) -> Function:
     # numba reads the folder when it decorates; the user's own kernels keep theirs.
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
     try:
-        return cast(Function, numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+        compiled = numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = theirs
+    if cache := getattr(compiled, "_cache", None):
+        cache.load_overload = functools.partial(_load_without_the_compiler, cache.load_overload)
+    return cast(Function, compiled)
+
+
+def _load_without_the_compiler(load: Callable[..., Any], signature: Any, context: Any) -> Any:
+    """numba would first import its whole compiler, which takes half a second. Stored code needs only the runtime."""
+    rtsys.initialize(context)
+    context.refresh = lambda: None
+    try:
+        return load(signature, context)
+    finally:
+        del context.refresh
 
 
 def for_types_of(compiled: Any, arguments: tuple) -> Callable[..., Any]:

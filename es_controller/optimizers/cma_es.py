@@ -35,16 +35,15 @@ _NEVER = 10**15
 
 
 def _import_cma() -> Any:
-    # pycma loads pyplot if it can, which takes a second and 40 MB, and warns if it cannot.
-    hide = "matplotlib" not in sys.modules
-    if hide:
-        sys.modules["matplotlib"] = None  # type: ignore[assignment]
+    # pycma loads pyplot and scipy.stats if it can, for features that we do not use. Each takes half a second.
+    hidden = [name for name in ("matplotlib", "scipy") if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
         with warnings.catch_warnings(action="ignore"):
             import cma
     finally:
-        if hide:
-            del sys.modules["matplotlib"]
+        for name in hidden:
+            del sys.modules[name]
     return cma
 
 

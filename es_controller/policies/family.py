@@ -60,7 +60,7 @@ class ModelFamily(abc.ABC):
         return {}
 
     def preset_variants(self, own: Any) -> set[str]:
-        """The variants of a preset that apply on top of those."""
+        """The variants of a preset that apply to this family."""
         return set()
 
     def lacking_on(self, simulator: Simulator, initial: Any) -> str | None:

@@ -1,4 +1,4 @@
-"""The charts of a report, and a run's curve.png."""
+"""The charts of a report."""
 
 import io
 import textwrap
@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from es_controller.reports.comparison import Comparison, Setting, settings_of
+from es_controller.reports.comparison import Comparison, Setting
 from es_controller.reports.curves import close_up, mean_and_band
 from es_controller.reports.stored_run import StoredRun
 
@@ -41,10 +41,6 @@ class Group:
     @property
     def linestyle(self) -> Any:
         return (0, self.dashes) if self.dashes else "solid"
-
-
-def grouped(runs: Sequence[StoredRun]) -> list[Group]:
-    return styled(settings_of(runs))
 
 
 def styled(settings: Sequence[Setting]) -> list[Group]:
@@ -226,11 +222,3 @@ def test_returns_svg(groups: Sequence[Group]) -> bytes:
     axes.xaxis.set_major_locator(MaxNLocator(5))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     return _saved(axes, "svg")
-
-
-def curve_png(run: StoredRun) -> bytes:
-    axes = _new_axes(AXES["generation"], "return", (6.4, 3.6))
-    _draw_returns(axes, grouped([run]), "generation")
-    axes.set_title(run.settings.get("task", ""), parse_math=False)
-    axes.legend(frameon=False)
-    return _saved(axes, "png")

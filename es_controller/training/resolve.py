@@ -30,9 +30,10 @@ def for_new_run(given: Values, family: ModelFamily, initial: Architecture | None
     simulator = _simulator(preset, given, family, initial, notes)
     variants = family.preset_variants(own) | ({ON_GYMNASIUM} if simulator == "gymnasium" else set())
     variants.add(with_optimizer(given.get("optimizer", "")))
-    base = {**preset.settings, **family.defaults(own)}
+    base = dict(preset.settings)
     for name, changes in preset.variants.items():
         base |= changes if name in variants else {}
+    base |= family.defaults(own)
     if "episodes" in given:
         base.pop("episode_ramp", None)
     if given.get("recurrent") and not base.get("hidden"):

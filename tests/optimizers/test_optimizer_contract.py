@@ -1,7 +1,10 @@
 """The contract of every optimizer."""
 
+from inspect import stack
+
 import numpy as np
 import pytest
+from numpy.random import default_rng
 
 from es_controller.config.settings import OptimizerSettings
 from es_controller.optimizers import cma_es
@@ -16,10 +19,12 @@ def make(name, size=8, population=24):
     return build_optimizer(OptimizerSettings(name, population, learning_rate=0.05), np.ones(size))
 
 
-def search(optimizer, fitness, generations, weight_decay=0.0):
+def search(optimizer, fitness, generations, weight_decay=0.0, waits=False):
     """With the shaping that training applies."""
     for generation in generations:
         candidates = optimizer.ask(np.random.default_rng(generation))
+        if waits:
+            optimizer.while_waiting()
         values = np.array([fitness(candidates[i]) for i in range(len(candidates))], float)
         optimizer.tell(with_failures_last(with_weight_decay(values, candidates, weight_decay)))
     return optimizer
@@ -65,9 +70,33 @@ def test_resumes_to_the_same_bytes_after_every_generation(name, size, tmp_path):
         (tmp_path / "state.h5").write_bytes(CHECKPOINT.encode({}, resumed.state()))
         resumed = make(name, size)
         assert resumed.restore(CHECKPOINT.read(tmp_path / "state.h5")[1]) is None
-        search(resumed, valley, [generation])
+        search(resumed, valley, [generation], waits=True)
     assert resumed.mean.tobytes() == search(make(name, size), valley, range(12)).mean.tobytes()
     np.testing.assert_array_equal(np.random.get_state()[1], global_state)
+
+
+def test_mirrored_cma_keeps_its_step_size_when_each_pair_shares_its_noise():
+    optimizer, rng = build_optimizer(OptimizerSettings("mirrored-cma", 32, sigma_decay=1), np.ones(100)), default_rng(0)
+    for _ in range(150):
+        optimizer.ask(rng)
+        optimizer.tell(np.repeat(rng.normal(size=16), 2) + 0.1 * rng.normal(size=32))
+    assert 0.05 < optimizer.current_sigma() < 0.2
+
+
+def test_mirrored_cma_learns_the_scale_of_each_parameter():
+    scales = np.logspace(0, 3, 10)
+    optimizer = search(make("mirrored-cma", 10), lambda x: -np.sum((scales * x) ** 2), range(250))
+    assert np.abs(optimizer.mean).max() < 1e-6 and optimizer.sigma[0] > 100 * optimizer.sigma[-1]
+
+
+def test_a_large_covariance_matrix_is_decomposed_seldom_and_only_while_waiting(monkeypatch):
+    optimizer, callers, eigh = make("cma", 320), [], np.linalg.eigh
+    monkeypatch.setattr(np.linalg, "eigh", lambda matrix: callers.append(stack()[1].function) or eigh(matrix))
+    search(optimizer, valley, range(20), waits=True)
+    assert callers == ["while_waiting"] * 2
+    state = optimizer.state()
+    sampled = state["eigenvectors"] * state["axis_lengths"] ** 2 @ state["eigenvectors"].T
+    assert np.linalg.norm(sampled - state["covariance"]) < np.linalg.norm(np.eye(320) - state["covariance"]) / 2
 
 
 def test_a_pycma_with_other_attributes_gets_a_warm_start(monkeypatch):

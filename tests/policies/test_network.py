@@ -14,6 +14,8 @@ from es_controller.policies.actions import describe_actions
 from es_controller.policies.network import NetworkArchitecture
 from es_controller.policies.observations import Encoder, describe_observations
 from es_controller.policies.policy import Policy
+from es_controller.training.planning import make_plan
+from es_controller.training.request import Request
 
 
 @given(observations=nested(LEAVES + IMAGES), actions=nested(LEAVES), scale=st.sampled_from([0.1, 100]))
@@ -85,3 +87,22 @@ def test_the_normaliser_standardises_and_does_not_amplify_a_constant():
 def test_an_unsupported_space_is_named(describe):
     with pytest.raises(UsageError, match="Sequence"):
         describe(spaces.Dict(a=spaces.Sequence(spaces.Discrete(2))))
+
+
+@pytest.mark.parametrize("layers", [{"hidden": 0}, {"hidden": "6,4"}, {"hidden": 4, "recurrent": True}])
+def test_a_symmetric_network_steers_the_other_way_in_a_mirror(layers):
+    plan, rng = (
+        make_plan(Request.read({"task": "car_racing", **layers}), None, lambda: 10**12),
+        np.random.default_rng(0),
+    )
+    assert plan.space.size < 0.6 * plan.architecture.parameter_count
+    params = plan.space.params_of(rng.normal(0, 0.1, plan.space.size))
+    plan.architecture.split(params)[-1][1][0] = 0  # the steering's bias has no twin, so it is free
+    frames = rng.integers(0, 3, (5, 96, 96, 3), np.uint8)
+    frames[:, 84:] = 0  # the dashboard has a mirror image of its own
+    actions = []
+    for seen in (frames, frames[:, :, ::-1]):
+        network = plan.architecture.build()
+        actions.append(np.array([network.act(params, frame).copy() for frame in seen]))
+    assert np.ptp(actions[0][:, 0]) > 0.001
+    np.testing.assert_allclose(actions[1], actions[0] * [-1, 1, 1], atol=1e-5)

@@ -29,7 +29,7 @@ def test_the_mean_does_not_jump_where_a_run_ends(x):
 
 @pytest.mark.parametrize("count", [3, 10, 30, 100])
 def test_no_two_groups_are_drawn_alike(count):
-    groups = charts.grouped([made_up_run([1, 2, 3], sigma=number + 1) for number in range(count)])
+    groups = charts.styled(settings_of([made_up_run([1, 2, 3], sigma=number + 1) for number in range(count)]))
     curves = re.findall(r'style="fill: none; ([^"]*stroke-width: 2[^"]*)"', charts.step_size_svg(groups).decode())
     assert len(set(curves)) == count
 

@@ -17,6 +17,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from es_controller import train
 from es_controller.cli import report
 from es_controller.reports import charts
+from es_controller.reports.comparison import settings_of
 from es_controller.reports.stored_run import StoredRun
 from es_controller.store.history import COLUMNS
 from es_controller.store.run_folder import RunFolder
@@ -55,7 +56,7 @@ def test_a_report_shows_the_run(six_runs, page):
 
 
 def test_runs_that_differ_only_in_seed_become_a_mean_with_a_band(six_runs, page):
-    groups = charts.grouped([StoredRun.read(RunFolder(each.path)) for each in six_runs])
+    groups = charts.styled(settings_of([StoredRun.read(RunFolder(each.path)) for each in six_runs]))
     assert [[each.settings["seed"] for each in group.runs] for group in groups] == [[0, 1, 2]] * 2
     returns = np.array([[float(row["return_mean"]) for row in history(each)] for each in six_runs[:3]])
     drawn = charts.mean_and_band(groups[0].runs, "generation", "return_mean")

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from fakes import ScriptedEvaluator
-from helpers import history
+from helpers import history, outcome, search_state
 
 from es_controller.core.problem import Purpose
 from es_controller.errors import Interrupted, RunError
@@ -95,6 +95,48 @@ def test_seeds_that_the_policy_fails_are_trained_on_again():
     failed = {seed for seed in batches[10].seeds if seed % 2 == 0}
     assert batches[10].size == 1
     assert {seed for batch in batches[11:] for seed in batch.seeds} <= failed != set(batches[10].seeds)
+
+
+def flat(batch, params, seed):
+    """Training goes uphill, but the validation never rises."""
+    return 1.0 if batch.purpose is Purpose.VALIDATION else -float(np.sum((params - 1) ** 2)) + seed % 7
+
+
+@pytest.mark.parametrize(("optimizer", "populations"), [("cma", [6, 12, 24]), ("openes", [6, 6, 6])])
+def test_a_stalled_search_starts_afresh_as_often_as_allowed(optimizer, populations):
+    trainer, evaluator = trainer_for(flat, optimizer=optimizer, max_generations=140, search_restarts=2)
+    summary = trainer.train()
+    batches = with_purpose(Purpose.TRAINING, evaluator)
+    assert (summary["search_restarts"], summary["restarts"], summary["generations"]) == (2, 0, 140)
+    assert [batch.size for batch in batches] == np.repeat(populations, [42, 42, 56]).tolist()
+    before, after = (np.mean([batch.candidates[each] for each in range(6)]) for batch in batches[41:43])
+    assert abs(after) < 0.1 < 0.25 < before
+
+
+def test_a_search_that_improves_through_noise_is_left_alone():
+    scores = np.arange(100) + np.random.default_rng(0).normal(0, 8, 100)
+    assert trainer_for(validating_at(*scores), max_generations=200)[0].train()["search_restarts"] == 0
+
+
+def test_a_larger_population_never_exceeds_the_budget_of_episodes():
+    summary = trainer_for(flat, optimizer="cma", max_episodes=42 * 12 + 23)[0].train()
+    assert (summary["stop_reason"], summary["episodes"]) == ("max_episodes", 42 * 12)
+
+
+def test_the_best_of_all_searches_is_kept():
+    trainer, evaluator = trainer_for(validating_at(9, *[1] * 30), max_generations=50)
+    assert trainer.train()["search_restarts"] == 1
+    first = with_purpose(Purpose.VALIDATION, evaluator)[0].candidates[0]
+    np.testing.assert_array_equal(read_policy("run").params, first)
+
+
+@pytest.mark.parametrize("optimizer", ["cma", "mirrored-cma"])
+def test_a_stop_before_at_or_after_a_restart_leaves_no_trace(optimizer):
+    trainer_for(flat, optimizer=optimizer, max_generations=90)[0].train()
+    Path("run").rename("whole")
+    for generations in (20, 41, 42, 43, 90):
+        trainer_for(flat, optimizer=optimizer, max_generations=generations)[0].train()
+    assert outcome("run") == outcome("whole") and search_state("run") == search_state("whole")
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,10 @@ from es_controller.core.aids import Aids
 from es_controller.core.jit import kernel, new_struct
 from es_controller.core.simulator import FrameEnvironment
 from es_controller.envs.car_racing import race
-from es_controller.envs.car_racing.frames import OBSERVATION_SIDE, paint, score_patches, score_row
+from es_controller.envs.car_racing.frames import OBSERVATION_SIDE, paint
 from es_controller.envs.car_racing.races import RaceLanes, Races, drive
 from es_controller.envs.car_racing.raster import canvas_type
+from es_controller.envs.car_racing.score_text import score_patches, score_row
 
 _THIRD = OBSERVATION_SIDE // 3  # means of whole pixels can be drawn directly; other sizes would be too sharp
 

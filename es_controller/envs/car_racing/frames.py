@@ -1,21 +1,17 @@
 """Full RGB frames of any size."""
 
-import functools
-
 import numpy as np
 
 from es_controller.core.jit import Struct, inlined, inner, kernel, new_struct
 from es_controller.core.lanes import WIDTH, Lanes, fused, lower, lowest_bit, spread, store_pixels
-from es_controller.core.quiet_pygame import import_pygame
 from es_controller.envs.car_racing import raster, scene
 from es_controller.envs.car_racing.dashboard import BAR_COLOURS, BARS, bar_boxes, box_cover
 from es_controller.envs.car_racing.raster import canvas_type, clamp, take, take_rows
 from es_controller.envs.car_racing.scene import aim_camera, draw_car, draw_road, ground_axis, ground_cover
+from es_controller.envs.car_racing.score_text import score_patch
 
 OBSERVATION_SIDE = 96
 
-_SCORE_CENTRE, _SCORE_FONT_SIZE = (60, 750), 42  # dots
-_HIGHEST_SCORE, _LOWEST_SCORE = 1000, -100
 _BLACK = (0.0, 0.0, 0.0)
 
 Colours = tuple[Lanes, Lanes, Lanes]  # red, green and blue of 16 pixels
@@ -30,46 +26,8 @@ class Painter:
     def paint(self, cars: np.ndarray, tracks: np.ndarray, score: float) -> np.ndarray:
         """A new (height, width, 3) uint8 frame."""
         frame = np.empty(self._shape, np.uint8)
-        paint(self._canvas, cars, tracks, frame, *_score_patch(f"{score:04.0f}", self._width, self._height))
+        paint(self._canvas, cars, tracks, frame, *score_patch(f"{score:04.0f}", self._width, self._height))
         return frame if self._shape[1] == self._width else frame[:, : self._width].copy()
-
-
-@functools.lru_cache(maxsize=4096)
-def _score_patch(text: str, width: int, height: int) -> tuple[np.ndarray, int, int]:
-    """The score in pygame's own font, shrunk to the frame: grey levels, and the row and column where they begin."""
-    pygame = import_pygame()
-    pygame.font.init()
-    surface = pygame.font.Font(pygame.font.get_default_font(), _SCORE_FONT_SIZE).render(text, True, "white", "black")
-    place = surface.get_rect(center=_SCORE_CENTRE)
-    row, down = _shrinking(place.top, place.height, height / scene.WINDOW_HEIGHT)
-    column, across = _shrinking(place.left, place.width, width / scene.WINDOW_WIDTH)
-    return (down @ pygame.surfarray.array_red(surface).T @ across.T).astype(np.uint8), row, column
-
-
-def score_patches(side: int) -> tuple[np.ndarray, int, int]:
-    """Every score that a square frame can show, for `score_row` to pick from; and the row and column of them all."""
-    scores = [*range(_HIGHEST_SCORE + 1), -0.0, *range(-1, _LOWEST_SCORE - 1, -1)]
-    frames = np.zeros((len(scores), side, side), np.uint8)
-    for frame, score in zip(frames, scores, strict=True):
-        patch, top, left = _score_patch(f"{score:04.0f}", side, side)
-        frame[top : top + patch.shape[0], left : left + patch.shape[1]] = patch
-    rows, columns = np.nonzero(frames.any(axis=0))
-    top, left = int(rows.min()), int(columns.min())
-    return frames[:, top : rows.max() + 1, left : columns.max() + 1].copy(), top, left
-
-
-@inlined
-def score_row(score: float) -> int:
-    shown = int(np.rint(min(max(score, _LOWEST_SCORE), _HIGHEST_SCORE)))
-    return _HIGHEST_SCORE + 1 - shown if score < 0 else shown
-
-
-@functools.cache
-def _shrinking(first_dot: int, dots: int, scale: float) -> tuple[int, np.ndarray]:
-    """The first pixel that a run of dots touches, and the (pixels, dots) matrix of their overlaps."""
-    edges = (first_dot + np.arange(dots + 1)) * scale
-    pixels = np.arange(max(int(edges[0]), 0), int(edges[-1]) + 1)[:, None]
-    return int(pixels[0, 0]), np.diff(np.clip(edges, pixels, pixels + 1), axis=1)
 
 
 @inlined

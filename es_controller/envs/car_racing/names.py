@@ -5,6 +5,5 @@ FAST_ENV_ID = "es_controller/FastCarRacing-v0"
 TIME_LIMIT = 1000  # steps
 LAP_SHARE = 0.95  # Gymnasium's default lap_complete_percent
 
-BRAKE = 2  # its place in the action
-DASHBOARD_BLOCKS = range(224, 256)  # the last two rows of the 16 x 16 picture
+STEER, BRAKE = 0, 2  # their places in the action
 SCORE_BLOCKS = (224, 225, 240, 241)  # they hold the score's digits, which the simulator's picture leaves out

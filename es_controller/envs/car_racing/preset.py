@@ -3,43 +3,48 @@
 from pathlib import Path
 
 from es_controller.envs.car_racing.aids import CarAids
-from es_controller.envs.car_racing.names import BRAKE, DASHBOARD_BLOCKS, ENV_ID, SCORE_BLOCKS
+from es_controller.envs.car_racing.hints import HINTS
+from es_controller.envs.car_racing.names import ENV_ID
 from es_controller.envs.car_racing.simulator import CarSimulator
-from es_controller.envs.presets import ON_GYMNASIUM, Preset
-from es_controller.policies.family import NetworkHints
+from es_controller.envs.presets import ON_GYMNASIUM, Preset, with_optimizer
 
 PRESET = Preset(
     "car_racing",
     ENV_ID,
     {
-        "optimizer": "openes",
+        "optimizer": "mirrored-cma",
         "hidden": (16,),
+        "symmetric": True,
         "population": 40,
-        "episodes": 6,
-        "episode_ramp": 250,
-        "sigma": 0.03,
+        "episodes": 16,
+        "episode_ramp": 150,
+        "sigma": 0.047,
         "sigma_decay": 0.9992,
-        "learning_rate": 0.006,
-        "learning_rate_decay": 0.002,
-        "output_gain": 3.0,
-        "replay": 1 / 3,
+        "learning_rate": 0.009,
+        "learning_rate_decay": 0.001,
+        "output_gain": 3.75,
+        "replay": 0.5,
         "weight_decay": 0.0,
-        "averaging": 60,
+        "averaging": 150,
         "eval_every": 50,
         "eval_episodes": 500,
         "test_episodes": 20,
-        "max_generations": 850,
+        "max_generations": 650,
     },
     variants={
+        with_optimizer("cma"): {"hidden": (4,), "episode_ramp": 100},
         "on a world model": {
+            "optimizer": "openes",
+            "symmetric": False,
             "population": 24,
             "episodes": 4,
             "episode_ramp": 100,
-            "replay": 0.5,
             "sigma": 0.05,
             "sigma_decay": 0.998,
             "learning_rate": 0.015,
             "learning_rate_decay": 0.005,
+            "output_gain": 3.0,
+            "averaging": 60,
             "eval_episodes": 150,
             "max_generations": 800,
         },
@@ -53,12 +58,7 @@ PRESET = Preset(
             "max_generations": 200,
         },
     },
-    hints=NetworkHints(
-        one_sided_actions=(BRAKE,),
-        ignored_features=SCORE_BLOCKS,
-        # Few blocks show the dashboard, and at equal steps the many that show the scene would drown them out.
-        feature_gains=dict.fromkeys(DASHBOARD_BLOCKS, 2.5),
-    ),
+    hints=HINTS,
     simulator=CarSimulator(CarAids()),
     pretrained=Path(__file__).with_name("pretrained.h5"),
 )
