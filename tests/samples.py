@@ -17,7 +17,7 @@ from es_controller.policies.nesting import leaves
 from es_controller.policies.network import NetworkArchitecture
 from es_controller.policies.observations import describe_observations
 from es_controller.problems.episodes import Environments, EpisodeProblem
-from es_controller.training.planning import on_simulator
+from es_controller.training.simulator_planning import on_simulator
 from es_controller.world_models.architecture import LatentArchitecture
 from es_controller.world_models.making.networks import MdnRnn, Vae
 from es_controller.world_models.making.recipe import SIZES

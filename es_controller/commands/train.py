@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from es_controller.commands.callback import Callback
-from es_controller.config.files import as_toml
+from es_controller.config.files import as_toml, read_config
 from es_controller.core.code import Code
 from es_controller.core.events import Ending
 from es_controller.envs.registry import preset_in
@@ -107,7 +107,18 @@ def _choose_folder(request: Request, claim: bool = False) -> RunFolder:
         return RunFolder(Path(given["out"]))
     if "task" not in given:
         raise UsageError("Name a task, such as: es-train car_racing")
+    if given.get("resume"):  # a run may have begun before its task had a preset, and so under its id
+        own, earlier = (
+            RunFolder(default_folder(name_for_a_folder(each), latest=True, claim=False))
+            for each in (given, given | {"no_preset": True})
+        )
+        if not own.path.exists() and _began_before_its_preset(earlier):
+            return earlier
     return RunFolder(default_folder(name_for_a_folder(given), given.get("resume", False), claim))
+
+
+def _began_before_its_preset(folder: RunFolder) -> bool:
+    return folder.config.exists() and not read_config(folder.config).get("no_preset")
 
 
 def name_for_a_folder(settings: dict[str, Any]) -> str:

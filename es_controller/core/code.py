@@ -138,6 +138,7 @@ class Code(str):
             own_arguments, own_keywords = copy.deepcopy(own)
             return function(*arguments, *own_arguments, **own_keywords | keywords)
 
+        call.__wrapped__ = function  # type: ignore[attr-defined]  # so that its signature shows
         return call
 
     def maker(self) -> Callable[..., Any]:

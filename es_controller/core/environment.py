@@ -73,6 +73,9 @@ class LaneEnvironment(abc.ABC):
         """Drop all other lanes, as their episodes have ended. Needed only with more than one lane."""
         raise NotImplementedError(f"{type(self).__name__} has several lanes, so it needs a method keep")
 
+    def close(self) -> None:
+        """Called after the last episode."""
+
 
 class CompiledEnvironment(LaneEnvironment):
     """Its steps are numba kernels, which the episode loop fuses with the network."""

@@ -16,6 +16,7 @@ import numba
 import numpy as np
 from llvmlite import binding as llvm
 from numba.core.codegen import get_host_cpu_features
+from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numpy.typing import DTypeLike
 
@@ -59,6 +60,10 @@ def _load_without_the_compiler(load: Callable[..., Any], signature: Any, context
         return load(signature, context)
     finally:
         del context.refresh
+
+
+def load_the_compiler() -> None:
+    cpu_target.target_context.refresh()
 
 
 def for_types_of(compiled: Any, arguments: tuple) -> Callable[..., Any]:

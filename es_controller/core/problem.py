@@ -34,6 +34,7 @@ class Batch:
     generation: int = 0
     max_steps: int | None = None
     observed: int = 0  # this many candidates lend one episode each to the normaliser
+    least_job: int = 1  # episodes; the evaluator raises it for a problem that plays many at once
     parameter_type: type[np.floating] = np.float32
 
     @classmethod
@@ -109,6 +110,10 @@ class Problem(abc.ABC):
     @abc.abstractmethod
     def run(self, job: Job, watcher: Watcher) -> Outcomes:
         """An outcome depends on the parameters and the seed alone, never on what else the job holds."""
+
+    def episodes_at_once(self, purpose: Purpose) -> int:
+        """A smaller job would waste some of its speed."""
+        return 1
 
     def close(self) -> None:
         """Release what `prepare` and `run` have opened."""

@@ -1,9 +1,9 @@
-"""A fast simulator: our own compiled stand-in for a Gymnasium environment."""
+"""A fast simulator: a faster way to play the episodes of a Gymnasium environment."""
 
 import abc
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import gymnasium
 
@@ -19,6 +19,14 @@ class Simulator(abc.ABC):
 
     unsimulated_features: ClassVar[tuple[int, ...]] = ()  # a policy that trains here ignores them
     episode_seconds: ClassVar[float] = 0.002  # roughly, for the plan
+    label: ClassVar[str] = "on the fast simulator"  # completes "training ..."
+    needs: ClassVar[str | None] = None  # a module that may not be installed
+    gives_info: ClassVar[bool] = True  # for --info
+    is_optional: ClassVar[bool] = False  # where it disagrees, Gymnasium is fast enough to take its place unasked
+
+    def for_task(self, task: Any) -> Self:
+        """With the task as the user has it, if that matters."""
+        return self
 
     @abc.abstractmethod
     def features(self) -> LaneEnvironment:

@@ -29,6 +29,9 @@ class Findings:
     follows_its_seed: bool | None = None
     left_behind: str | None = "it was not checked"  # what speaks against reusing it
     known_to_be_reusable: bool = False
+    fast_form: str | None = None  # see fast_forms.py
+    not_covered: str | None = None  # what keeps that form from being used
+    depends_on_its_batch: bool = False
     trouble: str | None = None  # what cut the check short
 
     @property
@@ -71,6 +74,14 @@ class Findings:
             f"The environment has no time limit{tried}, so episodes are cut at {task.step_limit:,} steps."
             " --max-steps changes that."
         ]
+
+    @property
+    def batch_warnings(self) -> list[str]:
+        warning = (
+            "An episode's result depends on its place in the batch, so results will change with the number of workers. "
+            "Let reset take a list with a seed for each place, and give each place its own generator."
+        )
+        return [warning] if self.depends_on_its_batch else []
 
     @property
     def warnings(self) -> list[str]:

@@ -26,6 +26,7 @@ class Preset:
     hints: NetworkHints = field(default_factory=NetworkHints)
     aids: Aids = NO_AIDS  # for training on Gymnasium
     simulator: Simulator | None = None
+    simulator_aids: Mapping[str, Aids] = field(default_factory=dict)  # for variants that replace the simulator's own
     pretrained: Path | None = None  # a policy that ships with the package
 
 

@@ -23,6 +23,7 @@ import numpy as np
 from es_controller.core.boundary import describe_exception, with_place
 from es_controller.core.seeds import TEST_SEEDS
 from es_controller.envs import conventions
+from es_controller.envs.fast_forms import look_for_a_fast_form
 from es_controller.envs.findings import COSTLY_SECONDS, LONGEST_EPISODE
 from es_controller.envs.gymnasium_environment import seed_global_generators
 from es_controller.envs.inspection import ProbeRequest, first_look
@@ -146,6 +147,7 @@ def probe(request: ProbeRequest, report: Report) -> None:
         report(**seen | {side: space_as_data(seen[side]) for side in ("observation_space", "action_space")})
         if request.task.train_wrappers:
             _check_train_wrappers(env, request.task)
+        report(**look_for_a_fast_form(request.task, env))
         _first_episode(env, request, seen["has_time_limit"], report)
         used = _trace(env, _BRIEF_STEPS, _BRIEF_SECONDS)
         steps = len(used) - 1

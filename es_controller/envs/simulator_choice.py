@@ -1,5 +1,6 @@
 """Choosing between a task's fast simulator and Gymnasium."""
 
+import importlib.util
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,22 +12,22 @@ SIMULATOR_REMEDY = 'Install the version that the simulator follows: pip install 
 
 
 def with_simulators() -> list[Preset]:
-    return [preset for preset in presets().values() if preset.simulator]
+    """Those that can run here."""
+    needs = {name: preset.simulator.needs for name, preset in presets().items() if preset.simulator}
+    return [presets()[name] for name, module in needs.items() if not module or importlib.util.find_spec(module)]
 
 
 def choose_simulator(preset: Preset, given: Mapping[str, Any], notes: list[str]) -> str:
     """The value of --simulator: "fast" if the user allows it and the task's arguments are covered."""
     if not preset.simulator:
         if given.get("simulator") == "fast":
-            names = " and ".join(each.name for each in with_simulators())
-            raise UsageError(
-                f"There is a fast simulator only for {names}, not for {preset.name}. Leave out --simulator."
-            )
+            raise UsageError(f"There is no fast simulator for {preset.name}. Leave out --simulator.")
         return "gymnasium"
     if given.get("simulator") == "gymnasium":
         return "gymnasium"
     wrappers = ["wrappers"] if given.get("wrapper") or given.get("train_wrapper") else []
-    if uncovered := [*preset.simulator.uncovered_arguments(given.get("env_arg", {})), *wrappers]:
+    info = ["--info"] if given.get("info") and not preset.simulator.gives_info else []
+    if uncovered := [*preset.simulator.uncovered_arguments(given.get("env_arg", {})), *wrappers, *info]:
         notes.append(uncovered_note(", ".join(uncovered)))
         return "gymnasium"
     return "fast"

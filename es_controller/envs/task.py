@@ -7,6 +7,7 @@ import difflib
 import functools
 import importlib
 import importlib.metadata
+import inspect
 import os
 import re
 import sys
@@ -17,13 +18,16 @@ from typing import Any
 
 import cloudpickle
 import gymnasium
+from gymnasium.vector import VectorEnv
 
 from es_controller.config import values
 from es_controller.config.options import read_value
 from es_controller.core.boundary import MistakeError, describe_exception, keeping_signal_handlers, with_place
 from es_controller.core.code import Code, names_code
+from es_controller.core.compiled_env import CompiledEnv
 from es_controller.core.quiet_pygame import hide_pygame_banner
 from es_controller.core.scores import SUCCESS
+from es_controller.envs.batched.single import SingleOf
 from es_controller.errors import UsageError, did_you_mean, install_hint
 
 BOX2D_REMEDY = f"On Linux on Arm and on Python 3.14, it needs swig and a C++ compiler. {install_hint('box2d')}"
@@ -75,7 +79,25 @@ class Task:
         hide_pygame_banner()
         with _without_box2d_warnings():
             make, wrap = self._bare_maker(), wrapping(self.wrappers)
-        return lambda: wrap(make(**copy.deepcopy(self.arguments)))
+        # A function that takes `num_envs` gives a vector environment.
+        count = {"num_envs": 1} if "num_envs" in self.arguments or _takes_num_envs(make) else {}
+
+        def make_one() -> gymnasium.Env:
+            env: Any = make(**copy.deepcopy(dict(self.arguments)) | count)
+            if isinstance(env, VectorEnv) and env.num_envs == 1:
+                return wrap(SingleOf(env))
+            if count and not isinstance(env, VectorEnv):  # the name meant something else
+                env.close()
+                env = make(**copy.deepcopy(self.arguments))
+            return wrap(env)
+
+        return make_one
+
+    def make_many(self, count: int) -> VectorEnv:
+        envs: Any = self._bare_maker()(**copy.deepcopy(dict(self.arguments)) | {"num_envs": count})
+        if envs.num_envs != count:
+            raise UsageError(f"{self.label} was asked for num_envs={count}, but gave {envs.num_envs}.")
+        return envs
 
     def make(self) -> gymnasium.Env:
         return self.maker()()
@@ -125,7 +147,21 @@ def _registered(name: str) -> Callable[..., gymnasium.Env]:
 
 
 def _maker_of(spec: gymnasium.envs.registration.EnvSpec) -> Callable[..., gymnasium.Env]:
-    return functools.partial(gymnasium.make, spec, disable_env_checker=True)
+    return functools.partial(_make_registered, spec)
+
+
+def _make_registered(spec: gymnasium.envs.registration.EnvSpec, /, **arguments: Any) -> Any:
+    if spec.vector_entry_point and ("num_envs" in arguments or not spec.entry_point):
+        return gymnasium.make_vec(
+            spec, arguments.pop("num_envs", 1), **arguments, vectorization_mode="vector_entry_point"
+        )
+    return gymnasium.make(spec, disable_env_checker=True, **arguments)
+
+
+def _takes_num_envs(make: Callable[..., Any]) -> bool:
+    with contextlib.suppress(ValueError, TypeError):  # not everything has a signature
+        return "num_envs" in inspect.signature(make).parameters
+    return False
 
 
 @contextlib.contextmanager
@@ -149,6 +185,8 @@ def open_for_inspection(task: Task, presets: Iterable[str] = ()) -> gymnasium.En
     if not isinstance(env, gymnasium.Env):
         if any(base.__module__.partition(".")[0] == "gym" for base in type(env).__mro__):
             raise old_api_error("it is built on the package gym")
+        if isinstance(env, VectorEnv):
+            raise UsageError(f"{task.id} gave a {type(env).__name__} of a fixed size. Let it take `num_envs`.")
         raise UsageError(f"{task.id} gave a {type(env).__name__}, not a gymnasium.Env.")
     return env
 
@@ -231,4 +269,6 @@ def wrappers_of(env: gymnasium.Env) -> Iterator[gymnasium.Wrapper]:
 
 
 def has_time_limit(env: gymnasium.Env) -> bool:
+    if isinstance(env.unwrapped, CompiledEnv) and env.unwrapped.max_episode_steps:
+        return True
     return any(isinstance(wrapper, gymnasium.wrappers.TimeLimit) for wrapper in wrappers_of(env))

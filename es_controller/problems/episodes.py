@@ -54,8 +54,10 @@ class EpisodeProblem(Problem):
 
     def close(self) -> None:
         for environment in self._built.values():
-            if isinstance(environment, Environment):
-                environment.close()
+            environment.close()
+
+    def episodes_at_once(self, purpose: Purpose) -> int:
+        return getattr(self._built.get(self.environments.used_for(purpose).build), "lanes", 1)
 
     def run(self, job: Job, watcher: Watcher) -> Outcomes:
         aids, generation = self.environments.used_for(job.batch.purpose).aids, job.batch.generation

@@ -3,6 +3,7 @@
 import io
 import math
 import textwrap
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -25,7 +26,7 @@ def _ticks(low: float, high: float, least_step: float = 0.0) -> np.ndarray:
 
 
 def curve_png(run: StoredRun) -> bytes:
-    curves = {"validation": (_BLUE, 5, *mean_and_band([run], "generation", "eval_return")[:2])}
+    curves: dict[str, Any] = {"validation": (_BLUE, 5, *mean_and_band([run], "generation", "eval_return")[:2])}
     if not run.stand_in:
         curves = {"population mean": (_PALE_BLUE, 3, *mean_and_band([run], "generation", "return_mean")[:2])} | curves
     if run.test and run.test["mean"] is not None:

@@ -1,22 +1,17 @@
 """From a request to a plan, with every check that can be made before a rank starts. Nothing here writes."""
 
 import dataclasses
-import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from es_controller.config.settings import PolicySettings, Settings, TaskSettings
-from es_controller.core.aids import NO_AIDS
-from es_controller.core.environment import EnvironmentSpec
 from es_controller.core.search_space import SearchSpace
 from es_controller.core.simulator import Simulator
 from es_controller.envs.findings import USUAL_STEP_LIMIT, Findings
-from es_controller.envs.gymnasium_environment import on_gymnasium
 from es_controller.envs.presets import Preset
 from es_controller.envs.registry import preset_in
-from es_controller.envs.shaping import shaped
 from es_controller.envs.simulator_choice import judge_agreement
 from es_controller.envs.task import Task
 from es_controller.errors import UsageError
@@ -25,12 +20,12 @@ from es_controller.optimizers.registry import default_optimizer
 from es_controller.policies.architecture import Architecture
 from es_controller.policies.family import ModelFamily, NetworkHints
 from es_controller.policies.registry import families, family_asked_for, family_of
-from es_controller.problems.episodes import Environments
 from es_controller.store.run_folder import RunFolder
 from es_controller.training import resolve
 from es_controller.training.plan import PolicyPlan
 from es_controller.training.request import Request
 from es_controller.training.search_checks import check_search
+from es_controller.training.simulator_planning import choose_for_a_new_run, environments_for, simulator_on_offer
 from es_controller.training.task_checks import TaskChecks
 
 _TIMES_THE_FIRST_EPISODE = 10
@@ -55,12 +50,16 @@ def make_plan(
     if earlier and stored:
         architecture = family_of(stored["architecture"]).read_from_run(stored, earlier.path)
     family = family_of(architecture.description()) if architecture else family_asked_for(values)
+    preset = preset_in(values, is_stored=bool(earlier))
+    asked = _task_asked_for(preset, TaskSettings.of(values), stored)
+    preset = dataclasses.replace(preset, simulator=simulator_on_offer(preset, asked, values, checks, notes))
     if not earlier:
-        values = resolve.for_new_run(values, family, architecture, notes)
+        where = choose_for_a_new_run(preset, asked, values, family, architecture, checks, notes)
+        values = resolve.for_new_run(values, preset, where, family, architecture)
 
-    chosen, preset = TaskSettings.of(values), preset_in(values)
-    simulator = preset.simulator if chosen.simulator == "fast" else None
-    task, training_task, findings = _checked_tasks(preset, chosen, values.get("max_steps"), stored, checks)
+    findings = checks.findings(asked)
+    task, training_task = _settled(asked, findings, TaskSettings.of(values), values.get("max_steps"), stored)
+    simulator = _simulator_in_use(preset, values, family, training_task)
     notes += findings.describe_limit(task)
     if not earlier:
         values = _suited_to(findings) | values
@@ -80,7 +79,7 @@ def make_plan(
     settings = Settings.of({"optimizer": default_optimizer(architecture.parameter_count)} | values)
     for each in families():
         notes += each.check(settings.group(each.settings_group), architecture, preset.name, resumed=bool(stored))
-    environments = _environments(task, training_task, preset, simulator, architecture)
+    environments = environments_for(task, training_task, preset, simulator, architecture)
     if elsewhere := family.training_environment(architecture, own, settings.episodes.max_steps):
         if task.train_wrappers:
             raise UsageError(f"--train-wrapper needs training on Gymnasium, not {elsewhere.label}.")
@@ -95,7 +94,7 @@ def make_plan(
         stored=stored,
         worker_memory=findings.memory,
         notes=tuple(notes),
-        warnings=tuple(findings.warnings),
+        warnings=(*findings.warnings, *(findings.batch_warnings if simulator else ())),
         training_task=training_task,
         findings=findings,
         environments=environments,
@@ -110,11 +109,8 @@ def make_plan(
     return dataclasses.replace(plan, notes=(*plan.notes, *agreement))
 
 
-def _checked_tasks(
-    preset: Preset, chosen: TaskSettings, max_steps: int | None, stored: Mapping[str, Any], checks: TaskChecks
-) -> tuple[Task, Task, Findings]:
-    """The task of the test, and that of training and validation."""
-    asked = Task(
+def _task_asked_for(preset: Preset, chosen: TaskSettings, stored: Mapping[str, Any]) -> Task:
+    return Task(
         preset.env_id,
         chosen.env_arg,
         ends_by_itself=stored.get("ends_by_itself"),
@@ -123,12 +119,27 @@ def _checked_tasks(
         info=chosen.info,
         train_wrappers=chosen.train_wrapper,
     ).portable()
-    findings = checks.findings(asked)
+
+
+def _settled(
+    asked: Task, findings: Findings, chosen: TaskSettings, max_steps: int | None, stored: Mapping[str, Any]
+) -> tuple[Task, Task]:
+    """The task of the test, and that of training and validation."""
     task = findings.settle(asked, chosen.reuse_env, max_steps)
     if not (stored and task.ends_by_itself and not asked.ends_by_itself):
-        return task, task, findings
+        return task, task
     # A run that was cut before its environment was known to end goes on with that cut.
-    return task, dataclasses.replace(task, step_limit=max_steps or USUAL_STEP_LIMIT, ends_by_itself=None), findings
+    return task, dataclasses.replace(task, step_limit=max_steps or USUAL_STEP_LIMIT, ends_by_itself=None)
+
+
+def _simulator_in_use(preset: Preset, values: resolve.Values, family: ModelFamily, task: Task) -> Simulator | None:
+    if TaskSettings.of(values).simulator != "fast":
+        return None
+    if not preset.simulator:
+        raise UsageError(f"The run began on a fast form of {task.label}, which its code no longer offers.")
+    variants = family.preset_variants(family.settings_group.of(values))
+    aids = next((aids for name, aids in preset.simulator_aids.items() if name in variants), preset.simulator.aids)
+    return dataclasses.replace(preset.simulator, aids=aids).for_task(task)
 
 
 def _suited_to(findings: Findings) -> resolve.Values:
@@ -157,19 +168,3 @@ def _search_space(
 def _hints(preset: Preset, simulator: Simulator | None) -> NetworkHints:
     unsimulated = simulator.unsimulated_features if simulator else ()
     return dataclasses.replace(preset.hints, ignored_features=preset.hints.ignored_features + unsimulated)
-
-
-def _environments(
-    task: Task, training_task: Task, preset: Preset, simulator: Simulator | None, architecture: Architecture
-) -> Environments:
-    test = on_gymnasium(task)
-    if not simulator:
-        validation = test if training_task == task else on_gymnasium(training_task)
-        aided = dataclasses.replace(validation, aids=preset.aids)
-        return Environments(shaped(training_task, preset.aids) if task.train_wrappers else aided, validation, test)
-    unaided = dataclasses.replace(simulator, aids=NO_AIDS)
-    return Environments(on_simulator(simulator, architecture), on_simulator(unaided, architecture), test)
-
-
-def on_simulator(simulator: Simulator, architecture: Any) -> EnvironmentSpec:
-    return EnvironmentSpec(functools.partial(architecture.lanes_on, simulator), "on the fast simulator", simulator.aids)

@@ -11,7 +11,7 @@ from es_controller.core.code import same_code
 from es_controller.core.versions import versions
 from es_controller.envs.presets import ON_GYMNASIUM, Preset, with_optimizer
 from es_controller.envs.registry import preset_in
-from es_controller.envs.simulator_choice import choose_simulator, uncovered_note
+from es_controller.envs.simulator_choice import choose_simulator
 from es_controller.errors import UsageError
 from es_controller.policies.architecture import Architecture
 from es_controller.policies.family import ModelFamily
@@ -24,10 +24,11 @@ MAY_CHANGE = (*STOP_RULES, *LAUNCH_SETTINGS, "test_episodes", "eval_every", "ten
 _RECURRENT_UNITS = 16  # with --recurrent and no hidden layer
 
 
-def for_new_run(given: Values, family: ModelFamily, initial: Architecture | None, notes: list[str]) -> Values:
+def for_new_run(
+    given: Values, preset: Preset, simulator: str, family: ModelFamily, initial: Architecture | None
+) -> Values:
     """`initial` is the architecture of the --init policy. The optimizer may stay open, until the size is known."""
-    preset, own = preset_in(given), family.settings_group.of(given)
-    simulator = _simulator(preset, given, family, initial, notes)
+    own = family.settings_group.of(given)
     variants = family.preset_variants(own) | ({ON_GYMNASIUM} if simulator == "gymnasium" else set())
     variants.add(with_optimizer(given.get("optimizer", "")))
     base = dict(preset.settings)
@@ -39,19 +40,6 @@ def for_new_run(given: Values, family: ModelFamily, initial: Architecture | None
     if given.get("recurrent") and not base.get("hidden"):
         base["hidden"] = (_RECURRENT_UNITS,)
     return overlay(base, given) | {"task": preset.name, "simulator": simulator} | _fixed_by(initial, given)
-
-
-def _simulator(
-    preset: Preset, given: Values, family: ModelFamily, initial: Architecture | None, notes: list[str]
-) -> str:
-    simulator = choose_simulator(preset, given, notes)
-    if simulator == "fast" and preset.simulator:
-        if not (lacking := family.lacking_on(preset.simulator, initial)):
-            return "fast"
-        if "simulator" in given:
-            raise UsageError(f"The fast simulator does not cover {lacking}. Leave out --simulator.")
-        notes.append(uncovered_note(lacking))
-    return "gymnasium"
 
 
 def _fixed_by(initial: Architecture | None, given: Values) -> Values:
@@ -68,8 +56,9 @@ def for_resumed_run(request: Request, folder: RunFolder, checkpoint: Checkpoint 
     """Presets play no part, so a run goes on as it began. Launch flags belong to one start, and are not kept."""
     stored, given = _stored_settings(folder, checkpoint, notes), request.settings
     if "task" in given:
-        given["task"] = preset_in(stored | given).name
-    if "simulator" in given:  # as it would be resolved, fallback included
+        asked, own = preset_in(stored | given), preset_in(stored, is_stored=True)
+        given["task"] = own.name if asked.env_id == own.env_id else asked.name
+    if given.get("simulator") not in (None, stored.get("simulator")):  # as it would be resolved, fallback included
         given["simulator"] = choose_simulator(preset_in(stored), stored | given, [])
     if json.dumps(given.get("env_arg"), sort_keys=True) == json.dumps(stored.get("env_arg"), sort_keys=True):
         given.pop("env_arg", None)  # an old run has stored its tuples as lists

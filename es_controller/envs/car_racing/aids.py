@@ -9,9 +9,10 @@ from es_controller.core.aids import Aids, PlayedEpisode, Verdict
 class CarAids(Aids):
     stall_steps: int | None = 40  # without a new tile
     steering_noise: float = 0.1  # standard deviation; it teaches the policy to recover
+    track_choices: int = 20  # the most twisted of these is driven; half of all crashes are on a tenth of the tracks
     missed_tile_penalty: float = 20.0  # a missed tile takes only 3 from a cut-off episode, but 35 from a full one
     # The next two grow to their full size by this generation. Early on they only slow the search.
-    strict_from: int = 500
+    strict_from: int = 200
     unfinished_penalty: float = 300.0
     full_margin: float = 0.8  # a wheel must reach this far into a tile, so that cutting a corner keeps a reserve
 
@@ -26,7 +27,8 @@ class CarAids(Aids):
 
     def describe(self) -> list[str]:
         penalties = "penalties for missed tiles and unfinished laps"
-        return [*super().describe(), "steering noise", "tiles that are harder to reach", penalties]
+        twisted = ["more twisted tracks"] if self.track_choices > 1 else []
+        return [*super().describe(), *twisted, "steering noise", "tiles that are harder to reach", penalties]
 
     def _strictness(self, generation: int) -> float:
         return min(generation / self.strict_from, 1.0)

@@ -17,9 +17,9 @@ PRESET = Preset(
         "symmetric": True,
         "population": 40,
         "episodes": 16,
-        "episode_ramp": 150,
+        "episode_ramp": 110,
         "sigma": 0.047,
-        "sigma_decay": 0.9992,
+        "sigma_decay": 0.999,
         "learning_rate": 0.009,
         "learning_rate_decay": 0.001,
         "output_gain": 3.75,
@@ -29,7 +29,7 @@ PRESET = Preset(
         "eval_every": 50,
         "eval_episodes": 500,
         "test_episodes": 20,
-        "max_generations": 650,
+        "max_generations": 500,
     },
     variants={
         with_optimizer("cma"): {"hidden": (4,), "episode_ramp": 100},
@@ -60,5 +60,6 @@ PRESET = Preset(
     },
     hints=HINTS,
     simulator=CarSimulator(CarAids()),
+    simulator_aids={"on a world model": CarAids(track_choices=1, strict_from=500)},  # that search learns more slowly
     pretrained=Path(__file__).with_name("pretrained.h5"),
 )

@@ -67,7 +67,8 @@ class RaceLanes(LaneEnvironment):
             gusts = np.random.default_rng([seed, 1]).normal(
                 0, self._aids.steering_noise, (1, TIME_LIMIT // _GUST_STEPS)
             )
-        courses[seed] = lay_out(centre_line(np.random.default_rng(seed)), oldest_track), gusts
+        choices = self._aids.track_choices if self._aids else 1
+        courses[seed] = lay_out(centre_line(np.random.default_rng(seed), choices), oldest_track), gusts
         return courses[seed]
 
 

@@ -19,6 +19,7 @@ _MAX_TURN = 0.31  # radians a stride
 _MAX_STRIDES = 2500
 _KERB_RUN = 4  # this many sharp turns in a row, all to one side, get a kerb
 _TURN = 2 * math.pi
+_SECTORS, _PREVIOUS = _TURN * np.arange(_WAYPOINTS) / _WAYPOINTS, np.arange(_WAYPOINTS) - 1
 _STRAIGHT_WITHIN = 0.03  # half a dot of Gymnasium's window
 _FAR_AWAY = 1e6
 
@@ -42,11 +43,11 @@ TRACK = np.dtype(
 )
 
 
-def centre_line(rng: np.random.Generator) -> np.ndarray:
-    """Draw a closed lap, as (tiles, 3) rows of heading, x and y."""
+def centre_line(rng: np.random.Generator, choices: int = 1) -> np.ndarray:
+    """Draw a closed lap, as (tiles, 3) rows of heading, x and y. It is the most twisted of `choices` plans."""
     path = np.empty((_MAX_STRIDES, 4))
     while True:
-        first, last = _find_lap(_waypoints(rng), path)
+        first, last = _find_lap(_most_twisted(_waypoints(rng, choices)), path)
         if 0 < last - first <= MAX_TILES:
             return path[first:last, :_BEARING].copy()
 
@@ -58,14 +59,21 @@ def lay_out(line: np.ndarray, track: np.ndarray | None = None) -> np.ndarray:
     return track
 
 
-def _waypoints(rng: np.random.Generator) -> np.ndarray:
-    """Rows of bearing and distance from the centre: one in each sector, the first and last fixed."""
-    draws = rng.random((_WAYPOINTS, 2))
-    sectors = _TURN * np.arange(_WAYPOINTS) / _WAYPOINTS
-    points = draws * (_TURN / _WAYPOINTS, _RADIUS - _RADIUS / 3) + (0, _RADIUS / 3)
-    points[:, 0] += sectors
-    points[0], points[-1] = (0, 1.5 * _RADIUS), (sectors[-1], 1.5 * _RADIUS)
+def _waypoints(rng: np.random.Generator, plans: int) -> np.ndarray:
+    """For each plan, rows of bearing and distance from the centre: one in each sector, the first and last fixed."""
+    points = rng.random((plans, _WAYPOINTS, 2)) * (_TURN / _WAYPOINTS, _RADIUS - _RADIUS / 3) + (0, _RADIUS / 3)
+    points[:, :, 0] += _SECTORS
+    points[:, 0], points[:, -1] = (0, 1.5 * _RADIUS), (_SECTORS[-1], 1.5 * _RADIUS)
     return points
+
+
+def _most_twisted(plans: np.ndarray) -> np.ndarray:
+    """By the sum of the squared angles at its waypoints."""
+    if len(plans) == 1:
+        return plans[0]
+    places = plans[:, :, 1] * np.exp(1j * plans[:, :, 0])
+    legs = places - places[:, _PREVIOUS]
+    return plans[np.square(np.angle(legs / legs[:, _PREVIOUS])).sum(axis=1).argmax()]
 
 
 @inner

@@ -1,6 +1,8 @@
 """Rank 0's main thread: it starts the workers, has the dispatcher share out each batch, and runs a share itself."""
 
 import contextlib
+import dataclasses
+import math
 import pickle
 import time
 from collections.abc import Callable
@@ -61,6 +63,8 @@ class MpiEvaluator:
     def evaluate(
         self, batch: Batch, on_progress: OnProgress = ignore_progress, meanwhile: Callable[[], None] | None = None
     ) -> Outcomes:
+        if (at_once := self._runner.problem.episodes_at_once(batch.purpose)) > 1:
+            batch = dataclasses.replace(batch, least_job=min(at_once, math.ceil(batch.episodes / self.workers)))
         schedule, self._on_progress, dispatcher = Schedule.of_all(batch, self.workers), on_progress, self._dispatcher
         self._check()
         with self._lock:

@@ -40,7 +40,7 @@ class Schedule:
     @property
     def jobs_to_queue(self) -> int:
         """A second job hides the wait for an answer, but near the end it could idle behind a slow episode."""
-        return 2 if self.unassigned + self.expected >= 2 * self._ranks else 1
+        return 2 if self.unassigned + self.expected >= 2 * self._ranks * self.batch.least_job else 1
 
     def take(self, ranks: int = 1) -> range:
         """The episodes of the next job for one rank, or for a group of this many."""
@@ -48,7 +48,10 @@ class Schedule:
             return range(0)
         shares = 1 if self._ranks == 1 else _SHARES if ranks == 1 else _SHARES_OF_A_GROUP
         fair = (self.unassigned + self.expected) * ranks / self._ranks
-        count, numbers = math.ceil(max(fair / shares, min(fair, ranks))), self._in_hand.popleft()
+        count, numbers = (
+            math.ceil(max(fair / shares, min(fair, ranks), ranks * (self.batch.least_job - 1) + 1)),
+            self._in_hand.popleft(),
+        )
         if numbers[count:]:
             self._in_hand.appendleft(numbers[count:])
         self.unassigned -= len(numbers[:count])

@@ -1,0 +1,95 @@
+"""`CompiledEnv`: an environment as three numeric functions. This file is its face as a Gymnasium environment."""
+
+import collections
+import functools
+import numbers
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+
+from es_controller.core.boundary import MistakeError
+from es_controller.errors import did_you_mean
+
+
+class CompiledEnv(gymnasium.Env):
+    """Training compiles its three functions together with the policy. `reset` and `step` run them as Python.
+
+    A subclass sets the two spaces, `state_size`, `max_episode_steps` and `constants`, and has three static methods:
+
+    - `start(state, c, rng)` fills `state`, an array of floats.
+    - `observe(state, c, observation)` fills `observation`.
+    - `advance(state, c, action, rng)` changes `state`, and returns the reward and whether the episode has terminated.
+
+    `c` holds the constants as attributes, and `rng` is a numpy Generator that is seeded for the episode.
+    """
+
+    state_size: int
+    max_episode_steps: int | None = None
+    constants: ClassVar[Mapping[str, Any]] = {}
+    start: Callable[[np.ndarray, Any, np.random.Generator], None]
+    observe: Callable[[np.ndarray, Any, np.ndarray], None]
+    advance: Callable[[np.ndarray, Any, Any, np.random.Generator], tuple[float, bool]]
+
+    def __init__(self, render_mode: str | None = None, max_episode_steps: int | None = None, **constants: Any) -> None:
+        if render_mode not in (None, *self.metadata.get("render_modes", ())):
+            raise ValueError(f"{type(self).__name__} cannot render as {render_mode!r}")
+        for name in constants.keys() - self.constants.keys():
+            raise TypeError(
+                f"{type(self).__name__} has no constant {name}.{did_you_mean(name, self.constants)}".strip(".")
+            )
+        self.render_mode, self.max_episode_steps = render_mode, max_episode_steps or self.max_episode_steps
+        values = (_like(usual, constants.get(name, usual), name) for name, usual in self.constants.items())
+        self.c = _tuple_of(*self.constants)(*values)
+
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[np.ndarray, dict]:
+        super().reset(seed=seed)
+        self._check_definition()
+        self.state, self._steps = np.zeros(self.state_size), 0
+        self.start(self.state, self.c, self.np_random)
+        return self._observation(), {}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
+        space: Any = self.action_space
+        # In float64, as the compiled code has it. A float32 would make numpy round the whole calculation.
+        action = int(action) if isinstance(space, Discrete) else np.array(action, np.float64).reshape(space.shape)
+        result: Any = self.advance(self.state, self.c, action, self.np_random)
+        if not isinstance(result, tuple) or len(result) != 2 or np.ndim(result[0]) or np.ndim(result[1]):
+            raise MistakeError(f"advance must return (reward, terminated), not {result!r:.40}", self.advance)
+        self._steps += 1
+        return self._observation(), float(result[0]), bool(result[1]), self._steps == self.max_episode_steps, {}
+
+    def _observation(self) -> np.ndarray:
+        observation = np.zeros(self.observation_space.shape or (), self.observation_space.dtype)
+        if self.observe(self.state, self.c, observation) is not None:  # type: ignore[func-returns-value]
+            raise MistakeError("observe must fill its argument `observation`, and return nothing", self.observe)
+        return observation
+
+    def _check_definition(self) -> None:
+        kind = type(self)
+        if not hasattr(self, "c"):
+            raise MistakeError(f"{kind.__name__}.__init__ must call super().__init__(**constants)", kind)
+        if not isinstance(getattr(self, "state_size", None), numbers.Integral):
+            raise MistakeError(f"{kind.__name__} needs a whole number as its state_size", kind)
+        if not isinstance(self.observation_space, Box) or not isinstance(self.action_space, Box | Discrete):
+            raise MistakeError(f"{kind.__name__} needs a Box of observations, and Box or Discrete actions", kind)
+        for name in ("start", "observe", "advance"):
+            if not callable(function := getattr(self, name, None)) or hasattr(function, "__self__"):
+                raise MistakeError(f"{kind.__name__} needs a @staticmethod {name}", function or kind)
+
+
+@functools.cache
+def _tuple_of(*names: str) -> Any:
+    return collections.namedtuple("Constants", names)
+
+
+def _like(usual: Any, value: Any, name: str) -> Any:
+    """A number or an array of them. Where the usual value has floats, so has this one."""
+    array = np.array(value)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"the constant {name} must be a number or an array of numbers, not {value!r:.40}")
+    array = array.astype(np.result_type(array, np.array(usual)))
+    array.flags.writeable = False
+    return array if array.ndim else array.item()

@@ -1,0 +1,1 @@
+"""A `gymnasium.vector.VectorEnv` as the task: one call advances the episodes of many candidates."""

@@ -1,0 +1,1 @@
+"""Training on a `CompiledEnv` at compiled speed: the user's own, and those of our classic-control presets."""

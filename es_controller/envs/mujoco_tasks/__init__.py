@@ -1,0 +1,106 @@
+"""Presets for Gymnasium's MuJoCo tasks. Those with `ars` began from the settings of Mania, Guy and Recht 2018."""
+
+from typing import Any
+
+from es_controller.envs.mujoco_tasks.aids import MujocoAids
+from es_controller.envs.mujoco_tasks.simulator import MujocoSimulator
+from es_controller.envs.presets import Preset
+from es_controller.envs.reward_aids import RewardAids
+from es_controller.envs.task import Task
+from es_controller.policies.family import NetworkHints
+
+_COMMON = {"optimizer": "ars", "episodes": 1, "sigma_decay": 1.0, "weight_decay": 0.0}
+
+
+def _preset(name: str, env_id: str, aids: MujocoAids, ignored: range = range(0), **settings: Any) -> Preset:
+    return Preset(
+        name,
+        env_id,
+        _COMMON | settings,
+        hints=NetworkHints(ignored_features=tuple(ignored)),
+        aids=RewardAids(aids.stall_steps, step_cost=aids.step_cost),
+        simulator=MujocoSimulator(aids, task=Task(env_id)),
+    )
+
+
+PRESETS = [
+    _preset(
+        "swimmer",
+        "Swimmer-v5",
+        MujocoAids(cheap_physics_until=70),
+        optimizer="cma",
+        population=16,
+        sigma=1.0,
+        averaging=3,
+        eval_every=10,
+        eval_episodes=8,
+        max_generations=90,
+    ),
+    _preset(
+        "hopper",
+        "Hopper-v5",
+        MujocoAids(step_cost=1.0, cheap_physics_until=300),
+        population=24,
+        sigma=0.025,
+        learning_rate=0.02,
+        learning_rate_decay=0.005,
+        averaging=15,
+        eval_every=25,
+        eval_episodes=16,
+        max_generations=350,
+    ),
+    _preset(
+        "half_cheetah",
+        "HalfCheetah-v5",
+        MujocoAids(stall_steps=150),
+        population=16,
+        sigma=0.03,
+        learning_rate=0.02,
+        learning_rate_decay=0.004,
+        max_steps=400,
+        averaging=30,
+        eval_every=40,
+        eval_episodes=20,
+        search_restarts=1,
+        max_generations=1450,
+    ),
+    _preset(
+        "walker2d",
+        "Walker2d-v5",
+        MujocoAids(step_cost=1.0, cheap_physics_until=1300),
+        population=80,
+        sigma=0.025,
+        learning_rate=0.03,
+        averaging=15,
+        eval_every=50,
+        eval_episodes=20,
+        search_restarts=2,
+        max_generations=1400,
+    ),
+    _preset(
+        "ant",
+        "Ant-v5",
+        MujocoAids(step_cost=1.0, cheap_physics_until=700),
+        ignored=range(27, 105),  # the contact forces
+        population=120,
+        sigma=0.025,
+        learning_rate=0.015,
+        max_steps=300,
+        averaging=15,
+        eval_every=50,
+        eval_episodes=20,
+        max_generations=750,
+    ),
+    _preset(
+        "humanoid",
+        "Humanoid-v5",
+        MujocoAids(step_cost=5.0, cheap_physics_until=550),
+        population=460,
+        sigma=0.0075,
+        learning_rate=0.02,
+        averaging=5,
+        eval_every=20,
+        eval_episodes=20,
+        max_generations=570,
+    ),
+]

@@ -1,0 +1,154 @@
+"""A `CompiledEnv` of the user's, and the plants of the classic-control presets."""
+
+import functools
+import re
+import types
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import plants
+import pytest
+from gymnasium.utils.env_checker import check_env
+from helpers import TESTS, TWO, outcome, run, summary
+
+import es_controller
+from es_controller.envs import tracing
+from es_controller.envs.compiled.translation import fingerprint
+from es_controller.envs.registry import presets
+from es_controller.envs.task import Task
+
+SHORT = "--population 8 --max-generations 10 --eval-episodes 4 --test-episodes 8"
+CLASSIC = ["cartpole", "pendulum", "acrobot", "mountain_car", "mountain_car_continuous"]
+
+
+@pytest.mark.filterwarnings("ignore:.*(infinity|render modes)")
+def test_it_is_a_gymnasium_environment_whose_constants_can_be_changed():
+    check_env(plants.Cart(gravity=3))
+    assert repr(plants.Cart(gravity=3).c.gravity) == "3.0"
+    with pytest.raises(TypeError, match=r"no constant gravty.*gravity"):
+        plants.Cart(gravty=3)
+
+
+@pytest.mark.parametrize(
+    "task", ["plants:Cart --env-arg gravity=3", "plants:ShortCart-v0", "plants:Dial --env-arg which=1"]
+)
+def test_the_fused_loop_gives_the_returns_of_the_python_face(task, es_train):
+    assert "on its compiled code" in es_train(f"{task} {SHORT} --workers 1 --out fused")
+    test = summary("fused")["test"]
+    assert test["simulator_returns"] == pytest.approx(test["returns"], abs=1e-6) and len(set(test["returns"])) > 1
+
+
+def test_the_same_bytes_on_any_ranks_across_a_resume_and_from_an_object():
+    run(f"es-train plants:Dial {SHORT} --workers 1 --out one")
+    run(f"es-train plants:Dial {SHORT} --max-generations 4 {TWO} --out two")
+    run("es-train --out two --resume --max-generations 10", ranks=3)
+    flags = {"population": 8, "max_generations": 10, "eval_episodes": 4, "test_episodes": 0, "workers": 1}
+    es_controller.train(plants.Dial, out="object", quiet=True, **flags)
+    assert outcome("one") == outcome("two") == outcome("object")
+
+
+def test_compiled_code_is_kept_until_a_helper_changes():
+    def stored():
+        return {path: path.stat().st_mtime_ns for path in Path("cache").rglob("*es_plant*.nbc")}
+
+    def test_of(name):
+        run(
+            f"es-train plant.py:Cart {SHORT} --workers 1 --out {name}",
+            env={"NUMBA_CACHE_DIR": str(Path("cache").absolute())},
+        )
+        return summary(name)["test"]
+
+    source = (TESTS / "plants.py").read_text()
+    Path("plant.py").write_text(source)
+    first, compiled = test_of("first"), stored()
+    assert compiled and test_of("again") == first and stored() == compiled
+    Path("plant.py").write_text(source.replace("10 * force", "4 * force"))
+    changed = test_of("changed")
+    assert changed["simulator_returns"] == pytest.approx(changed["returns"]) != first["returns"]
+
+
+def test_the_fingerprint_follows_every_value_that_the_code_reads():
+    def of(gain=1.0, table=(1, 2), mass=3, bias=0):
+        settings = types.ModuleType("settings")
+        settings.MASS = mass
+        scope = {"GAIN": gain, "TABLE": np.array(table), "settings": settings}
+        exec("def make(bias):\n return lambda x: GAIN * TABLE[0] * settings.MASS + bias", scope)
+        return fingerprint([scope["make"](bias)])
+
+    assert len({of(), of(), of(gain=2.0), of(table=(1, 3)), of(mass=4), of(bias=1)}) == 5
+
+
+@pytest.mark.parametrize(
+    ("name", "message", "line"),
+    [
+        ("NotNumeric", r"numba cannot compile .*polyval.*--simulator gymnasium", "np.polyval"),
+        ("Overrun", "IndexError", "observation[2, 0]"),
+        ("WithSelf", "needs a @staticmethod start", "def start(self"),
+        ("Unseeded", "Draw all random numbers from `rng`", None),
+    ],
+)
+def test_a_mistake_is_refused_in_one_message_with_its_line(name, message, line, es_train):
+    said = es_train(f"plants:{name} {SHORT} --out run", 2)
+    assert re.search(message, said) and len(said.splitlines()) == 1 and not Path("run").exists()
+    if line:
+        assert line in (TESTS / "plants.py").read_text().splitlines()[int(re.search(r"line (\d+)", said)[1]) - 1]
+
+
+def test_what_cannot_be_compiled_runs_as_python(es_train):
+    assert "compiled code" not in es_train(f"plants:NotNumeric {SHORT} --workers 1 --simulator gymnasium")
+    assert "does not cover OwnStep's own method step" in es_train("plants:OwnStep --dry-run")
+
+
+@pytest.mark.parametrize(("fault", "message"), [("overrun_at=25", "IndexError"), ("spin_at=25", "--episode-timeout")])
+def test_a_fault_that_only_training_reaches_ends_the_run_with_its_seed(fault, message):
+    flags = f"--env-arg {fault} --sigma 5 --max-generations 20 --episode-timeout 0.3"
+    said = run(f"es-train plants:Dial {flags}", 1, ranks=1)
+    assert message in said and re.search(r"seed \d+", said)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        *((name, {}) for name in CLASSIC),
+        ("cartpole", {"sutton_barto_reward": True}),
+        ("pendulum", {"g": 4, "max_episode_steps": 30}),
+        ("mountain_car", {"goal_velocity": 0.045}),
+    ],
+)
+def test_a_classic_plant_follows_gymnasium_to_the_end_of_an_episode(name, arguments):
+    task = Task(presets()[name].env_id, arguments)
+    lanes, env = presets()[name].simulator.for_task(task).features(), task.make()
+    for seed in range(5):
+        outputs = pumping(env, seed)
+        ours = tracing.trace_last_lane(lanes, env.observation_space, outputs, [seed])
+        assert tracing.first_difference(tracing.trace_gymnasium(env, outputs, seed), ours, 1e-3) is None
+
+
+def pumping(env, seed):
+    """Pushing along the last speed reaches the walls, the speed limits and the goals."""
+    observation, rows, ended = env.reset(seed=seed)[0], [], False
+    while not ended:
+        if isinstance(space := env.action_space, gymnasium.spaces.Discrete):
+            rows.append(np.eye(space.n, dtype="f")[action := (space.n - 1) * int(observation[-1] > 0)])
+        else:
+            rows.append(action := np.sign(observation[-1:] + 1e-9) * space.high)
+        observation, _, *ends, _ = env.step(action)
+        ended = any(ends)
+    return np.array([*rows, rows[-1]])
+
+
+def test_a_gymnasium_that_has_changed_is_trained_on_itself(es_train, monkeypatch):
+    kind = type(gymnasium.make("Pendulum-v1").unwrapped)
+    monkeypatch.setattr(kind, "__init__", functools.partialmethod(kind.__init__, g=9.0))
+    said = es_train("pendulum --dry-run")
+    assert "differ in the observation of step 2. Training on Gymnasium" in said and "population 24" in said
+
+
+def test_a_run_from_before_its_task_had_a_preset_goes_on_without_it(es_train, monkeypatch):
+    line = "MountainCarContinuous-v0 --population 4 --max-steps 9 --eval-episodes 1 --test-episodes 0 --workers 1"
+    with monkeypatch.context() as earlier:
+        earlier.delitem(presets(), "mountain_car_continuous")
+        es_train(f"{line} --max-generations 1")
+    said = es_train(f"{line} --max-generations 2 --resume")
+    assert "MountainCarContinuous-v0-1, resuming" in said and "fast simulator" not in said

@@ -1,0 +1,74 @@
+"""MuJoCo without Python in the loop."""
+
+import dataclasses
+from pathlib import Path
+
+import gymnasium
+import pytest
+from helpers import TWO, outcome, run, summary
+
+from es_controller.core.aids import NO_AIDS
+from es_controller.envs import tracing
+from es_controller.envs.registry import presets
+from es_controller.envs.task import Task
+
+pytest.importorskip("mujoco")
+
+NAMES = ["swimmer", "hopper", "half_cheetah", "walker2d", "ant", "humanoid"]
+SHORT = "--population 4 --max-generations 2 --eval-episodes 1 --test-episodes 2 --env-arg max_episode_steps=40"
+GOES_ON = {"terminate_when_unhealthy": False}
+
+
+def difference(name, arguments, aids=NO_AIDS):
+    task = Task(presets()[name].env_id, arguments)
+    env, simulator = task.make(), dataclasses.replace(presets()[name].simulator, aids=aids).for_task(task)
+    outputs, lanes = tracing.random_outputs(env.action_space, 120), simulator.features()
+    tracing.trace_last_lane(lanes, env.observation_space, outputs, [1])  # it must leave nothing behind
+    ours = tracing.trace_last_lane(lanes, env.observation_space, outputs)
+    return tracing.first_difference(tracing.trace_gymnasium(env, outputs), ours, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        *((name, {}) for name in NAMES),
+        *((name, {"exclude_current_positions_from_observation": False, "frame_skip": 3}) for name in NAMES),
+        ("swimmer", {"forward_reward_weight": 2.0, "ctrl_cost_weight": 0.3, "reset_noise_scale": 0.0}),
+        ("hopper", GOES_ON | {"healthy_state_range": (-3, 3), "healthy_reward": 2.5}),
+        ("walker2d", GOES_ON | {"healthy_angle_range": (-0.1, 0.1)}),
+        ("ant", GOES_ON | {"main_body": 2, "contact_force_range": (-0.5, 3), "healthy_z_range": (0.5, 0.7)}),
+        ("ant", {"include_cfrc_ext_in_observation": False}),
+        ("humanoid", GOES_ON | {"include_cinert_in_observation": False, "contact_cost_range": (0.001, 0.01)}),
+    ],
+)
+def test_observations_rewards_and_ends_are_those_of_gymnasium(name, arguments):
+    assert difference(name, arguments) is None
+
+
+def test_the_cheaper_integrator_is_for_training_on_the_usual_model_only():
+    aids = presets()["hopper"].simulator.aids
+    assert "differ" in difference("hopper", {}, aids)
+    usual = Path(gymnasium.__file__).parent / "envs/mujoco/assets/hopper.xml"
+    Path("mine.xml").write_text(usual.read_text().replace('gear="200.0"', 'gear="90.0"'))
+    assert Path("mine.xml").read_text() != usual.read_text()
+    assert difference("hopper", {"xml_file": str(Path("mine.xml").absolute())}, aids) is None
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_preset_trains_without_python_and_validates_on_the_true_physics(name, es_train):
+    assert "on MuJoCo without Python" in es_train(f"{name} {SHORT} --workers 1 --out run")
+    test = summary("run")["test"]
+    assert test["simulator_returns"] == pytest.approx(test["returns"], abs=1e-4)
+
+
+def test_the_same_bytes_on_any_ranks():
+    run(f"es-train hopper {SHORT} --workers 1 --out one")
+    run(f"es-train hopper {SHORT} {TWO} --out two")
+    assert outcome("one") == outcome("two")
+
+
+def test_what_it_cannot_honour_falls_back_and_says_so(es_train, monkeypatch):
+    assert "does not cover --info" in es_train("hopper --info x_velocity --dry-run")
+    monkeypatch.setattr("es_controller.envs.mujoco_tasks.lanes.library", object)
+    said = es_train("hopper --dry-run")
+    assert "cannot run this task (AttributeError" in said and "without Python" not in said

@@ -1,0 +1,44 @@
+"""A vector environment as the task."""
+
+import pytest
+from helpers import TWO, history, outcome, run, summary
+
+import es_controller
+
+SHORT = "--population 12 --episodes 3 --max-generations 5 --max-steps 60 --eval-episodes 5 --test-episodes 3"
+
+
+def returns(folder):
+    return [float(row["return_mean"]) for row in history(folder)]
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        "plants:Carts",
+        "plants:OnlyCarts-v0",
+        "plants:BothCarts-v0",
+        "plants:synchronous --env-arg num_envs=5 --env-arg mode=Disabled",
+        "plants:synchronous --env-arg mode=SameStep",
+    ],
+)
+def test_it_trains_in_batches_as_its_plain_twin_does(task, es_train):
+    said = es_train(f"{task} {SHORT} --workers 1 --out batched")
+    assert "in batches" in said and "Warning" not in said
+    es_train(f"plants:PlainCart {SHORT} --workers 1 --out plain")
+    assert returns("batched") == pytest.approx(returns("plain"))
+    assert summary("batched")["test"]["returns"] == pytest.approx(summary("plain")["test"]["returns"])
+
+
+def test_the_same_bytes_on_any_ranks_and_its_info_is_recorded():
+    run(f"es-train plants:Carts {SHORT} --workers 1 --out one")
+    run(f"es-train plants:Carts {SHORT} {TWO} --out two")
+    assert outcome("one") == outcome("two")
+    assert 0 < float(history("one")[-1]["info_is_success"]) < 1
+    assert es_controller.evaluate("one", episodes=3, workers=1, quiet=True).returns == summary("one")["test"]["returns"]
+
+
+def test_a_result_that_depends_on_its_place_is_warned_of_or_avoided(es_train):
+    assert "depends on its place in the batch" in es_train("plants:Carts --env-arg one_generator=true --dry-run")
+    said = es_train("plants:MixedCarts-v0 --dry-run")
+    assert "whose episodes differ from the plain one's" in said and "in batches" not in said
