@@ -10,6 +10,8 @@ from benchmarks import many_ranks, own_parts, scaling, scores, speed, world_mode
 SECTIONS = {
     "steps": speed.car_racing_steps,
     "overhead": speed.overhead,
+    "own-plant": speed.own_plant,
+    "mujoco": speed.mujoco_steps,
     "own-model": own_parts.model_overhead,
     "bbob": own_parts.bbob,
     "minimize-ranks": own_parts.two_workers,

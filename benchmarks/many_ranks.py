@@ -65,7 +65,14 @@ class _Instant:
 
 def _serial_seconds():
     """Of the real trainer, in one generation."""
-    flags = {"population": RANKS, "episodes": EPISODES_A_RANK, "max_generations": 40, "replay": 0, "test_episodes": 0}
+    flags = {
+        "population": RANKS,
+        "episodes": EPISODES_A_RANK,
+        "max_generations": 40,
+        "replay": 0,
+        "eval_every": 1000,
+        "test_episodes": 0,
+    }
     plan, evaluator = make_plan(Request.read({"task": "car_racing", **flags}), None, free_memory), _Instant()
     with tempfile.TemporaryDirectory() as folder:
         seconds = Trainer(plan, RunFolder(Path(folder)), evaluator, Console(quiet=True), 0).train()["seconds"]

@@ -16,15 +16,19 @@ from es_controller.formats.policy_file import read_policy
 BEST_PUBLISHED, TRACKS = 914, 2000
 # The median test score to reach, and the minutes for it.
 TARGETS = {
-    "cartpole": (475, 1),
-    "pendulum": (-170, 1),
-    "acrobot": (-100, 1),
-    "mountain_car": (-110, 1),
+    "cartpole": (485, 0.05),
+    "pendulum": (-147, 0.05),
+    "acrobot": (-89, 0.05),
+    "mountain_car": (-103, 0.05),
+    "mountain_car_continuous": (90, 0.05),
     "lunar_lander": (270, 3),
     "bipedal_walker": (300, 15),
-    "swimmer": (350, 2),
-    "hopper": (3000, 10),
-    "half_cheetah": (4800, 10),
+    "swimmer": (360, 0.5),
+    "hopper": (3400, 2),
+    "half_cheetah": (5300, 3),
+    "walker2d": (4000, 15),
+    "ant": (3500, 15),
+    "humanoid": (6000, 45),
 }
 
 

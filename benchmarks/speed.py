@@ -124,6 +124,50 @@ def sweep_of_short_runs(options):
     print(f"40 runs: {swept:.1f} s as a sweep, {looped:.1f} s in a loop (a quarter: {verdict(swept <= looped / 4)})")
 
 
+def _micros_a_step(task, episodes, params=None, **flags):
+    """Of training episodes, through an evaluator, with the policy."""
+    plan = make_plan(Request.read({"task": task, **flags}), None, free_memory)
+    architecture, evaluator = plan.architecture, LocalEvaluator(plan.problem())
+    params = np.zeros(architecture.parameter_count, "f") if params is None else np.array(params, "f")
+    normaliser = np.repeat([[0], [1]], architecture.feature_count, axis=1).astype("f")
+    batch = Batch(Purpose.TRAINING, episodes, dict.fromkeys(range(episodes), params), [10**8], normaliser, 10**6)
+    seconds = []
+    for _ in range(3):
+        began, steps = time.process_time(), evaluator.evaluate(batch).table[:, STEPS].sum()
+        seconds.append(time.process_time() - began)
+    return min(seconds) / steps * 1e6, int(steps) // episodes
+
+
+def own_plant(options):
+    balancing, file = [0.1, 0.3, 3, 1, 0], "tests/plants.py"
+    plain = _micros_a_step(f"{file}:PlainCart", 8, balancing)[0]
+    for name, episodes, target in (("Cart", 500, 100), ("Carts", 128, 10)):
+        micros = _micros_a_step(f"{file}:{name}", episodes, balancing)[0]
+        met = verdict(plain / micros >= target)
+        print(f"{name}: {micros:.2f} us a step against {plain:.1f}: {plain / micros:.0f}x ({target}x: {met})")
+    for name in ("cartpole", "pendulum", "acrobot", "mountain_car"):
+        (fast, steps), slow = _micros_a_step(name, 500), _micros_a_step(name, 10, simulator="gymnasium")[0]
+        print(f"{name}, episodes of {steps} steps: {fast:.2f} us a step against {slow:.1f}: {slow / fast:.0f}x")
+
+
+def mujoco_steps(options):
+    """On the true physics, with no action. The bare loop also pays for the same resets."""
+    import mujoco
+
+    for name in ("swimmer", "hopper", "half_cheetah", "walker2d", "ant", "humanoid"):
+        (ours, steps), theirs = _micros_a_step(name, 2), _micros_a_step(name, 2, simulator="gymnasium")[0]
+        env, seconds = gymnasium.make(presets()[name].env_id).unwrapped, []
+        for _ in range(5):
+            began = time.process_time()
+            env.reset(seed=10**8)
+            mujoco.mj_step(env.model, env.data, nstep=steps * env.frame_skip)
+            seconds.append(time.process_time() - began)
+        bare = min(seconds) / steps * 1e6
+        print(
+            f"{name}: {ours:.0f} us, bare {bare:.0f}, on Gymnasium {theirs:.0f} (1.1x: {verdict(ours <= 1.1 * bare)})"
+        )
+
+
 def bare_loop(env):
     action = env.action_space.sample()
     env.reset(seed=0)

@@ -118,6 +118,7 @@ class EpisodeSettings(Group):
 class EvaluationSettings(Group):
     eval_every: int = setting(10, EVALUATION, whole(1), "N", "generations between validations")
     eval_episodes: int = setting(32, EVALUATION, whole(1, MAX_EVALUATION_EPISODES), "N", "episodes of each validation")
+    eval_doubling: bool = setting(False, TUNING, switch, "0|1", "validate whenever the run has doubled in length")
     test_episodes: int = setting(
         100, EVALUATION, whole(0, MAX_EVALUATION_EPISODES), "N", "episodes at the end; 0 for none"
     )

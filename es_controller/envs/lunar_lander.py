@@ -22,6 +22,7 @@ PRESETS = [
         replay=0.4,
         eval_every=40,
         eval_episodes=60,
+        search_restarts=2,
         target_return=280,
         max_generations=480,
     ),

@@ -102,7 +102,9 @@ def describe_search(plan: Plan) -> str:
 
 def _validation(plan: PolicyPlan) -> str:
     evaluation, where = plan.settings.evaluation, plan.environments.validation.label
-    text = f"{counted(evaluation.eval_episodes, 'episode')} every {counted(evaluation.eval_every, 'generation')}"
+    first, text = evaluation.eval_every, counted(evaluation.eval_episodes, "episode")
+    doubling = f" after generations {first}, {2 * first}, {4 * first} and so on"
+    text += doubling if evaluation.eval_doubling else f" every {counted(first, 'generation')}"
     text += _cut(plan.training_task)
     return text if where == plan.environments.training.label else f"{text}, {where}"
 

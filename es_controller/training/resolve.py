@@ -37,6 +37,8 @@ def for_new_run(
     base |= family.defaults(own)
     if "episodes" in given:
         base.pop("episode_ramp", None)
+    if given.keys() & {"eval_every", "patience", "target_return", "search_restarts"}:  # these need regular validations
+        base.pop("eval_doubling", None)
     if given.get("recurrent") and not base.get("hidden"):
         base["hidden"] = (_RECURRENT_UNITS,)
     return overlay(base, given) | {"task": preset.name, "simulator": simulator} | _fixed_by(initial, given)

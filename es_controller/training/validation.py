@@ -20,7 +20,8 @@ class Validator:
         self.cut_episodes = 0  # of the last validation, by our step limit
 
     def is_due(self, generation: int) -> bool:
-        return generation % self._settings.eval_every == 0
+        intervals, rest = divmod(generation, self._settings.eval_every)
+        return not rest and (not self._settings.eval_doubling or intervals.bit_count() == 1)
 
     def validate(self, state: TrainingState) -> Snapshot:
         """The current policy with its score. It updates the best, and the counters of patience and the target."""

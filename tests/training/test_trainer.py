@@ -60,6 +60,11 @@ def test_it_trains_validates_when_due_and_at_the_end_and_then_tests():
     assert summary["test"]["mean"] == read_policy("run").params.sum() > 0.1
 
 
+def test_validations_can_come_at_doubling_intervals():
+    trainer_for(uphill, max_generations=20, eval_doubling=True)[0].train()
+    assert [row["generation"] for row in history("run") if row["eval_return"]] == ["2", "4", "8", "16"]
+
+
 def test_the_policy_that_validates_best_is_kept_and_tested():
     trainer, evaluator = trainer_for(validating_at(1, 5, np.nan, 2), max_generations=8)
     assert trainer.train()["best_eval_return"] == 5

@@ -24,6 +24,7 @@ PRESET = Preset(
         "averaging": 40,
         "eval_every": 50,
         "eval_episodes": 100,
+        "search_restarts": 1,
         "max_generations": 1200,
     },
     variants={

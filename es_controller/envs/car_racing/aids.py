@@ -9,7 +9,7 @@ from es_controller.core.aids import Aids, PlayedEpisode, Verdict
 class CarAids(Aids):
     stall_steps: int | None = 40  # without a new tile
     steering_noise: float = 0.1  # standard deviation; it teaches the policy to recover
-    track_choices: int = 20  # the most twisted of these is driven; half of all crashes are on a tenth of the tracks
+    track_choices: int = 30  # the most twisted of these is driven; half of all crashes are on a tenth of the tracks
     missed_tile_penalty: float = 20.0  # a missed tile takes only 3 from a cut-off episode, but 35 from a full one
     # The next two grow to their full size by this generation. Early on they only slow the search.
     strict_from: int = 200

@@ -47,6 +47,7 @@ PRESETS = [
         averaging=15,
         eval_every=25,
         eval_episodes=16,
+        search_restarts=1,
         max_generations=350,
     ),
     _preset(
