@@ -27,7 +27,7 @@ from es_controller.training.scoring import Scoring
 from es_controller.ui.console import Console
 
 # With the module that each brings.
-_EXTRAS = {"mujoco": "mujoco", "onnx": "onnx", "tensorboard": "tensorboard", "world-model": "torch"}
+_EXTRAS = {"mujoco": "mujoco", "onnx": "onnx", "tensorboard": "tensorboard", "tune": "optuna", "world-model": "torch"}
 _ASK_LIBRARY = "from es_controller.evaluators.mpi.link import library_name; print(library_name())"
 
 
@@ -108,6 +108,8 @@ def _exchange(mpirun: Mpirun, stop: StopRequest) -> Check:
 
 def _simulator_check() -> Check:
     simulators = {preset.env_id: preset.simulator for preset in with_simulators() if preset.simulator}
+    # The others are checked at the start of a run, which falls back to Gymnasium by itself.
+    simulators = {env_id: simulator for env_id, simulator in simulators.items() if not simulator.is_optional}
     for env_id, simulator in simulators.items():
         try:
             difference = simulator.disagreement()

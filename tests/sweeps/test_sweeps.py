@@ -1,5 +1,6 @@
 """es-sweep with real workers, real signals and real mpirun."""
 
+import contextlib
 import csv
 import json
 import shutil
@@ -33,7 +34,8 @@ def alone(tmp_path_factory):
     folder = tmp_path_factory.mktemp("alone")
     for name in NAMES:
         optimizer, seed = name.removeprefix("optimizer-").split("_seed-")
-        run(f"es-train {SMALL} -o {optimizer} --seed {seed} --workers 1 --out {folder / name}")
+        with contextlib.chdir(folder):
+            run(f"es-train {SMALL} -o {optimizer} --seed {seed} --workers 1 --out {name}")
     return outcomes(folder)
 
 
