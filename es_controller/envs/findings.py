@@ -22,6 +22,7 @@ class Findings:
     construction_seconds: float
     # The rest is known only if it was stepped.
     step_seconds: float | None = None
+    episode_seconds: float | None = None  # roughly, with a trained policy
     first_episode_steps: int = 0
     ends_by_itself: bool = False
     stacked_frames: bool = False

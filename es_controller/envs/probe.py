@@ -35,6 +35,7 @@ _FIRST_SEED, _SECOND_SEED = TEST_SEEDS, TEST_SEEDS + 1
 _SEARCH_SECONDS = 30.0  # for the end of an environment with no time limit
 _BRIEF_STEPS, _BRIEF_SECONDS = 200, 0.5  # of an episode that is compared with another
 _ACTIONS_DRAWN = 2000  # later ones are taken from those, as a space samples more slowly than a simple plant steps
+_USUAL_STEPS = 200
 _TIMINGS, _SURELY_COSTLY_SECONDS = 4, 0.1
 
 Report = Callable[..., None]
@@ -100,7 +101,9 @@ def _first_episode(env: gymnasium.Env, request: ProbeRequest, has_time_limit: bo
             conventions.check_observation(env.observation_space, observation)
         if count >= LONGEST_EPISODE or time.monotonic() - began > (_SEARCH_SECONDS if searching else _BRIEF_SECONDS):
             break
-    report(step_seconds=(time.monotonic() - began) / count)
+    step_seconds = (time.monotonic() - began) / count
+    trained_steps = max(count, min(_USUAL_STEPS, 5 * count))  # a random policy often fails early
+    report(step_seconds=step_seconds, episode_seconds=step_seconds * trained_steps)
     if searching:
         report(ends_by_itself=ended, first_episode_steps=count)
 

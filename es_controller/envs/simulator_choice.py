@@ -21,7 +21,10 @@ def choose_simulator(preset: Preset, given: Mapping[str, Any], notes: list[str])
     """The value of --simulator: "fast" if the user allows it and the task's arguments are covered."""
     if not preset.simulator:
         if given.get("simulator") == "fast":
-            raise UsageError(f"There is no fast simulator for {preset.name}. Leave out --simulator.")
+            raise UsageError(
+                f"There is no fast simulator for {preset.name}, only for a CompiledEnv, a VectorEnv and the presets "
+                f"{', '.join(each.name for each in with_simulators())}. Leave out --simulator."
+            )
         return "gymnasium"
     if given.get("simulator") == "gymnasium":
         return "gymnasium"

@@ -18,7 +18,6 @@ class MirroredCma(GaussianSearch):
     name = "mirrored-cma"
     saved: ClassVar[tuple[str, ...]] = (*GaussianSearch.saved, "sigma_path", "covariance_path")
     sigma_per_parameter = grows_at_a_restart = True
-    minimum_population = 4
 
     def __init__(
         self,

@@ -28,8 +28,10 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def write_atomically(path: Path, content: bytes | memoryview, keep_old_as: Path | None = None) -> None:
+    """`keep_old_as` lies in the same folder. If another folder takes that one's name meanwhile, it is left alone."""
     temporary = temporary_name(path)
-    with writing(path):
+    with writing(path), contextlib.ExitStack() as stack:
+        stack.callback(os.close, folder := os.open(path.parent, os.O_RDONLY))
         try:
             with temporary.open("wb") as file:
                 file.write(content)
@@ -39,11 +41,7 @@ def write_atomically(path: Path, content: bytes | memoryview, keep_old_as: Path 
             temporary.unlink(missing_ok=True)
             raise
         if keep_old_as and path.exists():
-            path.replace(keep_old_as)
-        temporary.replace(path)
-    with contextlib.suppress(OSError):  # some network file systems cannot sync a folder
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
+            os.replace(path.name, keep_old_as.name, src_dir_fd=folder, dst_dir_fd=folder)
+        os.replace(temporary.name, path.name, src_dir_fd=folder, dst_dir_fd=folder)
+        with contextlib.suppress(OSError):  # some network file systems cannot sync a folder
             os.fsync(folder)
-        finally:
-            os.close(folder)

@@ -59,7 +59,8 @@ def for_resumed_run(request: Request, folder: RunFolder, checkpoint: Checkpoint 
     stored, given = _stored_settings(folder, checkpoint, notes), request.settings
     if "task" in given:
         asked, own = preset_in(stored | given), preset_in(stored, is_stored=True)
-        given["task"] = own.name if asked.env_id == own.env_id else asked.name
+        began_without_its_preset = asked.env_id == own.env_id and asked.name != own.name
+        given["task"] = own.name if began_without_its_preset else asked.name
     if given.get("simulator") not in (None, stored.get("simulator")):  # as it would be resolved, fallback included
         given["simulator"] = choose_simulator(preset_in(stored), stored | given, [])
     if json.dumps(given.get("env_arg"), sort_keys=True) == json.dumps(stored.get("env_arg"), sort_keys=True):

@@ -8,8 +8,6 @@ from es_controller.envs.inspection import inspect_task
 from es_controller.envs.registry import presets
 from es_controller.envs.task import Task
 
-_USUAL_STEPS = 200
-
 
 class TaskChecks:
     """One instance makes each check once, so the plans of a sweep share theirs."""
@@ -24,10 +22,7 @@ class TaskChecks:
         return self._findings[key]
 
     def episode_seconds(self, task: Task, findings: Findings) -> float | None:
-        """Roughly. A trained policy's episodes are often longer than the random one that was tried."""
-        if findings.step_seconds is None:
-            findings = self.findings(task, thorough=True)
-        return findings.step_seconds and findings.step_seconds * max(findings.first_episode_steps, _USUAL_STEPS)
+        return findings.episode_seconds or self.findings(task, thorough=True).episode_seconds
 
     def disagreement(self, simulator: Simulator) -> str | None:
         if (key := pickle.dumps(simulator)) not in self._disagreements:

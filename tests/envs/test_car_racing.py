@@ -170,7 +170,7 @@ def test_a_result_does_not_depend_on_what_ran_before():
     architecture = NetworkArchitecture(
         describe_observations(env.observation_space), describe_actions(env.action_space), (4,), True
     )
-    vectors = dict(enumerate(rng.normal(0, 0.05, (3, architecture.parameter_count)).astype("f")))
+    vectors = dict(enumerate(rng.normal(0, 0.5, (3, architecture.parameter_count)).astype("f")))
     batch = Batch(Purpose.TRAINING, 3, vectors, [7, 8, 9], np.array([[128.0] * 256, [0.02] * 256], "f"))
     together = run_whole(simulated("car_racing", architecture), batch).table
     problem = simulated("car_racing", architecture)

@@ -87,6 +87,8 @@ def test_an_episode_does_not_depend_on_the_other_lanes(build):
 
 
 @pytest.mark.parametrize("preset", with_simulators(), ids=lambda preset: preset.name)
-def test_a_simulator_agrees_with_gymnasium_and_covers_no_unknown_argument(preset):
+def test_a_simulator_agrees_with_gymnasium_and_ignores_no_unknown_argument(preset):
     assert preset.simulator.disagreement() is None
-    assert preset.simulator.uncovered_arguments({"unheard_of": 1}) == ["unheard_of"]
+    if preset.simulator.uncovered_arguments({"unheard_of": 1}) != ["unheard_of"]:
+        with pytest.raises(Exception, match="unheard_of"):  # then it must hand the argument to Gymnasium
+            preset.simulator.for_task(Task(preset.env_id, {"unheard_of": 1})).features()

@@ -27,7 +27,7 @@ def test_a_forked_run_has_a_clean_log_and_one_line_about_root(undisturbed):
     printed = run(f"es-train {RUN} --workers 3 --oversubscribe", env={"PATH": "/usr/bin:/bin"})
     assert printed.count("--allow-run-as-root") == find_mpirun().lifts_root_refusal
     known = "Task|Policy|Search|Aids|Episodes|Validation|Test|Stop|Workers|Run|generation|Train|Ranks|Score|"
-    known += "See it|Advice| {11}"
+    known += "Restarts   up to|See it|Advice| {11}"
     assert [line for line in printed.splitlines() if not re.match(known, line)] == []
     assert printed == Path("run/train.log").read_text()
     assert outcome("run") == undisturbed

@@ -64,7 +64,9 @@ def test_an_outcome_does_not_depend_on_what_else_the_job_holds_or_what_ran_befor
     problem, batch = case
     together = run_whole(problem, batch)
     alone = [problem.run(Job(batch, range(number, number + 1)), Unwatched()) for number in reversed(range(15))][::-1]
-    assert len(set(together.table[:, RETURN])) > 5
+    # Where each step pays -1 until a distant goal, only the sums of the observations tell the episodes apart.
+    assert len(set(together.table[:, RETURN])) > 5 or (together.table[:, RETURN] <= 1 - together.table[:, STEPS]).all()
+    assert together.extras[0].tobytes() != together.extras[4].tobytes()
     assert together.table.tobytes() == np.vstack([each.table for each in alone]).tobytes()
     assert sorted(together.extras) == [0, 4]
     for number, sums in together.extras.items():

@@ -44,10 +44,10 @@ def start(folder, flags, stop_at=None, kill_at=None):
     batches, steps = itertools.count(), itertools.count()
 
     def mortal(function):
-        def call(*arguments):
+        def call(*arguments, **keywords):
             if kill_at is not None and next(steps) >= kill_at:
                 raise Killed
-            return function(*arguments)
+            return function(*arguments, **keywords)
 
         return call
 
@@ -69,7 +69,7 @@ def start(folder, flags, stop_at=None, kill_at=None):
         mock.patch.object(command, "_review", lambda *_: []),
         mock.patch("es_controller.training.writer._AT_STAKE_SECONDS", 0),
         mock.patch("os.fsync", mortal(lambda _: None)),
-        mock.patch("pathlib.Path.replace", mortal(Path.replace)),
+        mock.patch("os.replace", mortal(os.replace)),
         contextlib.suppress(Killed),
     ):
         command.run_training(JUMPY | flags | {"out": folder}, StopRequest())

@@ -109,7 +109,9 @@ def flat(batch, params, seed):
 
 @pytest.mark.parametrize(("optimizer", "populations"), [("cma", [6, 12, 24]), ("openes", [6, 6, 6])])
 def test_a_stalled_search_starts_afresh_as_often_as_allowed(optimizer, populations):
-    trainer, evaluator = trainer_for(flat, optimizer=optimizer, max_generations=140, search_restarts=2)
+    trainer, evaluator = trainer_for(
+        flat, optimizer=optimizer, learning_rate=0.03, max_generations=140, search_restarts=2
+    )
     summary = trainer.train()
     batches = with_purpose(Purpose.TRAINING, evaluator)
     assert (summary["search_restarts"], summary["restarts"], summary["generations"]) == (2, 0, 140)

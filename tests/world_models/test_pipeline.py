@@ -154,7 +154,7 @@ def test_car_racing_is_collected_alike_by_any_number_of_workers_and_from_a_polic
         (f"{GLIDER} --out m.h5 --size huge", 2, "compact, paper"),
         (f"{GLIDER} --out m.h5 --frames 1e12", 2, "100,000,000"),
         (f"{GLIDER} --out m.h5 --policy car_racing", 2, "other observations"),
-        (f"{GLIDER} --out m.h5 --simulator fast", 2, "only for bipedal_walker and car_racing"),
+        (f"{GLIDER} --out m.h5 --simulator fast", 2, "no fast simulator for toy_envs:Glider-v0, only for"),
         (f"{GLIDER} --out m.h5 --env-arg fault=raise", 1, "ZeroDivisionError: the glider broke"),
         (f"{GLIDER} --out m.h5 --env-arg fault=exit", 1, "3 failures in a row with no progress"),
     ],

@@ -3,6 +3,7 @@
 import ctypes
 import math
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -97,6 +98,16 @@ def advance(world: World, outputs: np.ndarray, results: np.ndarray) -> None:
     progress.earned += reward
     results[0].reward, results[0].ended = reward, rules.ends_when_unhealthy and not is_healthy
     results[0].progressed, progress.highest = progress.earned > progress.highest, max(progress.highest, progress.earned)
+
+
+def _pass_on(warning: str) -> None:
+    """MuJoCo itself would print it each time, and write a log into the user's folder."""
+    if "is deprecated" not in warning:  # that is about Gymnasium's model files, and nothing that a user can mend
+        warnings.warn(f"MuJoCo: {warning}", stacklevel=1)
+
+
+if mujoco.get_mju_user_warning() is None:
+    mujoco.set_mju_user_warning(_pass_on)
 
 
 def library() -> ctypes.CDLL:

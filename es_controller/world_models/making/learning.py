@@ -1,5 +1,6 @@
 """The stages that need torch: train the VAE, encode the episodes, train the MDN-RNN."""
 
+import contextlib
 from collections.abc import Iterator
 
 import numpy as np
@@ -22,25 +23,34 @@ _ENCODED_AT_ONCE = 250
 _MAX_STARTS = 1000
 
 
+@contextlib.contextmanager
+def rounding_tiny_numbers_to_zero() -> Iterator[None]:
+    """Tiny gradients would slow the CPU many times over. The mode holds for all arithmetic, so it is ended again."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
 class Learner:
     def __init__(self, recipe: Recipe, work: WorkFolder, threads: int) -> None:
-        self._recipe, self._workshop = recipe, work
+        self._recipe, self._work = recipe, work
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         torch.set_num_threads(threads)
-        torch.set_flush_denormal(True)  # tiny gradients would slow the CPU many times over
         torch.manual_seed(recipe.seed)
         self.vae = Vae(recipe.layers, picture_channels(recipe.observations)).to(self.device)
         self.rnn = MdnRnn(recipe.layers, output_count(recipe.actions)).to(self.device)
 
     def train_vae(self, stage: Stage) -> dict[str, Figures]:
-        recipe, work = self._recipe, self._workshop
+        recipe, work = self._recipe, self._work
         self.vae.start_from(self._pictures(load(work.episodes(0))["frames"][::10]))
         amount = recipe.shards, _VAE_SHARDS, recipe.vae_epochs, recipe.layers.vae_learning_rate
         return fit(self.vae, FitPlan(work.vae, recipe.seed, seeds.Stream.VAE, *amount), self._picture_batches, stage)
 
     @torch.no_grad()
     def encode(self, stage: Stage) -> None:
-        recipe, work = self._recipe, self._workshop
+        recipe, work = self._recipe, self._work
         for shard in range(recipe.shards):
             if not work.latents(shard).exists():
                 stage.advance(shard / recipe.shards, f"file {shard + 1:,} of {recipe.shards:,}")
@@ -56,7 +66,7 @@ class Learner:
         sample = self._series(list(range(min(recipe.shards, _RNN_SHARDS))))
         self.rnn.start_from(sample["latents"][:, 1], sample["actions"], sample["rewards"])
         amount = recipe.shards, _RNN_SHARDS, recipe.rnn_epochs, _RNN_LEARNING_RATE
-        plan = FitPlan(self._workshop.rnn, recipe.seed, seeds.Stream.RNN, *amount)
+        plan = FitPlan(self._work.rnn, recipe.seed, seeds.Stream.RNN, *amount)
         return fit(self.rnn, plan, self._sequence_batches, stage)
 
     def model(self) -> WorldModel:
@@ -71,13 +81,13 @@ class Learner:
         return torch.from_numpy(frames).to(self.device) / 255
 
     def _picture_batches(self, shards: list[int], rng: np.random.Generator) -> Iterator:
-        frames = np.concatenate([load(self._workshop.episodes(shard))["frames"] for shard in shards])
+        frames = np.concatenate([load(self._work.episodes(shard))["frames"] for shard in shards])
         order = rng.permutation(len(frames))
         for first in range(0, len(frames), _VAE_BATCH):
             yield first / len(frames), (self._pictures(frames[order[first : first + _VAE_BATCH]]),)
 
     def _series(self, shards: list[int]) -> dict[str, torch.Tensor]:
-        files = [load(self._workshop.latents(shard)) for shard in shards]
+        files = [load(self._work.latents(shard)) for shard in shards]
         joined = {name: np.concatenate([file[name] for file in files]) for name in files[0]}
         return {name: torch.from_numpy(array).to(self.device) for name, array in joined.items()}
 

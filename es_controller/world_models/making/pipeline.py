@@ -112,14 +112,15 @@ def _collect(recipe: Recipe, work: WorkFolder, run_on_ranks: RunOnRanks, stage: 
 
 
 def _learn(recipe: Recipe, work: WorkFolder, workers: int, stage: Callable[[str], Stage]) -> None:
-    from es_controller.world_models.making.learning import Learner  # only now: torch takes seconds and 200 MB
+    from es_controller.world_models.making import learning  # only now: torch takes seconds and 200 MB
 
-    learner = Learner(recipe, work, workers)
-    on = " (GPU)" if learner.device.type == "cuda" else ""
-    figures = {"vae": learner.train_vae(stage("VAE" + on))}
-    learner.encode(stage("Encoding"))
-    figures["rnn"] = learner.train_rnn(stage("RNN" + on))
-    model, episodes = learner.model(), load(work.episodes(0))
-    write_atomically(work.reconstructions, gallery.reconstructions_png(model, episodes))
-    write_atomically(work.dream, gallery.dream_png(model, episodes))
+    with learning.rounding_tiny_numbers_to_zero():
+        learner = learning.Learner(recipe, work, workers)
+        on = " (GPU)" if learner.device.type == "cuda" else ""
+        figures = {"vae": learner.train_vae(stage("VAE" + on))}
+        learner.encode(stage("Encoding"))
+        figures["rnn"] = learner.train_rnn(stage("RNN" + on))
+        model, episodes = learner.model(), load(work.episodes(0))
+        write_atomically(work.reconstructions, gallery.reconstructions_png(model, episodes))
+        write_atomically(work.dream, gallery.dream_png(model, episodes))
     write_world_model(work.out, model, {"recipe": recipe.as_table(), "figures": figures, "versions": versions()})
