@@ -39,17 +39,22 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(**options)(function))
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, forceinline: bool = False) -> Function:
     """`@kernel` compiles a function that Python calls, and keeps the result on disk."""
     # numba reads the folder when it decorates; the user's own kernels keep theirs.
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
     try:
-        compiled = numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+        compiled = numba.njit(cache=True, forceinline=forceinline, no_cfunc_wrapper=True, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = theirs
     if cache := getattr(compiled, "_cache", None):
         cache.load_overload = functools.partial(_load_without_the_compiler, cache.load_overload)
     return cast(Function, compiled)
+
+
+def inlined_kernel(function: Function) -> Function:
+    """A kernel that other kernels take in whole, as passing it many arrays would cost as much as its body."""
+    return kernel(function, forceinline=True)
 
 
 def _load_without_the_compiler(load: Callable[..., Any], signature: Any, context: Any) -> Any:
@@ -80,7 +85,8 @@ def cache_folder() -> Path:
     """
     sources = (b"".join(map(Path.read_bytes, sorted(part.rglob("*.py")))) for part in sorted(_PACKAGE.glob("[!_]*/")))
     cpu = f"{llvm.get_host_cpu_name()} {get_host_cpu_features()}".encode()
-    name = "kernels-" + hashlib.sha256(cpu + b"".join(text for text in sources if b"@kernel" in text)).hexdigest()[:16]
+    with_kernels = b"".join(text for text in sources if b"@kernel" in text or b"@inlined_kernel" in text)
+    name = "kernels-" + hashlib.sha256(cpu + with_kernels).hexdigest()[:16]
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "es-controller"
     for root in filter(None, (os.environ.get("NUMBA_CACHE_DIR"), str(_PACKAGE / "__pycache__"), str(user_cache))):
         with contextlib.suppress(OSError):

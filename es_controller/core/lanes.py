@@ -87,6 +87,7 @@ spread = _unary(lambda builder, a: a)  # one number in every lane
 floor = _unary(_llvm("floor"))
 magnitude = _unary(_llvm("fabs"))
 total = _unary(_sum, types.float32)
+first_lane = _unary(lambda builder, a: builder.extract_element(a, _INT(0)), types.float32)
 # A NaN in either argument gives the second.
 lower = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 higher = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))

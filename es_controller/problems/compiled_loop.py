@@ -17,9 +17,16 @@ import numpy as np
 from es_controller.core import aids
 from es_controller.core.aids import Aids, PlayedEpisode
 from es_controller.core.environment import STEP_RESULT, CompiledEnvironment, EpisodeStart, LaneEnvironment
-from es_controller.core.jit import aligned_zeros, for_types_of, inlined, kernel
+from es_controller.core.jit import aligned_zeros, for_types_of, inlined, inlined_kernel, kernel
 from es_controller.core.problem import Batch, Episode, Watcher
-from es_controller.policies.forward import Wiring, add_to_sums, forward, new_activity
+from es_controller.policies.forward import (
+    Wiring,
+    add_to_sums,
+    forward,
+    forward_small_and_linear,
+    is_small_and_linear,
+    new_activity,
+)
 from es_controller.policies.network import NetworkArchitecture
 
 _COMPILED_STEPS_AT_ONCE = 10_000  # between two signs of life
@@ -66,19 +73,23 @@ def _episode_loop(environment: Any) -> Callable[..., bool]:
     return play
 
 
-@kernel
+@inlined_kernel
 def _act(wiring: Wiring, normaliser: np.ndarray, rows: _Rows) -> None:
     for lane in range(len(rows.tallies)):
         features, outputs = rows.features[lane], rows.outputs[lane]
         if rows.tallies[lane].observed:
             add_to_sums(rows.sums[lane], features)
-        if not forward(wiring, rows.params[lane], normaliser, features, rows.activity[lane], outputs):
+        if is_small_and_linear(wiring):
+            finite = forward_small_and_linear(wiring.output_table, rows.params[lane], normaliser, features, outputs)
+        else:
+            finite = forward(wiring, rows.params[lane], normaliser, features, rows.activity[lane], outputs)
+        if not finite:
             rows.tallies[lane].not_finite = True
             for unit in range(len(outputs)):  # no environment is handed a NaN
                 outputs[unit] = 0
 
 
-@kernel
+@inlined_kernel
 def _count(results: np.ndarray, tallies: np.ndarray, limits: _Limits) -> bool:
     any_over = False
     for lane in range(len(tallies)):
@@ -119,7 +130,7 @@ class CompiledLoop:
         for episode in episodes:
             watcher.episode_begins(episode.seed)
         environment.start([EpisodeStart(each.seed, limits.steps, batch.generation) for each in episodes])
-        rows, normaliser = self._fresh_rows(episodes), np.require(batch.normaliser, np.float32, ["C", "W"])
+        rows, normaliser = self._fresh_rows(episodes), np.array(batch.normaliser, np.float32, order="C")
         while True:
             self._until_one_ends(rows, normaliser, limits, watcher)
             going_on = []

@@ -8,9 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import IMAGES, LEAVES, nested, random_policy
 
+from es_controller.core.jit import kernel
 from es_controller.errors import UsageError
 from es_controller.formats.policy_file import read_policy
 from es_controller.policies.actions import describe_actions
+from es_controller.policies.forward import forward, forward_small_and_linear, new_activity
 from es_controller.policies.network import NetworkArchitecture
 from es_controller.policies.observations import Encoder, describe_observations
 from es_controller.policies.policy import Policy
@@ -44,6 +46,24 @@ def test_the_kernel_matches_plain_numpy(inputs, hidden, recurrent):
             values = np.tanh(matrix.reshape(rows, columns) @ values + biases)
             memory = values if recurrent and layer == 0 else memory
         np.testing.assert_allclose(policy.act(observation), 1 + 3 * values, atol=2e-5)
+
+
+@kernel
+def _both_ways(wiring, params, normaliser, features, activity, outputs):
+    general = forward(wiring, params, normaliser, features, activity, outputs[0])
+    return general, forward_small_and_linear(wiring.output_table, params, normaliser, features, outputs[1])
+
+
+@given(st.integers(1, 15), st.sampled_from([spaces.Box(-2, 4, (5,)), spaces.Discrete(3)]), st.floats(0.01, 100))
+def test_the_short_cut_for_small_linear_networks_changes_no_bit(inputs, actions, scale):
+    saved = random_policy(spaces.Box(-9, 9, (inputs,)), actions, (), scale=scale)
+    sizes, features = saved.architecture.sizes, np.random.default_rng(1).normal(0, 3, inputs).astype("f")
+    outputs = np.zeros((2, sizes[-1]), "f")
+    arguments = saved.architecture.wiring(), saved.params, saved.normaliser, features, new_activity(sizes), outputs
+    assert _both_ways(*arguments) == (True, True)
+    assert outputs[0].tobytes() == outputs[1].tobytes()
+    features[0] = np.nan
+    assert _both_ways(*arguments) == (False, False)
 
 
 def test_reset_forgets_and_a_copy_acts_by_itself():

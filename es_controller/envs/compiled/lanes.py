@@ -10,7 +10,7 @@ from gymnasium.spaces import Discrete
 
 from es_controller.core.compiled_env import CompiledEnv
 from es_controller.core.environment import STEP_RESULT, CompiledEnvironment, EpisodeStart
-from es_controller.core.jit import for_types_of, inlined, kernel, load_the_compiler
+from es_controller.core.jit import for_types_of, inlined, inlined_kernel, load_the_compiler
 from es_controller.envs.compiled.generator import SharedGenerator, generator_at
 from es_controller.envs.compiled.translation import compiled, fingerprint
 
@@ -60,7 +60,7 @@ def _fill(module: Any) -> None:
 
     for function in (start, observe, advance):
         function.__qualname__ = f"{function.__name__}_{module.__name__}"  # numba names its cache file after this
-        setattr(module, function.__name__, kernel(function))
+        setattr(module, function.__name__, inlined_kernel(function))
 
 
 def _kernels_for(env: CompiledEnv) -> ModuleType:
