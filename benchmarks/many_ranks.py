@@ -28,12 +28,13 @@ RANKS, EPISODES_A_RANK = 1024, 64  # of the model
 
 
 def sleepers(options):
-    for each in (8, 32):
-        line = f"benchmarks.sleeper:Sleeper-v0 --population 64 --episodes {each} -o openes {NO_VALIDATION}"
-        run = throwaway_run(f"{line} --max-generations {800 // each} --workers 64 --oversubscribe")
+    """Starting and ending an episode takes CPU time, so on few cores the second case is limited by those."""
+    for ranks, stretch, generations in ((16, 1, 50), (64, 1, 20), (64, 10, 8)):
+        line = f"benchmarks.sleeper:Sleeper-v0 --env-arg stretch={stretch} --population {ranks} --episodes 32 -o openes"
+        run = throwaway_run(f"{line} {NO_VALIDATION} --max-generations {generations} --workers {ranks} --oversubscribe")
         shares = [rank["busy_share"] for rank in run["ranks"]]
         print(
-            f"{len(shares)} ranks, {each} episodes for each in a generation: {np.mean(shares):.1%} busy, the least "
+            f"{ranks} ranks, episodes of {2 * stretch} to {20 * stretch} ms: {np.mean(shares):.1%} busy, the least "
             f"{min(shares):.1%} (85%: {verdict(np.mean(shares) >= 0.85)})",
             flush=True,
         )

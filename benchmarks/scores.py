@@ -100,7 +100,7 @@ def car_ten_minutes(options):
 
 def car_full_cma(options):
     for seed in options.seeds:
-        flags = ["car_racing", "--optimizer=cma", f"--seed={seed}", "--target-return=920", "--test-episodes=0"]
+        flags = ["car_racing", "--optimizer=cma", f"--seed={seed}", "--max-time=2m", "--test-episodes=0"]
         run = trained(options.runs / f"car-cma-{seed}", *flags)
         busy, passed = np.mean([rank["busy_share"] for rank in run["ranks"]]), _passed(run, 920)
         print(f"seed {seed}: past 920 at {passed:.0f} s, {busy:.0%} busy ({verdict(passed <= 120 and busy >= 0.6)})")

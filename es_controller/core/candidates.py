@@ -1,5 +1,6 @@
 """The parameter vectors of a generation: a matrix with a row each, or a recipe from which any rank makes its own."""
 
+import functools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -34,15 +35,22 @@ class Perturbations:
 
     def noise(self, candidate: int) -> np.ndarray:
         direction, mirrored = divmod(candidate, 2) if self.antithetic else (candidate, 0)
-        noise = np.random.default_rng([direction, self.seed]).standard_normal(len(self.mean), np.float32)
+        noise = _direction(direction, self.seed, len(self.mean))
         return -noise if mirrored else noise
 
     def all_noise(self) -> np.ndarray:
         """(candidates, parameters), in float32."""
         noise = np.empty((self.count, len(self.mean)), np.float32)
         for candidate in range(self.count):
-            noise[candidate] = -noise[candidate - 1] if self.antithetic and candidate % 2 else self.noise(candidate)
+            noise[candidate] = self.noise(candidate)
         return noise
+
+
+@functools.lru_cache(1)  # the second of a pair usually comes next
+def _direction(number: int, seed: int, size: int) -> np.ndarray:
+    noise = np.random.default_rng([number, seed]).standard_normal(size, np.float32)
+    noise.flags.writeable = False
+    return noise
 
 
 Candidates = np.ndarray | Perturbations

@@ -22,6 +22,7 @@ from es_controller.envs.task import explain_missing
 from es_controller.errors import RunError
 
 NO_SEED = -1
+_MEMORY_READING_SECONDS = 0.05  # a reading after every short job would cost a few percent
 
 
 class Done(NamedTuple):
@@ -77,7 +78,8 @@ class Runner:
         self._folder, self._earlier_children = os.getcwd(), set(psutil.Process().children(recursive=True))
         self.seed = NO_SEED
         self.finished = 0  # episodes of the job in hand
-        self.episode_began = self._next_check = self._longest = 0.0
+        self.episode_began = self._next_check = self._longest = self._memory_read_at = 0.0
+        self._peak_memory = 0
 
     def prepare(self, problem: Problem | bytes) -> None:
         """A pickled problem is opened here, so that a failure in that is explained too."""
@@ -102,7 +104,9 @@ class Runner:
             self.seed, self.finished = NO_SEED, 0
             self._show_seed(NO_SEED)
         now = awake_seconds()
-        return Done(job.numbers, outcomes, now - began, max(self._longest, now - self.episode_began), peak_memory())
+        if now - self._memory_read_at > _MEMORY_READING_SECONDS:
+            self._peak_memory, self._memory_read_at = peak_memory(), now
+        return Done(job.numbers, outcomes, now - began, max(self._longest, now - self.episode_began), self._peak_memory)
 
     def close(self) -> None:
         """Leave no trace of the user's code. The work is saved by now, so a failure to close costs nothing."""

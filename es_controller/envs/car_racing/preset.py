@@ -30,7 +30,7 @@ PRESET = Preset(
         "eval_doubling": True,
         "eval_episodes": 1000,
         "test_episodes": 20,
-        "max_generations": 480,
+        "max_generations": 520,
     },
     variants={
         with_optimizer("cma"): {"hidden": (4,), "episode_ramp": 100, "eval_doubling": False, "eval_episodes": 300},
