@@ -1,5 +1,6 @@
 """The cost of a step."""
 
+import functools
 import os
 import tempfile
 import time
@@ -124,45 +125,53 @@ def sweep_of_short_runs(options):
     print(f"40 runs: {swept:.1f} s as a sweep, {looped:.1f} s in a loop (a quarter: {verdict(swept <= looped / 4)})")
 
 
-def _micros_a_step(task, episodes, params=None, **flags):
-    """Of training episodes, through an evaluator, with the policy."""
+def _training(task, episodes, params=None, **flags):
+    """A function that plays training episodes through an evaluator, with the policy, and returns their steps."""
     plan = make_plan(Request.read({"task": task, **flags}), None, free_memory)
     architecture, evaluator = plan.architecture, LocalEvaluator(plan.problem())
     params = np.zeros(architecture.parameter_count, "f") if params is None else np.array(params, "f")
     normaliser = np.repeat([[0], [1]], architecture.feature_count, axis=1).astype("f")
     batch = Batch(Purpose.TRAINING, episodes, dict.fromkeys(range(episodes), params), [10**8], normaliser, 10**6)
-    seconds = []
-    for _ in range(3):
-        began, steps = time.process_time(), evaluator.evaluate(batch).table[:, STEPS].sum()
-        seconds.append(time.process_time() - began)
-    return min(seconds) / steps * 1e6, int(steps) // episodes
+    return lambda: int(evaluator.evaluate(batch).table[:, STEPS].sum())
+
+
+def _micros_a_step(*players):
+    """The best of fifteen rounds for each. They take turns, as the machine's speed wanders."""
+
+    def timed(play):
+        began, steps = time.process_time(), play()
+        return (time.process_time() - began) / steps * 1e6
+
+    return np.min([[timed(play) for play in players] for _ in range(15)], axis=0)
 
 
 def own_plant(options):
     balancing, file = [0.1, 0.3, 3, 1, 0], "tests/plants.py"
-    plain = _micros_a_step(f"{file}:PlainCart", 8, balancing)[0]
     for name, episodes, target in (("Cart", 500, 100), ("Carts", 128, 10)):
-        micros = _micros_a_step(f"{file}:{name}", episodes, balancing)[0]
+        plain, micros = _micros_a_step(
+            _training(f"{file}:PlainCart", 8, balancing), _training(f"{file}:{name}", episodes, balancing)
+        )
         met = verdict(plain / micros >= target)
         print(f"{name}: {micros:.2f} us a step against {plain:.1f}: {plain / micros:.0f}x ({target}x: {met})")
     for name in ("cartpole", "pendulum", "acrobot", "mountain_car"):
-        (fast, steps), slow = _micros_a_step(name, 500), _micros_a_step(name, 10, simulator="gymnasium")[0]
-        print(f"{name}, episodes of {steps} steps: {fast:.2f} us a step against {slow:.1f}: {slow / fast:.0f}x")
+        fast, slow = _micros_a_step(_training(name, 500), _training(name, 10, simulator="gymnasium"))
+        print(f"{name}: {fast:.2f} us a step against {slow:.1f}: {slow / fast:.0f}x")
 
 
 def mujoco_steps(options):
     """On the true physics, with no action. The bare loop also pays for the same resets."""
     import mujoco
 
+    def mj_step_alone(env, steps):
+        env.reset(seed=10**8)
+        mujoco.mj_step(env.model, env.data, nstep=steps * env.frame_skip)
+        return steps
+
     for name in ("swimmer", "hopper", "half_cheetah", "walker2d", "ant", "humanoid"):
-        (ours, steps), theirs = _micros_a_step(name, 2), _micros_a_step(name, 2, simulator="gymnasium")[0]
-        env, seconds = gymnasium.make(presets()[name].env_id).unwrapped, []
-        for _ in range(5):
-            began = time.process_time()
-            env.reset(seed=10**8)
-            mujoco.mj_step(env.model, env.data, nstep=steps * env.frame_skip)
-            seconds.append(time.process_time() - began)
-        bare = min(seconds) / steps * 1e6
+        compiled, env = _training(name, 1), gymnasium.make(presets()[name].env_id).unwrapped
+        ours, bare, theirs = _micros_a_step(
+            compiled, functools.partial(mj_step_alone, env, compiled()), _training(name, 1, simulator="gymnasium")
+        )
         print(
             f"{name}: {ours:.0f} us, bare {bare:.0f}, on Gymnasium {theirs:.0f} (1.1x: {verdict(ours <= 1.1 * bare)})"
         )
