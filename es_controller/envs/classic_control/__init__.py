@@ -78,9 +78,10 @@ PRESETS = [
         {"eval_episodes": 20, "target_return": 93},
         sigma=1.0,
         population=32,
-        episodes=2,
+        episodes=12,  # with few, ranks favour a thrifty car that only sometimes reaches the flag
         averaging=5,
+        eval_every=3,
         eval_episodes=100,
-        max_generations=80,
+        max_generations=30,
     ),
 ]
