@@ -20,6 +20,7 @@ from es_controller.training.resolve import MAY_CHANGE, overlay
 Values = dict[str, Any]  # by the name of an axis
 
 _DEFAULT_SEEDS = (1, 2, 3, 4, 5)
+_TRIALS_FOR_A_FINAL, _FINALISTS, _SEEDS_OF_THE_FINAL = 20, 4, 3
 _TUNING_SEED_OFFSET = 1_000_000
 
 
@@ -86,8 +87,8 @@ class Design:
             raise UsageError("--trials needs something to choose, such as --vary sigma=0.01:1:log.")
         if self.trials and "task" in self.axes:
             raise UsageError("--trials cannot choose among tasks, as their scores do not compare.")
-        if self.trials and self.tuning_seed in self.seeds:
-            raise UsageError(f"The trials train with seed {self.tuning_seed}, so it is not fresh. Leave it out.")
+        if self.trials and (stale := {self.tuning_seed, *self.seeds_of_the_final} & set(self.seeds)):
+            raise UsageError(f"The trials train with seed {min(stale)}, so it is not fresh. Leave it out.")
         if self.setting_count > MOST_SETTINGS:
             raise UsageError(f"The grid has {self.setting_count:,} settings; the limit is {MOST_SETTINGS:,}.")
         if self.run_count > MOST_RUNS:
@@ -106,8 +107,19 @@ class Design:
         return self.trials or math.prod(map(len, self.listed.values()))
 
     @property
+    def finalists(self) -> int:
+        """How many trials train again with other seeds, as the best of many is often only the luckiest."""
+        return _FINALISTS if (self.trials or 0) >= _TRIALS_FOR_A_FINAL else 0
+
+    @property
+    def seeds_of_the_final(self) -> range:
+        return range(self.tuning_seed + 1, self.tuning_seed + 1 + _SEEDS_OF_THE_FINAL)
+
+    @property
     def run_count(self) -> int:
-        return self.trials + len(self.seeds) if self.trials else self.setting_count * len(self.seeds)
+        if self.trials:
+            return self.trials + self.finalists * _SEEDS_OF_THE_FINAL + len(self.seeds)
+        return self.setting_count * len(self.seeds)
 
     def grid(self) -> Iterator[Values]:
         listed = self.listed

@@ -27,7 +27,8 @@ def opening(agenda: Agenda, plans: Sequence[Plan], workers: str) -> list[str]:
     numbers = textwrap.shorten(", ".join(map(str, design.seeds)), 50, placeholder=" ...")
     seeds = f"{counted(len(design.seeds), 'seed')} ({numbers})"
     if design.trials:
-        runs = f"{counted(design.trials, 'trial')} on seed {design.tuning_seed}, then the best on {seeds}"
+        final = f", the best {design.finalists} on {len(design.seeds_of_the_final)} more" if design.finalists else ""
+        runs = f"{counted(design.trials, 'trial')} on seed {design.tuning_seed}{final}, then the best on {seeds}"
     else:
         runs = f"{design.run_count:,}: {counted(design.setting_count, 'setting')} x {seeds}"
     rules = dict.fromkeys(

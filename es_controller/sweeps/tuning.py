@@ -1,6 +1,8 @@
 """`--trials`: Optuna proposes settings, their validation scores choose one, and that one runs again on fresh seeds."""
 
 import contextlib
+import math
+import statistics
 import warnings
 from typing import Any
 
@@ -36,17 +38,18 @@ class Tuning(Agenda):
     def names(self) -> list[str]:
         if (first_open := self._first_open()) is not None:
             return self._trials[: first_open + self._lag]
-        return self._trials + [member.name for member in self._reruns()]
+        reruns = [] if self.has_more_to_come() else self._reruns()
+        return self._trials + [member.name for member in self._final() + reruns]
 
     def has_more_to_come(self) -> bool:
-        return self._first_open() is not None
+        return self._first_open() is not None or not all(self.ledger.is_settled(run.name) for run in self._final())
 
     def _first_open(self) -> int | None:
         return next((place for place, name in enumerate(self._trials) if not self.ledger.is_settled(name)), None)
 
     def begin(self, name: str) -> Member:
         if name not in self._trials:
-            return next(member for member in self._reruns() if member.name == name)
+            return next(member for member in self._final() + self._reruns() if member.name == name)
         if not self._stored(name):
             earlier = self._trials[: max(self._trials.index(name) - self._lag + 1, 0)]
             bars = pruning.bars_from(list(map(self._standings_of, earlier)))
@@ -56,14 +59,37 @@ class Tuning(Agenda):
         return self._members_among([name])[0]
 
     def members(self) -> list[Member]:
-        return self._members_among(self._trials) + self._reruns()
+        return self._members_among(self._trials) + self._final() + self._reruns()
 
     def winner(self) -> Member | None:
-        ended = {name: self._summary(name) for name in self._trials}
+        """Its own trial does not count for a finalist, as that score is why it was picked."""
+        leaders, final = self._leaders(), self._final()
+        if not final:
+            return next(iter(leaders), None)
+        if (scores := self._scores_once_ended([run.name for run in final])) is None:
+            return None
+        return max(
+            leaders,
+            key=lambda trial: statistics.median(scores.get(run.name, -math.inf) for run in self._final_of(trial)),
+        )
+
+    def _leaders(self) -> list[Member]:
+        """The best trials in order, once all have ended."""
+        scores = self._scores_once_ended(self._trials) or {}
+        return self._members_among(sorted(scores, key=lambda name: -scores[name])[: self.design.finalists or 1])
+
+    def _final(self) -> list[Member]:
+        return [run for trial in self._leaders() for run in self._final_of(trial)] if self.design.finalists else []
+
+    def _final_of(self, trial: Member) -> list[Member]:
+        seeds = self.design.seeds_of_the_final
+        return [Member(f"{trial.name}_final-{seed}", trial.varied, seed, is_trial=True) for seed in seeds]
+
+    def _scores_once_ended(self, names: list[str]) -> dict[str, float] | None:
+        ended = {name: self._summary(name) for name in names}
         if not all(has_finished(each) or each.get("stop_reason") == "failed" for each in ended.values()):
             return None
-        scores = {name: score for name, summary in ended.items() if (score := _score_in(summary)) is not None}
-        return next(iter(self._members_among([max(scores, key=scores.__getitem__)])), None) if scores else None
+        return {name: score for name, summary in ended.items() if (score := _score_in(summary)) is not None}
 
     def _summary(self, name: str) -> dict[str, Any]:
         return self.ledger.settled.get(name) or self.folder.run(name).read_summary()

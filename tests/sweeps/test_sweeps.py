@@ -116,6 +116,19 @@ def test_trials_are_chosen_by_validation_and_the_best_runs_again_on_fresh_seeds(
     assert [row["sigma"] for row in rows("on-one/runs.csv")] == [row["sigma"] for row in rows("tuned/runs.csv")]
 
 
+def test_the_best_of_many_trials_is_chosen_in_a_final_on_other_seeds():
+    run(f"es-sweep {SMALL} --trials 20 --vary sigma=0.0001:1:log --seeds 1 {TWO} --out tuned")
+    *tuning, rerun = rows("tuned/runs.csv")
+    trials, final = tuning[:20], tuning[20:]
+    leaders = sorted(trials, key=lambda row: -float(row["validation_mean"]))[:4]
+    assert [row["sigma"] for row in final] == [row["sigma"] for row in leaders for _ in range(3)]
+    assert len({row["seed"] for row in [*tuning, rerun]}) == 5 and not any(row["test_mean"] for row in tuning)
+    medians = [sorted(float(row["validation_mean"]) for row in final[at : at + 3])[1] for at in range(0, 12, 3)]
+    assert medians[0] < max(medians), "this case no longer tells the final from the trials"
+    assert rerun["sigma"] == leaders[medians.index(max(medians))]["sigma"] and rerun["test_mean"]
+    assert rows("tuned/results.csv")[0]["runs"] == "1"
+
+
 def test_from_python():
     flags = {"population": 4, "max_generations": 2, "test_episodes": 2, "workers": 1, "quiet": True}
     swept = es_controller.sweep("toy_envs:Echo-v0", seeds=range(2), vary={"hidden": [0, (4, 2)]}, **flags)
