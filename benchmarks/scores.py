@@ -132,9 +132,9 @@ def peer_ars(options):
 
 def tuning(options):
     """Whether 30 trials beat the general defaults, at the same budget and on fresh training seeds."""
-    flags = {"no_preset": True, "max_env_steps": 400_000, "eval_every": 5, "eval_episodes": 16, "seeds": "1-5"}
+    flags = {"no_preset": True, "max_env_steps": 1_000_000, "seeds": "1-5"}
     flags |= {"resume": True, "quiet": True}
-    vary = {"sigma": "0.01:3:log", "hidden": [0, 8], "optimizer": ["cma", "mirrored-cma"], "max_steps": "50:200"}
+    vary = {"sigma": "0.03:3:log", "hidden": [0, 8, 16], "population": "8:64:log", "episodes": "1:8"}
     plain = sweep("Pendulum-v1", out=options.runs / "untuned", **flags).results[0]
     tuned = sweep("Pendulum-v1", vary=vary, trials=30, out=options.runs / "tuned", **flags)
     print(
