@@ -51,20 +51,20 @@ class Search:
 
     def ask(self, generation: int) -> Mapping[int, np.ndarray] | Perturbations:
         """Generations count from 0."""
-        with self._in_the_optimizer():
+        with self.timed():
             self._asked = self._optimizer.ask(seeds.generator(self._settings.seed, seeds.Stream.SEARCH, generation))
         if isinstance(self._asked, Perturbations):
             return self._asked.within(self._space)
         return dict(enumerate(self._space.params_of(self._asked).astype(self.parameter_type)))
 
     def while_waiting(self) -> None:
-        with self._in_the_optimizer():
+        with self.timed():
             self._optimizer.while_waiting()
 
     def tell(self, fitness: np.ndarray, generation: int, began_at: int = 0) -> None:
         """A fitness that is not finite marks a failure. `began_at` is the generation of the last fresh start."""
         optimizer, asked = self._optimizer, self._asked
-        with self._in_the_optimizer():
+        with self.timed():
             optimizer.tell(with_failures_last(with_weight_decay(fitness, asked, self._settings.weight_decay)))
         if optimizer.current_sigma() is None:
             self._measured_sigma = float(np.std([asked[i] for i in range(len(asked))], axis=0).mean())
@@ -81,7 +81,8 @@ class Search:
             self._optimizer.mean = self._space.values_of(self.average)
 
     @contextlib.contextmanager
-    def _in_the_optimizer(self) -> Iterator[None]:
+    def timed(self) -> Iterator[None]:
+        """Counts as time that the optimizer took."""
         began = awake_seconds()
         yield
         self.seconds += awake_seconds() - began

@@ -50,9 +50,11 @@ class Trainer:
             if self._validator.is_due(state.progress.generations):
                 row["eval_return"] = self._consider(self._validator.validate(state))
             row["seconds"] = self._meter.update_clock()
-            self._writer.note_generation(state, row)
+            with state.search.timed():  # saving a large matrix can take longer than updating it
+                self._writer.note_generation(state, row)
             reason = self._call_back(row) if calls_back else None
-        self._writer.flush()
+        with state.search.timed():
+            self._writer.flush()
         share = self._meter.share_of(state.search.seconds)
         self._results = {"ranks": self._evaluator.ranks(), "optimizer_share": share}
 
