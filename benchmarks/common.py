@@ -8,6 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+
 ES_TRAIN = str(Path(sys.executable).parent / "es-train")
 ES_SWEEP = str(Path(sys.executable).parent / "es-sweep")
 NO_VALIDATION = "--eval-every 1000000 --eval-episodes 1"
@@ -38,6 +40,16 @@ def wall_seconds(command):
     began = time.monotonic()
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     return time.monotonic() - began
+
+
+def micros_a_step(*players):
+    """Each plays and returns its steps. The best of fifteen rounds, taken in turns, as the machine's speed wanders."""
+
+    def timed(play):
+        began, steps = time.process_time(), play()
+        return (time.process_time() - began) / steps * 1e6
+
+    return np.min([[timed(play) for play in players] for _ in range(15)], axis=0)
 
 
 def read_run(folder):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import es_controller as es
-from benchmarks.common import verdict
+from benchmarks.common import micros_a_step, verdict
 from es_controller.core.code import Code
 from es_controller.core.problem import Batch, Purpose
 from es_controller.evaluators.local import LocalEvaluator
@@ -21,9 +21,10 @@ PRECISION, BUDGET = 1e-8, 30_000
 
 
 def model_overhead(options):
-    """The PID of examples/ on its tank, whose episodes have only 50 steps. The best of five rounds, taken in turns."""
+    """The PID of examples/ on its tank, whose episodes have only 50 steps."""
     plan = make_plan(Request.read({"task": f"{TANK}:Tank", "model": f"{TANK}:Pid"}), None, free_memory)
     evaluator, params, seeds = LocalEvaluator(plan.problem()), np.float32([3, 0.5, 0]), range(400)
+    batch, steps = Batch.of_one(Purpose.TRAINING, params, np.zeros((2, 0)), seeds), 50 * len(seeds)
     env = Code.of(f"{TANK}:Tank").load()()
     pid = Code.of(f"{TANK}:Pid").load()(env.observation_space, env.action_space)
 
@@ -34,14 +35,13 @@ def model_overhead(options):
             while not ended:
                 observation, reward, terminated, truncated, _ = env.step(pid.act(params, observation))
                 ended, earned = terminated or truncated, earned + reward
+        return steps
 
-    def micros(play):
-        began = time.process_time()
-        play()
-        return (time.process_time() - began) / (50 * len(seeds)) * 1e6
+    def ours():
+        evaluator.evaluate(batch)
+        return steps
 
-    ours = functools.partial(evaluator.evaluate, Batch.of_one(Purpose.TRAINING, params, np.zeros((2, 0)), seeds))
-    theirs, total = np.min([(micros(bare), micros(ours)) for _ in range(5)], axis=0)
+    theirs, total = micros_a_step(bare, ours)
     print(f"A bare loop: {theirs:.1f} us a step; we add {total - theirs:.1f} (5: {verdict(total - theirs <= 5)})")
 
 

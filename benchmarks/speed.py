@@ -9,7 +9,16 @@ from unittest import mock
 import gymnasium
 import numpy as np
 
-from benchmarks.common import ES_SWEEP, ES_TRAIN, ask_peer, earlier_trainer, throwaway_run, verdict, wall_seconds
+from benchmarks.common import (
+    ES_SWEEP,
+    ES_TRAIN,
+    ask_peer,
+    earlier_trainer,
+    micros_a_step,
+    throwaway_run,
+    verdict,
+    wall_seconds,
+)
 from benchmarks.peers import INSIDE, added_by
 from es_controller.core.problem import STEPS, Batch, Purpose
 from es_controller.envs.car_racing.names import ENV_ID, FAST_ENV_ID
@@ -135,26 +144,18 @@ def _training(task, episodes, params=None, **flags):
     return lambda: int(evaluator.evaluate(batch).table[:, STEPS].sum())
 
 
-def _micros_a_step(*players):
-    """The best of fifteen rounds for each. They take turns, as the machine's speed wanders."""
-
-    def timed(play):
-        began, steps = time.process_time(), play()
-        return (time.process_time() - began) / steps * 1e6
-
-    return np.min([[timed(play) for play in players] for _ in range(15)], axis=0)
-
-
 def own_plant(options):
     balancing, file = [0.1, 0.3, 3, 1, 0], "tests/plants.py"
-    for name, episodes, target in (("Cart", 500, 100), ("Carts", 128, 10)):
-        plain, micros = _micros_a_step(
-            _training(f"{file}:PlainCart", 8, balancing), _training(f"{file}:{name}", episodes, balancing)
-        )
+    plain, compiled, batched = micros_a_step(
+        _training(f"{file}:PlainCart", 8, balancing),
+        _training(f"{file}:Cart", 500, balancing),
+        _training(f"{file}:Carts", 128, balancing),
+    )
+    for name, micros, target in (("Cart", compiled, 100), ("Carts", batched, 10)):
         met = verdict(plain / micros >= target)
         print(f"{name}: {micros:.2f} us a step against {plain:.1f}: {plain / micros:.0f}x ({target}x: {met})")
     for name in ("cartpole", "pendulum", "acrobot", "mountain_car"):
-        fast, slow = _micros_a_step(_training(name, 500), _training(name, 10, simulator="gymnasium"))
+        fast, slow = micros_a_step(_training(name, 500), _training(name, 10, simulator="gymnasium"))
         print(f"{name}: {fast:.2f} us a step against {slow:.1f}: {slow / fast:.0f}x")
 
 
@@ -169,7 +170,7 @@ def mujoco_steps(options):
 
     for name in ("swimmer", "hopper", "half_cheetah", "walker2d", "ant", "humanoid"):
         compiled, env = _training(name, 1), gymnasium.make(presets()[name].env_id).unwrapped
-        ours, bare, theirs = _micros_a_step(
+        ours, bare, theirs = micros_a_step(
             compiled, functools.partial(mj_step_alone, env, compiled()), _training(name, 1, simulator="gymnasium")
         )
         print(

@@ -63,15 +63,16 @@ class Tuning(Agenda):
 
     def winner(self) -> Member | None:
         """Its own trial does not count for a finalist, as that score is why it was picked."""
-        leaders, final = self._leaders(), self._final()
-        if not final:
+        leaders = self._leaders()
+        if not leaders or not self.design.finalists:
             return next(iter(leaders), None)
-        if (scores := self._scores_once_ended([run.name for run in final])) is None:
-            return None
-        return max(
-            leaders,
-            key=lambda trial: statistics.median(scores.get(run.name, -math.inf) for run in self._final_of(trial)),
-        )
+        medians = []
+        for trial in leaders:
+            names = [run.name for run in self._final_of(trial)]
+            if (scores := self._scores_once_ended(names)) is None:
+                return None
+            medians.append(statistics.median(scores.get(name, -math.inf) for name in names))
+        return leaders[medians.index(max(medians))]
 
     def _leaders(self) -> list[Member]:
         """The best trials in order, once all have ended."""
