@@ -4,6 +4,7 @@ import contextlib
 import os
 import select
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 
@@ -33,7 +34,8 @@ class StopRequest:
     @contextlib.contextmanager
     def abruptly(self) -> Iterator[None]:
         """For work that writes nothing, such as planning: a signal raises `Interrupted` at once."""
-        with _exiting_if_stuck() if self._may_exit and _in_main_thread() else contextlib.nullcontext():
+        may_exit = self._may_exit and _in_main_thread()
+        with _quiet_when_swallowed(), _exiting_if_stuck() if may_exit else contextlib.nullcontext():
             self._abrupt = True
             try:
                 if self.number:
@@ -43,6 +45,22 @@ class StopRequest:
                 self._abrupt = False
                 if self.number:  # a library may have swallowed the exception, or turned it into another
                     raise Interrupted(self.number)
+
+
+@contextlib.contextmanager
+def _quiet_when_swallowed() -> Iterator[None]:
+    """No exception can leave a destructor or a callback from C, as the compiler has them: Python prints it there."""
+    earlier = sys.unraisablehook
+
+    def report(unraisable: "sys.UnraisableHookArgs") -> None:
+        if not isinstance(unraisable.exc_value, Interrupted):
+            earlier(unraisable)
+
+    sys.unraisablehook = report
+    try:
+        yield
+    finally:
+        sys.unraisablehook = earlier
 
 
 @contextlib.contextmanager

@@ -1,14 +1,19 @@
 """Ctrl-C before the training, Ctrl-Z, closed pipes and odd terminals."""
 
+import ctypes
 import itertools
 import os
 import signal
+import sys
 import time
 from pathlib import Path
 
 import psutil
 import pytest
 from helpers import ECHO, TWO, Command, outcome, processes_started_here, run, summary, wait_until
+
+from es_controller.errors import Interrupted
+from es_controller.launcher.signals import catching_stop_signals
 
 RUN = f"{ECHO} --max-generations 40 --out run"
 
@@ -34,6 +39,15 @@ def test_ctrl_c_does_not_wait_for_the_compiler():
     command.process.send_signal(signal.SIGINT)
     assert command.finish(130) == ""
     assert not Path("runs").exists()
+
+
+def test_ctrl_c_inside_a_callback_from_c_stops_without_a_traceback(monkeypatch):
+    printed = []
+    monkeypatch.setattr(sys, "unraisablehook", lambda unraisable: printed.append(unraisable.exc_type))
+    with pytest.raises(Interrupted), catching_stop_signals() as stop, stop.abruptly():
+        ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))()
+        ctypes.CFUNCTYPE(None)(lambda: 1 / 0)()
+    assert printed == [ZeroDivisionError]
 
 
 def test_ctrl_z_pauses_the_ranks_and_the_pause_counts_for_nothing(undisturbed):
