@@ -70,7 +70,7 @@ class LaneEnvironment(abc.ABC):
         return {}
 
     def keep(self, lanes: np.ndarray) -> None:
-        """Drop all other lanes, as their episodes have ended. Needed only with more than one lane."""
+        """Go on with these lanes only, in this order. None moves to a later place. Needed with more than one lane."""
         raise NotImplementedError(f"{type(self).__name__} has several lanes, so it needs a method keep")
 
     def close(self) -> None:
@@ -82,7 +82,6 @@ class CompiledEnvironment(LaneEnvironment):
 
     kernels: ModuleType  # with observe(world, features) and advance(world, outputs, results)
     world: Any  # their state: an array, or a NamedTuple of arrays and numbers
-    python_steps = 0  # with one lane: this many steps go through the methods below, before the kernels take over
 
     def observe(self, features: np.ndarray) -> None:
         self.kernels.observe(self.world, features)

@@ -1,9 +1,11 @@
 """Sixteen float32 values as one value inside a kernel.
 
 LLVM maps the type to the vector registers of the machine. Writing the vectors out, rather than hoping that a loop
-is vectorised, also fixes the order of every sum. `+ - * /` work between lanes and with plain numbers.
+is vectorised, also fixes the order of every sum. `+ - * /` work between lanes and with plain numbers. A comparison
+gives a `Mask`, which takes `& | ~` and chooses between two values in `where`.
 """
 
+import itertools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -11,27 +13,27 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model, type_callable
 
 WIDTH = 16
 Lanes = Any
+Mask = Any
 
 _INT = ir.IntType(32)
-_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_VECTOR, _BITS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntType(1), WIDTH)
 
 
-class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+class _VectorType(types.Type):
+    pass
 
 
-_LANES = _LanesType()
+LANES_TYPE, _MASK = _VectorType("Lanes"), _VectorType("Mask")
 
 
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, _VECTOR if numba_type == LANES_TYPE else _BITS)
 
 
 def _shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
@@ -39,11 +41,16 @@ def _shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
 
 
 def _widen(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    if kind == _LANES:
+    if isinstance(kind, _VectorType):
         return value
     scalar = context.cast(builder, value, kind, types.float32)
     single = builder.insert_element(ir.Constant(_VECTOR, None), scalar, _INT(0))
     return _shuffle(builder, single, single, [0] * WIDTH)
+
+
+@lower_cast(types.Number, _VectorType)
+def _cast(context: Any, builder: Any, kind: Any, _wanted: Any, value: Any) -> Any:
+    return _widen(context, builder, value, kind)
 
 
 def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
@@ -64,19 +71,30 @@ def _llvm(name: str) -> Callable[..., Any]:
     return emit
 
 
-def _unary(emit: Callable[..., Any], result: Any = _LANES) -> Any:
+def _unary(emit: Callable[..., Any], result: Any = LANES_TYPE) -> Any:
     return intrinsic(lambda typing, a: (result(a), _lowering(emit)))
 
 
-def _binary(emit: Callable[..., Any], result: Any = _LANES) -> Any:
+def _binary(emit: Callable[..., Any], result: Any = LANES_TYPE) -> Any:
     return intrinsic(lambda typing, a, b: (result(a, b), _lowering(emit)))
 
 
-def _sum(builder: Any, vector: Any) -> Any:
-    for half in (8, 4, 2, 1):
-        low, high = (_shuffle(builder, vector, vector, list(range(start, start + half))) for start in (0, half))
-        vector = builder.fadd(low, high)
-    return builder.extract_element(vector, _INT(0))
+def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
+    def emit(builder: Any, vector: Any) -> Any:
+        for half in (8, 4, 2, 1):
+            low, high = (_shuffle(builder, vector, vector, list(range(start, start + half))) for start in (0, half))
+            vector = combine(builder, low, high)
+        return builder.extract_element(vector, _INT(0))
+
+    return emit
+
+
+def _choice(comparison: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
+
+
+def _any(builder: Any, mask: Any) -> Any:
+    return builder.icmp_unsigned("!=", builder.bitcast(mask, ir.IntType(WIDTH)), ir.IntType(WIDTH)(0))
 
 
 def _less(builder: Any, a: Any, b: Any) -> Any:
@@ -86,33 +104,52 @@ def _less(builder: Any, a: Any, b: Any) -> Any:
 spread = _unary(lambda builder, a: a)  # one number in every lane
 floor = _unary(_llvm("floor"))
 magnitude = _unary(_llvm("fabs"))
-total = _unary(_sum, types.float32)
+root = _unary(_llvm("sqrt"))
+total = _unary(_reduction(lambda builder, a, b: builder.fadd(a, b)), types.float32)
+largest = _unary(_reduction(_choice(">")), types.float32)
+anywhere = _unary(_any, types.boolean)
 first_lane = _unary(lambda builder, a: builder.extract_element(a, _INT(0)), types.float32)
 # A NaN in either argument gives the second.
-lower = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
-higher = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+lower, higher = _binary(_choice("<")), _binary(_choice(">"))
 less_bits = _binary(_less, types.int64)  # bit i is set where a < b in lane i
-fused: Any = intrinsic(lambda typing, a, b, c: (_LANES(a, b, c), _lowering(_llvm("fmuladd"))))  # a * b + c
+fused: Any = intrinsic(lambda typing, a, b, c: (LANES_TYPE(a, b, c), _lowering(_llvm("fmuladd"))))  # a * b + c
+where: Any = intrinsic(lambda typing, mask, a, b: (LANES_TYPE(_MASK, a, b), _lowering(ir.IRBuilder.select)))
 
 
-def _define_operator(python_operator: Callable[..., Any], instruction: str) -> None:
-    apply = _binary(lambda builder, a, b: getattr(builder, instruction)(a, b))
+def _define(python_operator: Callable[..., Any], operand: Any, result: Any, emit: Callable[..., Any]) -> None:
+    @type_callable(python_operator)
+    def typing(_context: Any) -> Callable[..., Any]:
+        return lambda *kinds: result if operand in kinds else None
 
-    @overload(python_operator, jit_options={"forceinline": True, "_nrt": False})
-    def choose(a, b):  # type: ignore[no-untyped-def]  # numba compares these annotations with the lambda's
-        return (lambda a, b: apply(a, b)) if _LANES in (a, b) else None
+    kinds = (_VectorType, types.Number)
+    for signature in [(_VectorType,), *itertools.product(kinds, kinds)]:
+        if _VectorType in signature:
+            lower_builtin(python_operator, *signature)(_lowering(emit))
 
 
-_define_operator(operator.add, "fadd")
-_define_operator(operator.sub, "fsub")
-_define_operator(operator.mul, "fmul")
-_define_operator(operator.truediv, "fdiv")
+def _comparison(sign: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.fcmp_ordered(sign, a, b)
+
+
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    for _prefix in ("", "i"):
+        _define(getattr(operator, _prefix + _name), LANES_TYPE, LANES_TYPE, getattr(ir.IRBuilder, _instruction))
+for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
+    _define(getattr(operator, _name), LANES_TYPE, _MASK, _comparison(_sign))
+for _name, _instruction in {"and_": "and_", "iand": "and_", "or_": "or_", "ior": "or_", "invert": "not_"}.items():
+    _define(getattr(operator, _name), _MASK, _MASK, getattr(ir.IRBuilder, _instruction))
+_define(operator.neg, LANES_TYPE, LANES_TYPE, ir.IRBuilder.fneg)
+
+
+@intrinsic
+def everywhere(typing: Any) -> Any:
+    return _MASK(), lambda *_: ir.Constant(_BITS, [1] * WIDTH)
 
 
 @intrinsic
 def lane_numbers(typing: Any) -> Any:
     """0, 1, ... 15."""
-    return _LANES(), lambda *_: ir.Constant(_VECTOR, [float(lane) for lane in range(WIDTH)])
+    return LANES_TYPE(), lambda *_: ir.Constant(_VECTOR, [float(lane) for lane in range(WIDTH)])
 
 
 @intrinsic
@@ -133,7 +170,7 @@ def load(typing: Any, array: Any, start: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, signature, values, _VECTOR), align=4)
 
-    return (_LANES(array, types.int64), generate) if array.dtype == types.float32 else None
+    return (LANES_TYPE(array, types.int64), generate) if array.dtype == types.float32 else None
 
 
 @intrinsic
@@ -144,7 +181,22 @@ def load_spread(typing: Any, array: Any, place: Any) -> Any:
         value = builder.load(_address(context, builder, signature, values, ir.FloatType()))
         return _widen(context, builder, value, types.float32)
 
-    return (_LANES(array, types.int64), generate) if array.dtype == types.float32 else None
+    return (LANES_TYPE(array, types.int64), generate) if array.dtype == types.float32 else None
+
+
+@intrinsic
+def gather(typing: Any, array: Any, start: Any, places: Any) -> Any:
+    """`array.flat[start + place]` for each lane's place, a whole number. Bounds are not checked."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = _address(context, builder, signature, values, ir.FloatType())
+        places, result = builder.fptosi(values[2], ir.VectorType(_INT, WIDTH)), ir.Constant(_VECTOR, None)
+        for lane in map(_INT, range(WIDTH)):
+            value = builder.load(builder.gep(first, [builder.extract_element(places, lane)]))
+            result = builder.insert_element(result, value, lane)
+        return result
+
+    return (LANES_TYPE(array, types.int64, LANES_TYPE), generate) if array.dtype == types.float32 else None
 
 
 @intrinsic
@@ -154,7 +206,7 @@ def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, signature, values, _VECTOR), align=4)
 
-    return (types.void(array, types.int64, _LANES), generate) if array.dtype == types.float32 else None
+    return (types.void(array, types.int64, LANES_TYPE), generate) if array.dtype == types.float32 else None
 
 
 @intrinsic
@@ -170,4 +222,8 @@ def store_pixels(typing: Any, array: Any, start: Any, red: Any, green: Any, blue
         pixels = _shuffle(builder, padded, padded, [byte for byte in range(4 * WIDTH) if byte % 4 != 3])
         builder.store(pixels, _address(context, builder, signature, values, pixels.type), align=1)
 
-    return (types.void(array, types.int64, _LANES, _LANES, _LANES), generate) if array.dtype == types.uint8 else None
+    return (
+        (types.void(array, types.int64, LANES_TYPE, LANES_TYPE, LANES_TYPE), generate)
+        if array.dtype == types.uint8
+        else None
+    )

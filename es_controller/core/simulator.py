@@ -17,7 +17,6 @@ class Simulator(abc.ABC):
 
     aids: Aids = NO_AIDS  # validation uses a copy without them
 
-    unsimulated_features: ClassVar[tuple[int, ...]] = ()  # a policy that trains here ignores them
     episode_seconds: ClassVar[float] = 0.002  # roughly, for the plan
     label: ClassVar[str] = "on the fast simulator"  # completes "training ..."
     needs: ClassVar[str | None] = None  # a module that may not be installed

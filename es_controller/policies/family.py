@@ -12,7 +12,6 @@ from es_controller.config.group import Group
 from es_controller.config.settings import PolicySettings
 from es_controller.core.environment import EnvironmentSpec
 from es_controller.core.search_space import SearchSpace
-from es_controller.core.simulator import Simulator
 from es_controller.policies.architecture import Architecture, HasSpaces
 
 
@@ -63,9 +62,8 @@ class ModelFamily(abc.ABC):
         """The variants of a preset that apply to this family."""
         return set()
 
-    def lacking_on(self, simulator: Simulator, initial: Any) -> str | None:
-        """What keeps such a model off a fast simulator, if anything. `initial` is the --init policy's architecture."""
-        return "this kind of model"
+    def runs_on_simulators(self) -> bool:
+        return False
 
     def for_training(
         self, architecture: Any, params: np.ndarray, normaliser: np.ndarray, hints: NetworkHints

@@ -196,10 +196,8 @@ class Networks(ModelFamily):
             tuple(map(whole(0), description["ignored"])),
         )
 
-    def lacking_on(self, simulator: Simulator, initial: NetworkArchitecture | None) -> str | None:
-        if initial and not set(simulator.unsimulated_features) <= set(initial.ignored):
-            return "all that the --init policy reads"
-        return None
+    def runs_on_simulators(self) -> bool:
+        return True
 
     def for_training(
         self, architecture: NetworkArchitecture, params: np.ndarray, normaliser: np.ndarray, hints: NetworkHints

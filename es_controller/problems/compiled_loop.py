@@ -109,6 +109,14 @@ def _fused_with(kernels: ModuleType) -> Any:
     return kernel(play)
 
 
+def _kept(rows: _Rows, lanes: list[int]) -> _Rows:
+    for place, lane in enumerate(lanes):
+        if lane != place:
+            for array in rows:
+                array[place] = array[lane]
+    return _Rows(*(array[: len(lanes)] for array in rows))
+
+
 class CompiledLoop:
     def __init__(self, environment: LaneEnvironment, architecture: NetworkArchitecture, aids: Aids) -> None:
         self._environment, self._wiring = environment, architecture.wiring()
@@ -133,18 +141,18 @@ class CompiledLoop:
         rows, normaliser = self._fresh_rows(episodes), np.array(batch.normaliser, np.float32, order="C")
         while True:
             self._until_one_ends(rows, normaliser, limits, watcher)
-            going_on = []
-            for lane, (earned, steps, deadline, observed, not_finite, over) in enumerate(rows.tallies.tolist()):
-                if not over:
-                    going_on.append(lane)
-                    continue
+            going_on = list(range(len(episodes)))
+            for lane in reversed(np.flatnonzero(rows.tallies["over"]).tolist()):
+                earned, steps, deadline, observed, not_finite, _ = rows.tallies.item(lane)
                 last_reward, info = rows.results.item(lane)[0], environment.finish(lane)
                 played = PlayedEpisode(math.nan if not_finite else earned, steps, last_reward, steps >= deadline, info)
                 yield episodes[lane], played, rows.sums[lane].copy() if observed else None
+                going_on[lane] = going_on[-1]  # the last lane fills the gap, so the others need not move
+                going_on.pop()
             if not going_on:
                 return
             environment.keep(np.array(going_on))
-            episodes, rows = [episodes[lane] for lane in going_on], _Rows(*(array[going_on] for array in rows))
+            episodes, rows = [episodes[lane] for lane in going_on], _kept(rows, going_on)
 
     def _fresh_rows(self, episodes: Sequence[Episode]) -> _Rows:
         rows = self._rows
@@ -164,8 +172,6 @@ class CompiledLoop:
             while not self._in_python(environment, *arguments, 1):
                 if monotonic() >= tick_due:
                     tick_due = watcher.tick()
-            return
-        if environment.python_steps and self._in_python(environment, *arguments, environment.python_steps):
             return
         compiled = (environment.world, *arguments, _COMPILED_STEPS_AT_ONCE)
         self._fused = self._fused or for_types_of(_fused_with(environment.kernels), compiled)

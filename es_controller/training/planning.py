@@ -54,7 +54,7 @@ def make_plan(
     asked = _task_asked_for(preset, TaskSettings.of(values), stored)
     preset = dataclasses.replace(preset, simulator=simulator_on_offer(preset, asked, values, checks, notes))
     if not earlier:
-        where = choose_for_a_new_run(preset, asked, values, family, architecture, checks, notes)
+        where = choose_for_a_new_run(preset, asked, values, family, checks, notes)
         values = resolve.for_new_run(values, preset, where, family, architecture)
 
     findings = checks.findings(asked)
@@ -64,7 +64,7 @@ def make_plan(
     if not earlier:
         values = _suited_to(findings) | values
 
-    policy, own, hints = PolicySettings.of(values), family.settings_group.of(values), _hints(preset, simulator)
+    policy, own, hints = PolicySettings.of(values), family.settings_group.of(values), preset.hints
     if architecture:
         architecture.spaces.check_fit(findings, f"The policy {policy.init}" if initial else "The run")
         architecture = architecture.with_code(policy.model) if policy.model else architecture
@@ -163,8 +163,3 @@ def _search_space(
     if initial and not np.allclose(space.params_of(space.values_of(initial.params)), initial.params):
         return family.search_space(architecture, dataclasses.replace(policy, symmetric=False), hints)
     return space
-
-
-def _hints(preset: Preset, simulator: Simulator | None) -> NetworkHints:
-    unsimulated = simulator.unsimulated_features if simulator else ()
-    return dataclasses.replace(preset.hints, ignored_features=preset.hints.ignored_features + unsimulated)

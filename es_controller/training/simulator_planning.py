@@ -36,18 +36,17 @@ def choose_for_a_new_run(
     task: Task,
     given: Mapping[str, Any],
     family: ModelFamily,
-    initial: Architecture | None,
     checks: TaskChecks,
     notes: list[str],
 ) -> str:
-    """The value of --simulator. `initial` is the architecture of the --init policy."""
+    """The value of --simulator."""
     if choose_simulator(preset, given, notes) == "gymnasium" or not (simulator := preset.simulator):
         return "gymnasium"
     is_insisted_on = "simulator" in given
-    if lacking := family.lacking_on(simulator, initial):
+    if not family.runs_on_simulators():
         if is_insisted_on:
-            raise UsageError(f"The fast simulator does not cover {lacking}. Leave out --simulator.")
-        notes.append(uncovered_note(lacking))
+            raise UsageError("The fast simulator does not cover this kind of model. Leave out --simulator.")
+        notes.append(uncovered_note("this kind of model"))
         return "gymnasium"
     if simulator.is_optional and not is_insisted_on and (difference := checks.disagreement(simulator.for_task(task))):
         notes.append(f"{difference} Training on Gymnasium, which is slower.")

@@ -23,7 +23,7 @@ class WalkerAids(Aids):
     flat_points: int = 12
     roughness: float = 1.3
     motor_noise: float = 0.05  # standard deviation
-    opening_noise: float = 0.5  # the size of the random actions that open an episode
+    obstacle_size: Schedule = (0,), (1.0,)
     # Early on effort is free and time upright is paid: else the search learns to stand or dive.
     effort_cost: Schedule = (0, 100, 250), (0.0, EFFORT_COST, 0.06)
     upright_pay: Schedule = (60, 200), (0.1, 0.0)
@@ -31,18 +31,18 @@ class WalkerAids(Aids):
     def judge(self, episode: PlayedEpisode, generation: int) -> Verdict:
         info = episode.info
         fell = info["fell"] or episode.stalled
-        if info["arrived"] and not fell:
-            credit = PAY_A_METRE * info["course_length"]
-        else:
-            credit = PAY_A_METRE * info["distance"] - TILT_COST * info["tilt"]
+        credit = PAY_A_METRE * info["distance"] - (0.0 if info["arrived"] and not fell else TILT_COST * info["tilt"])
         fitness = credit + _value_at(self.upright_pay, generation) * episode.steps
         fitness -= _value_at(self.effort_cost, generation) * info["effort"]
         unpaid_fall = FALL_COST if fell and not info["fell"] else 0.0
         return Verdict(episode.earned - unpaid_fall, fitness - self.fall_cost if fell else fitness, fell)
 
+    def obstacle_size_in(self, generation: int) -> float:
+        return _value_at(self.obstacle_size, generation)
+
     def describe(self) -> list[str]:
         rewards = "other rewards for falls, effort and staying upright"
-        return [*super().describe(), "a short and rough course", "motor noise", "random first steps", rewards]
+        return [*super().describe(), "a short and rough course", "motor noise", rewards]
 
 
 @functools.lru_cache(16)

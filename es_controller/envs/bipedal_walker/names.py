@@ -1,8 +1,11 @@
-"""Facts about the task that both the preset and the kernels need. Importing them compiles nothing."""
+"""Facts about the task that both the presets and the kernels need. Importing them compiles nothing."""
 
-ENV_ID = "BipedalWalker-v3"
-TIME_LIMIT = 1600  # steps
-UNSIMULATED_FEATURES = (8, 13, *range(14, 24))  # the feet's contacts and the lidar
+ENV_ID, HARDCORE_ENV_ID = "BipedalWalker-v3", "BipedalWalkerHardcore-v3"
+TIME_LIMIT, HARDCORE_TIME_LIMIT = 1600, 2000  # steps
+
+POINTS, SPACING = 200, 14 / 30  # of the ground; metres
+BASE_HEIGHT, FLAT_POINTS = 10 / 3, 20
+START, FINISH = 10 * SPACING, (POINTS - 10) * SPACING
 
 # Gymnasium's rewards.
 PAY_A_METRE, TILT_COST, EFFORT_COST, FALL_COST = 130 / 30, 5.0, 0.028, 100.0

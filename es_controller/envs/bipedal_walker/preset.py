@@ -1,12 +1,15 @@
 """The settings of `es-train bipedal_walker`. docs/walker.md gives the reasons."""
 
+import dataclasses
+
 from es_controller.envs.bipedal_walker.aids import WalkerAids
-from es_controller.envs.bipedal_walker.names import ENV_ID, FALL_COST
+from es_controller.envs.bipedal_walker.names import ENV_ID, FALL_COST, HARDCORE_ENV_ID
 from es_controller.envs.bipedal_walker.simulator import WalkerSimulator
 from es_controller.envs.presets import ON_GYMNASIUM, Preset
 from es_controller.envs.reward_aids import RewardAids
+from es_controller.envs.task import Task
 
-PRESET = Preset(
+WALKER = Preset(
     "bipedal_walker",
     ENV_ID,
     {
@@ -44,5 +47,11 @@ PRESET = Preset(
         },
     },
     aids=RewardAids(stall_steps=80, fall_refund=FALL_COST),
-    simulator=WalkerSimulator(WalkerAids()),
+    simulator=WalkerSimulator(WalkerAids(), task=Task(ENV_ID)),
+)
+HARDCORE = dataclasses.replace(
+    WALKER,
+    name="bipedal_walker_hardcore",
+    env_id=HARDCORE_ENV_ID,
+    simulator=WalkerSimulator(WalkerAids(), task=Task(HARDCORE_ENV_ID)),
 )

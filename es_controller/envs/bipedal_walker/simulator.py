@@ -1,26 +1,18 @@
 """What the rest of the package may ask of this folder."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from es_controller.core.environment import LaneEnvironment
-from es_controller.core.simulator import Simulator
-from es_controller.envs.bipedal_walker.aids import WalkerAids
-from es_controller.envs.bipedal_walker.names import UNSIMULATED_FEATURES
+from es_controller.envs.rigid_bodies.simulator import MachineSimulator
+
+if TYPE_CHECKING:
+    from es_controller.envs.rigid_bodies.lanes import MachineLanes
 
 
-class WalkerSimulator(Simulator):
-    unsimulated_features = UNSIMULATED_FEATURES
+class WalkerSimulator(MachineSimulator):
+    covered_arguments = ("hardcore",)
+    is_optional = False
 
-    def features(self) -> LaneEnvironment:
-        from es_controller.envs.bipedal_walker.courses import FullCourse, TrainingCourse
+    def build(self, **arguments: Any) -> "MachineLanes":
+        from es_controller.envs.bipedal_walker.lanes import WalkerLanes
 
-        return TrainingCourse(self.aids) if isinstance(self.aids, WalkerAids) else FullCourse()
-
-    def disagreement(self) -> str | None:
-        from es_controller.envs.bipedal_walker.agreement import disagreement
-
-        return disagreement()
-
-    def uncovered_arguments(self, arguments: Mapping[str, Any]) -> list[str]:
-        return [key for key, value in arguments.items() if key != "hardcore" or value]
+        return WalkerLanes(aids=self.aids, **arguments)

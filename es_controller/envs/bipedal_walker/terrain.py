@@ -1,46 +1,62 @@
-"""The hills of a seed."""
+"""The ground of a seed: stretches of hills with, on Hardcore, an obstacle between each two."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from es_controller.core.jit import Struct, inlined
+from es_controller.envs.bipedal_walker.names import BASE_HEIGHT, FLAT_POINTS, POINTS, SPACING
+from es_controller.envs.rigid_bodies.ground import Box
 
-POINTS, SPACING = 200, 14 / 30  # metres
-FINISH = (POINTS - 10) * SPACING
-FLAT_POINTS = 20
-# The ground between two points: a place lies `normal . place - level` above it.
-EDGE = np.dtype([(name, "f8") for name in ("normal_x", "normal_y", "level")])
-
-_BASE_HEIGHT = 10 / 3
+_STUMP, _STAIRS, _PIT = 1, 2, 3
+_TREAD = 4  # columns
 
 
-def heights_of(seed: int, flat_points: int = FLAT_POINTS, roughness: float = 1.0) -> np.ndarray:
-    """With the defaults these are Gymnasium's, so the draws must keep their order."""
-    rng, heights = np.random.default_rng(seed), np.empty(POINTS)
-    height, climb, next_ledge = _BASE_HEIGHT, 0.0, FLAT_POINTS
-    for point in range(POINTS):
-        if point == next_ledge:  # one level edge between two stretches
-            next_ledge += int(rng.integers(5, 10))
-        else:
-            climb = 0.8 * climb + 0.01 * ((height < _BASE_HEIGHT) - (height > _BASE_HEIGHT))
-            if point > flat_points:
-                climb += rng.uniform(-1, 1) / 30 * roughness
-            height += climb
-        heights[point] = height
-    return heights
+class Landscape(NamedTuple):
+    """With the defaults the ground is Gymnasium's, so the draws must keep their order."""
+
+    hardcore: bool = False
+    flat_points: int = FLAT_POINTS
+    roughness: float = 1.0
+    obstacle_size: float = 1.0  # it scales their heights and depths
 
 
-def edges_of(heights: np.ndarray) -> np.ndarray:
-    edges, slopes = np.empty(POINTS - 1, EDGE), np.arctan2(np.diff(heights), SPACING)
-    edges["normal_x"], edges["normal_y"] = -np.sin(slopes), np.cos(slopes)
-    edges["level"] = edges["normal_x"] * SPACING * np.arange(POINTS - 1) + edges["normal_y"] * heights[:-1]
-    return edges
+def terrain(rng: np.random.Generator, landscape: Landscape) -> tuple[np.ndarray, list[Box]]:
+    heights: list[float] = []
+    boxes: list[Box] = []
+    height, climb, stretch, is_after_a_break = BASE_HEIGHT, 0.0, FLAT_POINTS, False
+    while True:
+        heights += [height] * is_after_a_break  # a stretch begins with a level edge
+        end = len(heights) + stretch - is_after_a_break
+        for point in range(len(heights), min(end, POINTS)):
+            climb = 0.8 * climb + 0.01 * ((height < BASE_HEIGHT) - (height > BASE_HEIGHT))
+            if point > landscape.flat_points:
+                climb += (2 * rng.random() - 1) / 30 * landscape.roughness
+            heights.append(height := height + climb)
+        if end > POINTS:
+            break
+        stretch, is_after_a_break = int(rng.integers(5, 10)), True
+        if landscape.hardcore:
+            kind = rng.integers(_STUMP, _PIT + 1)
+            if end == POINTS:
+                break
+            more_heights, more_boxes = _obstacle(rng, kind, end, height, landscape.obstacle_size * SPACING)
+            heights, boxes, height = heights + more_heights, boxes + more_boxes, more_heights[-1]
+            if len(heights) > POINTS:
+                break
+            stretch = int(rng.integers(5, 10))
+    return np.array(heights[:POINTS]), boxes
 
 
-@inlined
-def edge_under(edges: np.ndarray, x: float) -> Struct:
-    return edges[min(max(int(x / SPACING), 0), len(edges) - 1)]
-
-
-@inlined
-def clearance(edge: Struct, x: float, y: float) -> float:
-    return edge.normal_x * x + edge.normal_y * y - edge.level
+def _obstacle(rng: np.random.Generator, kind: int, at: int, y: float, unit: float) -> tuple[list[float], list[Box]]:
+    """The heights from point `at` on, and the boxes. `unit` is the height of one stair."""
+    if kind == _STUMP:
+        size = int(rng.integers(1, 3))
+        return [y] * size, [Box(at, size, y + size * unit, y)]
+    if kind == _PIT:
+        width, floor = int(rng.integers(3, 5)), y - 4 * unit
+        return [y, *[floor] * width, y], [Box(at, 1, y, floor), Box(at + width, 1, y, floor)]
+    way = 1 if rng.random() > 0.5 else -1
+    stairs = int(rng.integers(3, 5))
+    slope = [y + (point - way) / _TREAD * way * unit for point in range(1, stairs * _TREAD)]
+    tops = [y + stair * way * unit for stair in range(stairs)]
+    return [y, *slope], [Box(at + stair * _TREAD, _TREAD, top, top - unit) for stair, top in enumerate(tops)]

@@ -1,82 +1,90 @@
-"""The kernels of a walk: what the walker senses, and one step with its reward."""
-
-from typing import NamedTuple
+"""The kernels of a walk: one step with its reward, and what the walker then senses."""
 
 import numpy as np
 
 from es_controller.core.jit import inlined, kernel
-from es_controller.envs.bipedal_walker.body import HULL, LIMB_CORNERS, PARTS, bend, feel_ground
+from es_controller.core.lanes import Lanes, lower, magnitude, spread, where
+from es_controller.core.views import View, lane_fields, lane_rows, view
+from es_controller.envs.bipedal_walker.body import HULL, SHINS, TOP_SPEEDS, TOP_TORQUE, WALKER
 from es_controller.envs.bipedal_walker.names import EFFORT_COST, FALL_COST, PAY_A_METRE, TILT_COST
-from es_controller.envs.bipedal_walker.positions import solve_positions
-from es_controller.envs.bipedal_walker.terrain import clearance, edge_under
-from es_controller.envs.bipedal_walker.velocities import solve_velocities
+from es_controller.envs.rigid_bodies.ground import Grounds, cast_rays, height_under
+from es_controller.envs.rigid_bodies.lanes import World, block_layout, drawn, give_results, observe, take_outputs
+from es_controller.envs.rigid_bodies.machine import TICK
+from es_controller.envs.rigid_bodies.motion import bend, origin_of
+from es_controller.envs.rigid_bodies.step import step
 
-NOISE_STEPS = 4  # how long one value of motor noise lasts
-# What is known of a walk so far. Effort is the sum of the actions' sizes.
-WALK = np.dtype([("steps", "i8"), ("effort", "f8"), ("farthest", "f8"), ("fell", "?"), ("arrived", "?")], align=True)
+__all__ = ["advance", "observe"]
 
+MOTORS, NOISE_STEPS = len(TOP_SPEEDS), 4  # one value of motor noise lasts this long
+PUSH = MOTORS  # in a course's draws, this column follows the noise of each motor
+
+_RAYS = np.array([(np.sin(0.15 * ray), np.cos(0.15 * ray)) for ray in range(10)], np.float32) * np.float32(16 / 3)
+_FIRST_RAY = 14  # among the features
 _STRIDE = 0.1  # metres that count as progress
 
-
-class Course(NamedTuple):
-    edges: np.ndarray
-    motor_noise: np.ndarray  # it may be empty
-    finish: float  # metres
-    steepest_lean: float  # radians; beyond this and the next, the walker counts as fallen
-    lowest_crouch: float  # metres
-
-
-class World(NamedTuple):
-    parts: np.ndarray
-    corners: np.ndarray
-    table: np.ndarray  # the working memory of `solve_velocities`
-    walks: np.ndarray  # one `WALK`
-    course: Course
-
-
-@kernel
-def observe(world: World, features: np.ndarray) -> None:
-    parts, seen = world.parts, features[0]
-    hull = parts[HULL]
-    seen[0], seen[1] = hull.angle, hull.spin / 25
-    seen[2], seen[3] = hull.speed_x * 0.12, hull.speed_y * 0.08
-    for i, place, shift in ((1, 4, 0), (2, 6, 1), (3, 9, 0), (4, 11, 1)):
-        limb, parent = parts[i], parts[parts[i].parent]
-        seen[place], seen[place + 1] = bend(limb, parent) + shift, (limb.spin - parent.spin) / limb.top_speed
+BLOCK = block_layout(
+    WALKER,
+    _FIRST_RAY + len(_RAYS),
+    MOTORS,
+    lane_rows("lidar", len(_RAYS)),
+    *lane_fields("x", "tilt", "effort", "farthest", "fell", "arrived"),  # effort is the sum of the actions' sizes
+    *lane_fields("finish", "steepest_lean", "lowest_crouch"),  # beyond the last two, the walker counts as fallen
+)
 
 
 @inlined
-def _move(parts: np.ndarray, corners: np.ndarray, table: np.ndarray, edges: np.ndarray) -> bool:
-    """One step under each limb's `drive`. True if the hull then touches the ground."""
-    for k in range(LIMB_CORNERS):
-        feel_ground(corners[k], parts[corners[k].part], edges)
-    solve_velocities(parts, corners, table)
-    solve_positions(parts, corners, edges)
-    fell = False
-    for k in range(LIMB_CORNERS, len(corners)):
-        fell |= feel_ground(corners[k], parts[HULL], edges)
-    return fell
+def _set_motors(world: World, block: View) -> Lanes:
+    """Gives the effort."""
+    effort, steps = spread(0.0), world.steps[0]
+    for motor in range(MOTORS):
+        limb, drive = block.bodies[motor + 1], block.outputs[motor]
+        effort += lower(magnitude(drive), 1.0)
+        if steps and world.draws.shape[1] > 1:
+            drive += drawn(world.draws, block, steps // NOISE_STEPS, motor)
+        limb.motor_speed = where(drive > 0.0, TOP_SPEEDS[motor], -TOP_SPEEDS[motor])
+        limb.motor_torque = lower(magnitude(drive), 1.0) * TOP_TORQUE
+    return effort
+
+
+@inlined
+def _sense(engine: View, grounds: Grounds, block: View, x: Lanes, y: Lanes) -> None:
+    bodies, seen, hull = block.bodies, block.seen, block.bodies[HULL]
+    seen[0], seen[1], seen[2], seen[3] = hull.angle, hull.spin * 0.04, hull.speed_x * 0.12, hull.speed_y * 0.08
+    for i, place, shift in ((1, 4, 0), (2, 6, 1), (3, 9, 0), (4, 11, 1)):
+        limb, parent = bodies[i], bodies[engine.parts[i].parent]
+        seen[place] = bend(engine.parts[i], limb, parent) + shift
+        seen[place + 1] = (limb.spin - parent.spin) * (1 / TOP_SPEEDS[i - 1])
+    seen[8], seen[13] = bodies[SHINS[0]].touching, bodies[SHINS[1]].touching
+    cast_rays(grounds, block.first_cell, x, y, _RAYS, block.lidar)
+    for ray in range(len(_RAYS)):
+        seen[_FIRST_RAY + ray] = block.lidar[ray]
+
+
+@inlined
+def _judge(grounds: Grounds, block: View, x: Lanes, y: Lanes, effort: Lanes) -> None:
+    hull = block.bodies[HULL]
+    tilt, height = magnitude(hull.angle), y - height_under(grounds, block.first_cell, x)
+    fell = (hull.has_touched > 0.0) | (x < 0.0) | (tilt > block.steepest_lean) | (height < block.lowest_crouch)
+    arrived, gained = x > block.finish, x > block.farthest + _STRIDE
+    reward = (x - block.x) * PAY_A_METRE - (tilt - block.tilt) * TILT_COST - effort * EFFORT_COST
+    block.reward, block.ended = where(fell, -FALL_COST, reward), where(fell | arrived, 1.0, 0.0)
+    block.fell, block.arrived = where(fell, 1.0, 0.0), where(arrived, 1.0, 0.0)
+    block.progressed, block.farthest = where(gained, 1.0, 0.0), where(gained, x, block.farthest)
+    block.x, block.tilt, block.effort = x, tilt, block.effort + effort
 
 
 @kernel
 def advance(world: World, outputs: np.ndarray, results: np.ndarray) -> None:
-    parts, walk, course, result = world.parts, world.walks[0], world.course, results[0]
-    hull, effort_before = parts[HULL], walk.effort
-    x_before, tilt_before = hull.x, abs(hull.angle)
-    for motor in range(PARTS - 1):
-        walk.effort += abs(outputs[0, motor])
-        noise = course.motor_noise[walk.steps // NOISE_STEPS, motor] if course.motor_noise.size else 0.0
-        parts[motor + 1].drive = min(max(outputs[0, motor] + noise, -1.0), 1.0)
-    on_the_ground = _move(parts, world.corners, world.table, course.edges)
-
-    height = clearance(edge_under(course.edges, hull.x), hull.x, hull.y)
-    walk.fell = on_the_ground or hull.x < 0 or abs(hull.angle) > course.steepest_lean or height < course.lowest_crouch
-    walk.arrived = hull.x > course.finish
-    result.ended = walk.fell or walk.arrived
-    result.reward = PAY_A_METRE * (hull.x - x_before) - TILT_COST * (abs(hull.angle) - tilt_before)
-    result.reward -= EFFORT_COST * (walk.effort - effort_before) + (FALL_COST if walk.fell else 0.0)
-
-    gained = hull.x > walk.farthest + _STRIDE
-    walk.farthest = hull.x if gained else walk.farthest
-    result.progressed = gained or walk.steps == 0
-    walk.steps += 1
+    engine = view(world.engine, 0)
+    take_outputs(world, outputs)
+    for number in range(len(world.blocks)):
+        block = view(world.blocks, number)
+        hull = block.bodies[HULL]
+        if not world.steps[0]:
+            hull.speed_x = drawn(world.draws, block, 0, PUSH) * (TICK * engine.parts[HULL].per_mass)
+        effort = _set_motors(world, block)
+        step(engine, world.grounds, block, world.steps[0])
+        x, y = origin_of(engine.parts[HULL], hull)
+        _sense(engine, world.grounds, block, x, y)
+        _judge(world.grounds, block, x, y, effort)
+    give_results(world, results)

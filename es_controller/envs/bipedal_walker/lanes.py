@@ -1,0 +1,52 @@
+"""The walker's environment: Gymnasium's full course or, with the training aids, a short and changed one."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from es_controller.core.aids import NO_AIDS, Aids
+from es_controller.core.environment import EpisodeStart, Info
+from es_controller.envs.bipedal_walker import walk
+from es_controller.envs.bipedal_walker.aids import WalkerAids
+from es_controller.envs.bipedal_walker.body import WALKER
+from es_controller.envs.bipedal_walker.names import FINISH, SPACING, START, TIME_LIMIT
+from es_controller.envs.bipedal_walker.terrain import Landscape, terrain
+from es_controller.envs.rigid_bodies.ground import lay_out
+from es_controller.envs.rigid_bodies.lanes import Course, MachineLanes
+from es_controller.envs.rigid_bodies.machine import Passes
+
+PASSES = Passes(velocities=24, positions=12)
+_CLOUD_DRAWS = 110  # Gymnasium makes them between the ground and the first push
+
+
+class WalkerLanes(MachineLanes):
+    kernels, machine, spacing = walk, WALKER, SPACING
+
+    def __init__(self, hardcore: bool = False, aids: Aids = NO_AIDS, passes: Passes = PASSES) -> None:
+        super().__init__(walk.BLOCK, -10.0, passes)
+        self._hardcore, self._aids = hardcore, aids if isinstance(aids, WalkerAids) else None
+        self.fresh_block["finish"] = FINISH
+        self.fresh_block["steepest_lean"] = self._aids.steepest_lean if self._aids else math.inf
+        self.fresh_block["lowest_crouch"] = self._aids.lowest_crouch if self._aids else -math.inf
+
+    def course(self, rng: np.random.Generator, generation: int) -> Course:
+        aids, landscape = self._aids, Landscape(self._hardcore)
+        if aids:
+            landscape = Landscape(self._hardcore, aids.flat_points, aids.roughness, aids.obstacle_size_in(generation))
+        heights, boxes = terrain(rng, landscape)
+        rng.random(_CLOUD_DRAWS)
+        push, draws = rng.uniform(-5, 5), np.zeros((1, walk.MOTORS + 1))
+        if aids and aids.motor_noise:
+            draws = rng.normal(0, aids.motor_noise, (TIME_LIMIT // walk.NOISE_STEPS, walk.MOTORS + 1))
+        draws[0, walk.PUSH] = push
+        return Course(lay_out(heights, SPACING, boxes if self._hardcore else None), draws)
+
+    def start(self, episodes: Sequence[EpisodeStart]) -> None:
+        if self._aids:
+            self.fresh_block["finish"] = min(START + self._aids.pace * episodes[0].step_limit, FINISH)
+        super().start(episodes)
+
+    def finish(self, lane: int) -> Info:
+        info = {name: self.value(name, lane) for name in ("fell", "arrived", "effort", "tilt")}
+        return info | {"distance": min(self.value("x", lane), self.value("finish", lane)) - START}
