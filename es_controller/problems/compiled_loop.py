@@ -18,6 +18,7 @@ from es_controller.core import aids
 from es_controller.core.aids import Aids, PlayedEpisode
 from es_controller.core.environment import STEP_RESULT, CompiledEnvironment, EpisodeStart, LaneEnvironment
 from es_controller.core.jit import aligned_zeros, for_types_of, inlined, inlined_kernel, kernel
+from es_controller.core.lanes import WIDTH
 from es_controller.core.problem import Batch, Episode, Watcher
 from es_controller.policies.forward import (
     Wiring,
@@ -27,6 +28,7 @@ from es_controller.policies.forward import (
     is_small_and_linear,
     new_activity,
 )
+from es_controller.policies.forward_in_lanes import forward_in_lanes
 from es_controller.policies.network import NetworkArchitecture
 
 _COMPILED_STEPS_AT_ONCE = 10_000  # between two signs of life
@@ -41,11 +43,11 @@ _stall_deadline = inlined(aids.stall_deadline)
 
 
 class _Rows(NamedTuple):
-    """Each array has a row for each lane."""
+    """Each array has a row for each lane. For `forward_in_lanes`, the first two have a column in a block instead."""
 
     params: np.ndarray
-    features: np.ndarray
     activity: np.ndarray
+    features: np.ndarray
     outputs: np.ndarray
     sums: np.ndarray
     results: np.ndarray
@@ -57,14 +59,17 @@ class _Limits(NamedTuple):
     stall_steps: int
 
 
-def _episode_loop(environment: Any) -> Callable[..., bool]:
+def _episode_loop(environment: Any, in_blocks: bool = False) -> Callable[..., bool]:
     """`environment` is a module of kernels or a class: anything with the functions `observe` and `advance`."""
 
     def play(world: Any, wiring: Wiring, normaliser: np.ndarray, rows: _Rows, limits: _Limits, steps: int) -> bool:
         """Take up to `steps` steps in all lanes. Returns True as soon as an episode is over."""
         for _ in range(steps):
             environment.observe(world, rows.features)
-            _act(wiring, normaliser, rows)
+            if in_blocks:  # the compiler keeps only one of the two
+                _act_in_blocks(wiring, normaliser, rows)
+            else:
+                _act(wiring, normaliser, rows)
             environment.advance(world, rows.outputs, rows.results)
             if _count(rows.results, rows.tallies, limits):
                 return True
@@ -84,9 +89,30 @@ def _act(wiring: Wiring, normaliser: np.ndarray, rows: _Rows) -> None:
         else:
             finite = forward(wiring, rows.params[lane], normaliser, features, rows.activity[lane], outputs)
         if not finite:
-            rows.tallies[lane].not_finite = True
-            for unit in range(len(outputs)):  # no environment is handed a NaN
-                outputs[unit] = 0
+            _note_failure(rows, lane)
+
+
+@inlined
+def _act_in_blocks(wiring: Wiring, normaliser: np.ndarray, rows: _Rows) -> None:
+    for first in range(0, len(rows.tallies), WIDTH):
+        block, features, outputs = (
+            first // WIDTH,
+            rows.features[first : first + WIDTH],
+            rows.outputs[first : first + WIDTH],
+        )
+        finite = forward_in_lanes(wiring, rows.params[block], normaliser, features, rows.activity[block], outputs)
+        for lane in range(first, first + len(features)):
+            if rows.tallies[lane].observed:
+                add_to_sums(rows.sums[lane], rows.features[lane])
+            if not finite >> (lane - first) & 1:
+                _note_failure(rows, lane)
+
+
+@inlined
+def _note_failure(rows: _Rows, lane: int) -> None:
+    rows.tallies[lane].not_finite = True
+    for unit in range(rows.outputs.shape[1]):  # no environment is handed a NaN
+        rows.outputs[lane, unit] = 0
 
 
 @inlined_kernel
@@ -103,18 +129,28 @@ def _count(results: np.ndarray, tallies: np.ndarray, limits: _Limits) -> bool:
 
 
 @functools.cache
-def _fused_with(kernels: ModuleType) -> Any:
-    play = _episode_loop(kernels)
+def _fused_with(kernels: ModuleType, in_blocks: bool) -> Any:
+    play = _episode_loop(kernels, in_blocks)
     play.__qualname__ = f"play_{kernels.__name__.replace('.', '_')}"  # numba names its cache file after this
     return kernel(play)
+
+
+def _of_lane(array: np.ndarray, lane: int) -> np.ndarray:
+    return array[lane] if array.ndim == 2 else array[lane // WIDTH, :, lane % WIDTH]
+
+
+def _first(rows: _Rows, count: int) -> _Rows:
+    return _Rows(*rows[:2], *[array[:count] for array in rows[2:]])
 
 
 def _kept(rows: _Rows, lanes: list[int]) -> _Rows:
     for place, lane in enumerate(lanes):
         if lane != place:
-            for array in rows:
+            for array in rows[:2]:
+                _of_lane(array, place)[:] = _of_lane(array, lane)
+            for array in rows[2:]:
                 array[place] = array[lane]
-    return _Rows(*(array[: len(lanes)] for array in rows))
+    return _first(rows, len(lanes))
 
 
 class CompiledLoop:
@@ -124,10 +160,14 @@ class CompiledLoop:
         self._in_python = _episode_loop(type(environment))
         self._fused: Callable[..., bool] | None = None
         lanes, sizes = environment.lanes, architecture.sizes
-        widths = architecture.parameter_count, sizes[0], len(new_activity(sizes)), sizes[-1]
-        params, features, activity, outputs = (aligned_zeros(lanes * width).reshape(lanes, width) for width in widths)
+        in_blocks = isinstance(environment, CompiledEnvironment) and lanes % WIDTH == 0
+        params, activity = (
+            aligned_zeros(lanes * width).reshape((-1, width, WIDTH) if in_blocks else (lanes, width))
+            for width in (architecture.parameter_count, len(new_activity(sizes)))
+        )
+        features, outputs = (aligned_zeros(lanes * width).reshape(lanes, width) for width in (sizes[0], sizes[-1]))
         sums, results, tallies = np.zeros((lanes, 2, sizes[0])), np.zeros(lanes, STEP_RESULT), np.zeros(lanes, _TALLY)
-        self._rows = _Rows(params, features, activity, outputs, sums, results, tallies)
+        self._rows = _Rows(params, activity, features, outputs, sums, results, tallies)
 
     def play(
         self, episodes: Sequence[Episode], batch: Batch, watcher: Watcher
@@ -156,11 +196,11 @@ class CompiledLoop:
 
     def _fresh_rows(self, episodes: Sequence[Episode]) -> _Rows:
         rows = self._rows
-        if len(episodes) < len(rows.params):
-            rows = _Rows(*(array[: len(episodes)] for array in rows))
+        if len(episodes) < len(rows.tallies):
+            rows = _first(rows, len(episodes))
         rows.activity.fill(0)
         for lane, episode in enumerate(episodes):
-            rows.params[lane] = episode.params
+            _of_lane(rows.params, lane)[:] = episode.params
             rows.tallies[lane] = 0.0, 0, self._stall_steps, episode.observed, False, False
             if episode.observed:
                 rows.sums[lane] = 0
@@ -174,6 +214,6 @@ class CompiledLoop:
                     tick_due = watcher.tick()
             return
         compiled = (environment.world, *arguments, _COMPILED_STEPS_AT_ONCE)
-        self._fused = self._fused or for_types_of(_fused_with(environment.kernels), compiled)
+        self._fused = self._fused or for_types_of(_fused_with(environment.kernels, rows.params.ndim == 3), compiled)
         while not self._fused(*compiled):
             watcher.tick()
