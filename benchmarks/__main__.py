@@ -5,13 +5,15 @@ from pathlib import Path
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
 
-from benchmarks import many_ranks, own_parts, scaling, scores, speed, world_models  # noqa: E402
+from benchmarks import many_ranks, own_parts, scaling, scores, speed, transfer, world_models  # noqa: E402
 
 SECTIONS = {
     "steps": speed.car_racing_steps,
     "overhead": speed.overhead,
     "own-plant": speed.own_plant,
     "mujoco": speed.mujoco_steps,
+    "rigid-steps": speed.rigid_body_steps,
+    "rigid-transfer": transfer.transfer,
     "own-model": own_parts.model_overhead,
     "bbob": own_parts.bbob,
     "minimize-ranks": own_parts.two_workers,
@@ -47,6 +49,7 @@ parser.add_argument("--before", default="7afd426", help="the commit that some se
 parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3], help="training seeds of the scored runs")
 parser.add_argument("--gymnasium-episodes", type=int, default=100, help="to confirm the first two policies; 0 skips it")
 parser.add_argument("--tasks", nargs="+", default=list(scores.TARGETS), help="the presets to score")
+parser.add_argument("--estool", type=Path, nargs="*", default=[], help="walkers from its zoo, for rigid-transfer")
 options = parser.parse_args()
 if unknown := set(options.sections) - set(SECTIONS):
     parser.error(f"unknown section {unknown.pop()}")

@@ -63,6 +63,45 @@ def car_racing(policy_file):
     }
 
 
+def _outputs(policy, observations):
+    """Of a JSON export with bounds of -1 and 1, or with a choice."""
+    values = (observations - policy["normaliser"]["mean"]) * policy["normaliser"]["scale"]
+    for layer in policy["layers"]:
+        values = np.tanh(values @ np.transpose(layer["weights"]) + layer["biases"])
+    return values.argmax(axis=1) if policy["action"]["kind"] == "choice" else values.astype(np.float32)
+
+
+def steps(env_id, policy_file=None):
+    """A step with its share of the resets, under this policy or with no action. The policy's own time is left out.
+
+    EnvPool gets 32 environments on one thread, so that they share the cost of each call.
+    """
+    import envpool
+
+    policy = policy_file and json.loads(Path(policy_file).read_text())
+
+    def timed(envs, calls):
+        observations, seconds, shape = envs.reset()[0], 0.0, gymnasium.make(env_id).action_space.shape
+        for _ in range(calls):
+            actions = _outputs(policy, observations) if policy else np.zeros((len(observations), *shape))
+            began = time.process_time()
+            observations = envs.step(actions)[0]
+            seconds += time.process_time() - began
+        return seconds / calls / len(observations) * 1e6
+
+    class AsABatch(gymnasium.Wrapper):
+        def reset(self):
+            return [self.env.reset(seed=0)[0][None]]
+
+        def step(self, actions):
+            return [self.env.step(actions[0])[0][None]]
+
+    return {
+        "Gymnasium": timed(AsABatch(gymnasium.wrappers.Autoreset(gymnasium.make(env_id))), 8000),
+        "EnvPool": timed(envpool.make_gymnasium(env_id, num_envs=32, num_threads=1), 1000),
+    }
+
+
 INSIDE = types.SimpleNamespace(seconds=0.0, steps=0)
 
 

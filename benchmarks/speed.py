@@ -104,6 +104,38 @@ def car_racing_steps(options):
     print(f"Mean absolute pixel error: {error:.2f} of 255 (1: {verdict(error <= 1)})")
 
 
+def _around(task, saved):
+    """A function that plays a generation of training around this policy, and returns its steps."""
+    plan = make_plan(Request.read({"task": task, "init": task}), None, free_memory)
+    rng, evaluator, episodes = np.random.default_rng(0), LocalEvaluator(plan.problem()), plan.settings.episodes
+    shape = plan.settings.optimizer.population, len(saved.params)
+    vectors = dict(enumerate(rng.normal(saved.params, 0.02, shape).astype("f")))
+
+    def play():
+        seeds = rng.integers(10**8, 10**9, episodes.episodes).tolist()
+        batch = Batch(Purpose.TRAINING, len(vectors), vectors, seeds, saved.normaliser, 10**6, episodes.max_steps)
+        return evaluator.evaluate(batch).table[:, STEPS].sum()
+
+    return play
+
+
+def rigid_body_steps(options):
+    for task in ("lunar_lander", "lunar_lander_continuous", "bipedal_walker", "bipedal_walker_hardcore"):
+        saved = read_policy(task)
+        with tempfile.NamedTemporaryFile(buffering=0) as file:
+            file.write(export_json(saved))
+            peers = ask_peer(options, "steps", presets()[task].env_id, file.name)
+        play = _around(task, saved)
+        play()  # it compiles
+        began, steps = time.process_time(), sum(play() for _ in range(15))
+        ours = (time.process_time() - began) / steps * 1e6
+        ratios = (
+            f"{peer} {theirs:.0f}: {theirs / ours:.0f}x ({target}x: {verdict(theirs / ours >= target)})"
+            for (peer, theirs), target in zip(peers.items(), (50 if "lander" in task else 60, 15), strict=True)
+        )
+        print(f"{task}: {ours:.2f} us a step; {'; '.join(ratios)}", flush=True)
+
+
 def first_run(options):
     seconds = []
     with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
@@ -173,8 +205,10 @@ def mujoco_steps(options):
         ours, bare, theirs = micros_a_step(
             compiled, functools.partial(mj_step_alone, env, compiled()), _training(name, 1, simulator="gymnasium")
         )
+        pool = ask_peer(options, "steps", presets()[name].env_id)["EnvPool"]
         print(
-            f"{name}: {ours:.0f} us, bare {bare:.0f}, on Gymnasium {theirs:.0f} (1.1x: {verdict(ours <= 1.1 * bare)})"
+            f"{name}: {ours:.0f} us, bare {bare:.0f}, on Gymnasium {theirs:.0f}, EnvPool {pool:.0f} "
+            f"(1.1x bare: {verdict(ours <= 1.1 * bare)})"
         )
 
 

@@ -12,27 +12,40 @@ from samples import run_whole, simulated
 
 from es_controller import evaluate, load_policy
 from es_controller.commands import doctor
+from es_controller.core.environment import STEP_RESULT, EpisodeStart
 from es_controller.core.problem import FAILED, FIRST_INFO, FITNESS, RETURN, STEPS, Batch, Purpose
-from es_controller.envs.bipedal_walker import agreement, courses, terrain
+from es_controller.envs.bipedal_walker.lanes import WalkerLanes
+from es_controller.envs.registry import preset_for
+from es_controller.envs.rigid_bodies.agreement import adopt_state, step_gaps
 from es_controller.formats.policy_file import read_policy
 from es_controller.store.run_folder import CHECKPOINT
 from es_controller.training.planning import make_plan
 from es_controller.training.request import Request
 
-GAIT = TESTS / "released/walker-policy-1.h5"  # from the whole preset
+GAIT = TESTS / "released/walker-policy-1.h5"  # trained without the lidar and the feet's contacts, on another simulator
 BRIEF = "--max-generations 2 --population 4 --eval-episodes 1 --test-episodes 0 --workers 1"
 
 
 @contextlib.contextmanager
-def original(seed):
-    with contextlib.closing(gymnasium.make("BipedalWalker-v3")) as env:
+def original(seed, **arguments):
+    with contextlib.closing(gymnasium.make("BipedalWalker-v3", **arguments)) as env:
         yield env, env.reset(seed=seed)[0]
 
 
-@pytest.mark.parametrize("seed", [0, 1, 10**9])
-def test_a_seed_has_gymnasiums_hills(seed):
-    with original(seed) as (env, _):
-        np.testing.assert_allclose(terrain.heights_of(seed), env.unwrapped.terrain_y, atol=1e-9)
+def test_the_lidar_sees_stumps_stairs_and_pits_as_gymnasiums_does():
+    lanes, features, gaps = WalkerLanes(hardcore=True), np.zeros((1, 24), "f"), []
+    with original(5, hardcore=True) as (env, _):
+        lanes.start([EpisodeStart(5, 1000)])
+        walker = env.unwrapped
+        for x in np.arange(5, 93, 0.21):
+            shift = (x, np.interp(x, walker.terrain_x, walker.terrain_y) + 3.4) - np.array(walker.hull.position)
+            for body in (walker.hull, *walker.legs):
+                body.position, body.linearVelocity = body.position + tuple(shift), (0, 0)
+            adopt_state(lanes, env)
+            lanes.advance(np.zeros((1, 4), "f"), np.zeros(1, STEP_RESULT))
+            lanes.observe(features)
+            gaps.append(np.abs(features[0] - env.step(np.zeros(4))[0])[14:])
+    assert np.mean(np.array(gaps) < 1e-3) > 0.998  # a ray may graze a corner
 
 
 def test_a_trained_gait_scores_as_on_gymnasium():
@@ -54,13 +67,8 @@ def test_training_teaches_it_to_stay_up_and_move_ahead(es_train):
 
 
 def test_a_trained_gait_steps_as_on_gymnasium():
-    policy, course, gaps = load_policy(GAIT), courses.full_course(0), []
-    with original(0) as (env, observation):
-        for _ in range(500):
-            *gap, (observation, _, fell, *_) = agreement.step_gaps(env, course, policy.act(observation))
-            if fell:
-                break
-            gaps.append(gap)
+    with original(0) as (env, _):
+        gaps = list(step_gaps(env, WalkerLanes(), 0, load_policy(GAIT).act))
     assert len(gaps) > 200
     assert np.all(np.median(gaps, axis=0) < [0.005, 0.001])
     assert np.all(np.mean(gaps, axis=0) < [0.05, 0.005])
@@ -82,15 +90,15 @@ def test_only_training_ends_an_episode_before_the_hull_hits_the_ground(es_train)
     assert np.isnan(run_whole(problem, broken).table[0, RETURN])
 
 
-def test_what_the_simulator_lacks_is_trained_on_gymnasium(es_train):
-    assert "does not cover hardcore" in es_train(f"bipedal_walker {BRIEF} --env-arg hardcore=True --out seeing")
+def test_the_simulator_covers_hardcore_and_a_policy_that_reads_everything(es_train):
+    assert "on the fast simulator" in es_train(f"bipedal_walker {BRIEF} --env-arg hardcore=True --out seeing")
     assert not read_policy("seeing").architecture.ignored
-    assert "does not cover all that the --init policy reads" in es_train("bipedal_walker --init seeing --dry-run")
-    assert "Leave out --simulator" in es_train("bipedal_walker --init seeing --simulator fast --dry-run", 2)
+    assert "on the fast simulator" in es_train("bipedal_walker --init seeing --simulator fast --dry-run")
+    assert "does not cover max_episode_steps" in es_train("bipedal_walker --env-arg max_episode_steps=50 --dry-run")
 
-    es_train(f"bipedal_walker {BRIEF} --env-arg hardcore=False --out blind")
-    assert "on the fast simulator" in es_train("bipedal_walker --init blind --dry-run")
-    policy, observation = load_policy("blind"), np.zeros(24, np.float32)
+
+def test_a_stored_blind_gait_stays_blind():
+    policy, observation = load_policy(GAIT), np.zeros(24, np.float32)
     action = policy.act(observation)
     observation[[8, 13, *range(14, 24)]] = 1
     assert action.any()
@@ -112,7 +120,7 @@ def test_a_blind_gait_gets_its_lidar_back_on_hardcore(es_train):
     ("constant", "value", "part"), [("TERRAIN_GRASS", 12, "ground"), ("SPEED_HIP", 5, "observation")]
 )
 def test_a_gymnasium_with_another_walker_is_found(constant, value, part, monkeypatch, es_train):
-    assert agreement.disagreement() is None
+    assert preset_for("bipedal_walker").simulator.disagreement() is None
     monkeypatch.setattr(bipedal_walker, constant, value)
     assert f"its {part} is" in es_train("bipedal_walker --dry-run", 2)
     assert doctor._simulator_check().detail.startswith("BipedalWalker-v3: Gymnasium")

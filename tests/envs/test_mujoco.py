@@ -54,6 +54,16 @@ def test_the_cheaper_integrator_is_for_training_on_the_usual_model_only():
     assert difference("hopper", {"xml_file": str(Path("mine.xml").absolute())}, aids) is None
 
 
+def test_an_unstable_simulation_warns_and_leaves_no_log():
+    usual = Path(gymnasium.__file__).parent / "envs/mujoco/assets/hopper.xml"
+    Path("wild.xml").write_text(usual.read_text().replace('gear="200.0"', 'gear="1e14"'))
+    task = Task("Hopper-v5", {"xml_file": str(Path("wild.xml").absolute())})
+    env, lanes = task.make(), presets()["hopper"].simulator.for_task(task).features()
+    with pytest.warns(UserWarning, match="MuJoCo: .* unstable"):
+        tracing.trace_last_lane(lanes, env.observation_space, tracing.random_outputs(env.action_space))
+    assert not Path("MUJOCO_LOG.TXT").exists()
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_a_preset_trains_without_python_and_validates_on_the_true_physics(name, es_train):
     assert "on MuJoCo without Python" in es_train(f"{name} {SHORT} --workers 1 --out run")

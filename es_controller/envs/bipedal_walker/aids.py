@@ -23,6 +23,7 @@ class WalkerAids(Aids):
     flat_points: int = 12
     roughness: float = 1.3
     motor_noise: float = 0.05  # standard deviation
+    opening_noise: float = 0.0  # the most that is added to each motor in the first steps
     obstacle_size: Schedule = (0,), (1.0,)
     # Early on effort is free and time upright is paid: else the search learns to stand or dive.
     effort_cost: Schedule = (0, 100, 250), (0.0, EFFORT_COST, 0.06)
@@ -32,7 +33,7 @@ class WalkerAids(Aids):
         info = episode.info
         fell = info["fell"] or episode.stalled
         credit = PAY_A_METRE * info["distance"] - (0.0 if info["arrived"] and not fell else TILT_COST * info["tilt"])
-        fitness = credit + _value_at(self.upright_pay, generation) * episode.steps
+        fitness = credit + _value_at(self.upright_pay, generation) * info["poise"]
         fitness -= _value_at(self.effort_cost, generation) * info["effort"]
         unpaid_fall = FALL_COST if fell and not info["fell"] else 0.0
         return Verdict(episode.earned - unpaid_fall, fitness - self.fall_cost if fell else fitness, fell)

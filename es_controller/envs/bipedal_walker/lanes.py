@@ -17,6 +17,7 @@ from es_controller.envs.rigid_bodies.lanes import Course, MachineLanes
 from es_controller.envs.rigid_bodies.machine import Passes
 
 PASSES = Passes(velocities=24, positions=12)
+_OPENING_ROWS = 4
 _CLOUD_DRAWS = 110  # Gymnasium makes them between the ground and the first push
 
 
@@ -39,6 +40,7 @@ class WalkerLanes(MachineLanes):
         push, draws = rng.uniform(-5, 5), np.zeros((1, walk.MOTORS + 1))
         if aids and aids.motor_noise:
             draws = rng.normal(0, aids.motor_noise, (TIME_LIMIT // walk.NOISE_STEPS, walk.MOTORS + 1))
+            draws[: rng.integers(_OPENING_ROWS + 1)] += rng.uniform(-1, 1, walk.MOTORS + 1) * aids.opening_noise
         draws[0, walk.PUSH] = push
         return Course(lay_out(heights, SPACING, boxes if self._hardcore else None), draws)
 
@@ -48,5 +50,5 @@ class WalkerLanes(MachineLanes):
         super().start(episodes)
 
     def finish(self, lane: int) -> Info:
-        info = {name: self.value(name, lane) for name in ("fell", "arrived", "effort", "tilt")}
+        info = {name: self.value(name, lane) for name in ("fell", "arrived", "effort", "poise", "tilt")}
         return info | {"distance": min(self.value("x", lane), self.value("finish", lane)) - START}

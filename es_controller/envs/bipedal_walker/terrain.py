@@ -36,7 +36,7 @@ def terrain(rng: np.random.Generator, landscape: Landscape) -> tuple[np.ndarray,
             break
         stretch, is_after_a_break = int(rng.integers(5, 10)), True
         if landscape.hardcore:
-            kind = rng.integers(_STUMP, _PIT + 1)
+            kind = int(rng.integers(_STUMP, _PIT + 1))
             if end == POINTS:
                 break
             more_heights, more_boxes = _obstacle(rng, kind, end, height, landscape.obstacle_size * SPACING)

@@ -20,6 +20,7 @@ PUSH = MOTORS  # in a course's draws, this column follows the noise of each moto
 
 _RAYS = np.array([(np.sin(0.15 * ray), np.cos(0.15 * ray)) for ray in range(10)], np.float32) * np.float32(16 / 3)
 _FIRST_RAY = 14  # among the features
+_CROUCH = (4, 0.4), (6, -0.2), (9, 0.85), (11, -0.2)  # features of the hips and knees, and their values
 _STRIDE = 0.1  # metres that count as progress
 
 BLOCK = block_layout(
@@ -28,6 +29,7 @@ BLOCK = block_layout(
     MOTORS,
     lane_rows("lidar", len(_RAYS)),
     *lane_fields("x", "tilt", "effort", "farthest", "fell", "arrived"),  # effort is the sum of the actions' sizes
+    *lane_fields("poise"),  # the sum over the steps of how near it was to the runner's crouch, from 0 to 1
     *lane_fields("finish", "steepest_lean", "lowest_crouch"),  # beyond the last two, the walker counts as fallen
 )
 
@@ -71,6 +73,10 @@ def _judge(grounds: Grounds, block: View, x: Lanes, y: Lanes, effort: Lanes) -> 
     block.fell, block.arrived = where(fell, 1.0, 0.0), where(arrived, 1.0, 0.0)
     block.progressed, block.farthest = where(gained, 1.0, 0.0), where(gained, x, block.farthest)
     block.x, block.tilt, block.effort = x, tilt, block.effort + effort
+    squares = spread(1.0)
+    for feature, aim in _CROUCH:
+        squares += (block.seen[feature] - aim) * (block.seen[feature] - aim)
+    block.poise += 1.0 / squares
 
 
 @kernel

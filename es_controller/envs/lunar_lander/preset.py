@@ -8,34 +8,39 @@ from es_controller.envs.presets import ON_GYMNASIUM, Preset
 from es_controller.envs.reward_aids import RewardAids
 from es_controller.envs.task import Task
 
-_AIDS = RewardAids(failed_below=200.0)
-_ON_GYMNASIUM = {
-    "optimizer": "openes",
-    "hidden": (12,),
-    "population": 24,
-    "episodes": 2,
-    "episode_ramp": 200,
-    "sigma": 0.3,
-    "sigma_decay": 0.998,
-    "learning_rate": 0.1,
-    "learning_rate_decay": 0.005,
+_FAILED_BELOW = 200.0
+_COMMON = {
+    "population": 64,
+    "episodes": 4,
+    "variance_floor": 0.05,
     "max_steps": 300,
     "averaging": 30,
-    "replay": 0.4,
+    "replay": 0.25,
     "weight_decay": 0.0,
     "eval_every": 40,
+    "eval_episodes": 1024,
+    "search_restarts": 1,
+    "max_generations": 1000,
+}
+_ON_GYMNASIUM = {
+    "population": 24,
+    "episodes": 2,
     "eval_episodes": 60,
-    "search_restarts": 2,
     "target_return": 280,
     "max_generations": 480,
 }
 
 
-def _preset(name: str, env_id: str, **settings: Any) -> Preset:
-    simulator = LanderSimulator(_AIDS, task=Task(env_id))
-    return Preset(name, env_id, _SETTINGS | settings, {ON_GYMNASIUM: _ON_GYMNASIUM}, aids=_AIDS, simulator=simulator)
+def _preset(name: str, env_id: str, step_cost: float, **settings: Any) -> Preset:
+    """Without a cost for each step, the search learns to hover."""
+    aids = RewardAids(step_cost=step_cost, failed_below=_FAILED_BELOW)
+    simulator = LanderSimulator(aids, task=Task(env_id))
+    return Preset(name, env_id, _COMMON | settings, {ON_GYMNASIUM: _ON_GYMNASIUM}, aids=aids, simulator=simulator)
 
 
-_SETTINGS = {k: v for k, v in _ON_GYMNASIUM.items() if k != "target_return"}
-DISCRETE = _preset("lunar_lander", ENV_ID)
-CONTINUOUS = _preset("lunar_lander_continuous", CONTINUOUS_ENV_ID)
+DISCRETE = _preset(
+    "lunar_lander", ENV_ID, 0.15, optimizer="mirrored-cma", hidden=(12,), sigma=0.5, learning_rate_decay=0.002
+)
+CONTINUOUS = _preset(
+    "lunar_lander_continuous", CONTINUOUS_ENV_ID, 0.3, optimizer="cma", hidden=(6,), sigma=0.15, output_gain=3.0
+)

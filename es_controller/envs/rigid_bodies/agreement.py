@@ -37,7 +37,7 @@ def step_gaps(env: Any, lanes: MachineLanes, seed: int, act: Callable[[Any], Any
     features, results = np.zeros((1, len(observation)), np.float32), np.zeros(1, STEP_RESULT)
     lanes.start([EpisodeStart(seed, _STEPS)])
     while not ended:
-        _adopt(lanes, [body for body in env.unwrapped.world.bodies if body.mass])
+        adopt_state(lanes, env)
         outputs = np.array([act(observation)], np.float32)
         observation, reward, *ends, _ = env.step(outputs[0] if env.action_space.shape else int(outputs.argmax()))
         lanes.advance(outputs, results)
@@ -46,7 +46,8 @@ def step_gaps(env: Any, lanes: MachineLanes, seed: int, act: Callable[[Any], Any
         ended = any(ends)
 
 
-def _adopt(lanes: MachineLanes, bodies: list[Any]) -> None:
+def adopt_state(lanes: MachineLanes, env: Any) -> None:
+    bodies = [body for body in env.unwrapped.world.bodies if body.mass]
     for ours, theirs in zip(lanes.world.blocks["bodies"][0], bodies, strict=True):
         (ours["x"], ours["y"]), (ours["speed_x"], ours["speed_y"]) = theirs.worldCenter, theirs.linearVelocity
         ours["angle"], ours["cos"], ours["sin"] = theirs.angle, np.cos(theirs.angle), np.sin(theirs.angle)

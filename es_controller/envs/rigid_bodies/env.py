@@ -31,7 +31,7 @@ class MachineEnv(gymnasium.Env):
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
         self._lanes.advance(self._outputs(action), self._results)
         reward, ended, _ = self._results.item()
-        return self._observation(), reward, ended, False, {}
+        return self._observation(), reward, bool(ended), False, {}
 
     def render(self) -> Any:
         return picture(self._lanes, self._course.cells, self._left_of_the_picture()) if self.render_mode else None
