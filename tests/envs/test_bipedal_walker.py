@@ -77,7 +77,7 @@ def test_a_trained_gait_steps_as_on_gymnasium():
 def test_only_training_ends_an_episode_before_the_hull_hits_the_ground(es_train):
     es_train(f"bipedal_walker {BRIEF} --out run")
     saved = read_policy("run")
-    problem = simulated("bipedal_walker", saved.architecture, info_keys=("fell",))
+    problem = simulated("bipedal_walker", saved.architecture, info_keys=("fell", "crouch"))
     limp, cut = (
         run_whole(problem, Batch.of_one(purpose, np.zeros_like(saved.params), saved.normaliser, [0])).table[0]
         for purpose in (Purpose.VALIDATION, Purpose.TRAINING)
@@ -85,7 +85,8 @@ def test_only_training_ends_an_episode_before_the_hull_hits_the_ground(es_train)
     assert limp[FIRST_INFO] and cut[FAILED]
     assert limp[FITNESS] == limp[RETURN] == pytest.approx(-92, abs=10)
     assert cut[STEPS] < limp[STEPS]
-    assert cut[FITNESS] == pytest.approx(cut[RETURN] + 100 - 30 + 0.1 * cut[STEPS])
+    assert cut[FITNESS] == pytest.approx(cut[RETURN] + 100 - 30 + 0.8 * cut[FIRST_INFO + 1], abs=0.02)
+    assert 0 < cut[FIRST_INFO + 1] < cut[STEPS]
     broken = Batch.of_one(Purpose.VALIDATION, saved.params * np.nan, saved.normaliser, [0])
     assert np.isnan(run_whole(problem, broken).table[0, RETURN])
 

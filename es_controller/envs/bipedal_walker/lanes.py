@@ -17,7 +17,7 @@ from es_controller.envs.rigid_bodies.lanes import Course, MachineLanes
 from es_controller.envs.rigid_bodies.machine import Passes
 
 PASSES = Passes(velocities=24, positions=12)
-_OPENING_ROWS = 4
+_OPENING_ROWS = 4  # of motor noise, at most
 _CLOUD_DRAWS = 110  # Gymnasium makes them between the ground and the first push
 
 
@@ -29,16 +29,16 @@ class WalkerLanes(MachineLanes):
         self._hardcore, self._aids = hardcore, aids if isinstance(aids, WalkerAids) else None
         self.fresh_block["finish"] = FINISH
         self.fresh_block["steepest_lean"] = self._aids.steepest_lean if self._aids else math.inf
-        self.fresh_block["lowest_crouch"] = self._aids.lowest_crouch if self._aids else -math.inf
+        self.fresh_block["lowest_hull"] = self._aids.lowest_hull if self._aids else -math.inf
 
-    def course(self, rng: np.random.Generator, generation: int) -> Course:
+    def course(self, rng: np.random.Generator) -> Course:
         aids, landscape = self._aids, Landscape(self._hardcore)
         if aids:
-            landscape = Landscape(self._hardcore, aids.flat_points, aids.roughness, aids.obstacle_size_in(generation))
+            landscape = Landscape(self._hardcore, aids.flat_points, aids.roughness)
         heights, boxes = terrain(rng, landscape)
         rng.random(_CLOUD_DRAWS)
         push, draws = rng.uniform(-5, 5), np.zeros((1, walk.MOTORS + 1))
-        if aids and aids.motor_noise:
+        if aids:
             draws = rng.normal(0, aids.motor_noise, (TIME_LIMIT // walk.NOISE_STEPS, walk.MOTORS + 1))
             draws[: rng.integers(_OPENING_ROWS + 1)] += rng.uniform(-1, 1, walk.MOTORS + 1) * aids.opening_noise
         draws[0, walk.PUSH] = push
@@ -50,5 +50,5 @@ class WalkerLanes(MachineLanes):
         super().start(episodes)
 
     def finish(self, lane: int) -> Info:
-        info = {name: self.value(name, lane) for name in ("fell", "arrived", "effort", "poise", "tilt")}
+        info = {name: self.value(name, lane) for name in ("fell", "arrived", "effort", "crouch", "tilt")}
         return info | {"distance": min(self.value("x", lane), self.value("finish", lane)) - START}

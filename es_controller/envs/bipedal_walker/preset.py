@@ -1,57 +1,98 @@
-"""The settings of `es-train bipedal_walker`. docs/walker.md gives the reasons."""
+"""The settings of `es-train bipedal_walker` and `bipedal_walker_hardcore`. docs/rigid-bodies.md gives the reasons."""
 
-import dataclasses
+from pathlib import Path
+from typing import Any
 
 from es_controller.envs.bipedal_walker.aids import WalkerAids
-from es_controller.envs.bipedal_walker.names import ENV_ID, FALL_COST, HARDCORE_ENV_ID
+from es_controller.envs.bipedal_walker.names import ENV_ID, FALL_COST, FLAT_POINTS, HARDCORE_ENV_ID
 from es_controller.envs.bipedal_walker.simulator import WalkerSimulator
 from es_controller.envs.presets import ON_GYMNASIUM, Preset
 from es_controller.envs.reward_aids import RewardAids
 from es_controller.envs.task import Task
+from es_controller.policies.family import NetworkHints
 
-WALKER = Preset(
+_LIDAR = range(14, 24)
+_COMMON = {
+    "optimizer": "openes",
+    "max_steps": 400,
+    "replay": 0.3,
+    "weight_decay": 0.0,
+    "averaging": 40,
+    "eval_every": 100,
+    "eval_episodes": 256,
+}
+_ON_GYMNASIUM = {
+    "hidden": (),
+    "population": 24,
+    "episodes": 1,
+    "episode_ramp": 0,
+    "sigma": 0.1,
+    "sigma_decay": 0.996,
+    "learning_rate": 0.03,
+    "learning_rate_decay": 0.004,
+    "variance_floor": 0.05,
+    "replay": 0.0,
+    "averaging": 30,
+    "eval_every": 40,
+    "eval_episodes": 20,
+    "search_restarts": 1,
+    "target_return": 303,
+    "max_generations": 600,
+}
+
+
+def _preset(name: str, env_id: str, aids: WalkerAids, lidar_gain: float, **settings: Any) -> Preset:
+    return Preset(
+        name,
+        env_id,
+        _COMMON | settings,
+        {ON_GYMNASIUM: _ON_GYMNASIUM},
+        NetworkHints(feature_gains=dict.fromkeys(_LIDAR, lidar_gain)),
+        RewardAids(stall_steps=80, fall_refund=FALL_COST),
+        WalkerSimulator(aids, task=Task(env_id)),
+        pretrained=Path(__file__).with_name(f"{name}.h5"),
+    )
+
+
+WALKER = _preset(
     "bipedal_walker",
     ENV_ID,
-    {
-        "optimizer": "openes",
-        "hidden": (24,),
-        "population": 64,
-        "episodes": 1,
-        "sigma": 0.08,
-        "sigma_decay": 0.9995,
-        "learning_rate": 0.04,
-        "learning_rate_decay": 0.004,
-        "weight_decay": 0.0,
-        "variance_floor": 0.2,
-        "max_steps": 450,
-        "averaging": 40,
-        "eval_every": 50,
-        "eval_episodes": 100,
-        "search_restarts": 1,
-        "max_generations": 1200,
-    },
-    variants={
-        ON_GYMNASIUM: {
-            "hidden": (),
-            "population": 24,
-            "sigma": 0.1,
-            "sigma_decay": 0.996,
-            "learning_rate": 0.03,
-            "variance_floor": 0.05,
-            "max_steps": 400,
-            "averaging": 30,
-            "eval_every": 40,
-            "eval_episodes": 20,
-            "target_return": 303,
-            "max_generations": 600,
-        },
-    },
-    aids=RewardAids(stall_steps=80, fall_refund=FALL_COST),
-    simulator=WalkerSimulator(WalkerAids(), task=Task(ENV_ID)),
+    WalkerAids(),
+    lidar_gain=0.1,
+    hidden=(24,),
+    population=128,
+    episodes=2,
+    episode_ramp=1400,
+    sigma=0.1,
+    sigma_decay=0.9993,
+    learning_rate=0.04,
+    learning_rate_decay=0.003,
+    variance_floor=0.2,
+    max_generations=2800,
 )
-HARDCORE = dataclasses.replace(
-    WALKER,
-    name="bipedal_walker_hardcore",
-    env_id=HARDCORE_ENV_ID,
-    simulator=WalkerSimulator(WalkerAids(), task=Task(HARDCORE_ENV_ID)),
+HARDCORE = _preset(
+    "bipedal_walker_hardcore",
+    HARDCORE_ENV_ID,
+    WalkerAids(
+        steepest_lean=1.0,
+        lowest_hull=1.0,
+        fall_cost=10.0,
+        pace=0.08,
+        flat_points=FLAT_POINTS,
+        roughness=1.0,
+        opening_noise=0.3,
+        effort_cost=((0, 150, 800, 4000), (0.0, 0.005, 0.015, 0.028)),
+        crouch_pay=((60, 200), (0.2, 0.0)),
+    ),
+    lidar_gain=1.0,
+    hidden=(32, 32),
+    population=256,
+    episodes=2,
+    episode_ramp=400,
+    sigma=0.07,
+    sigma_decay=0.9999,
+    learning_rate=0.025,
+    learning_rate_decay=0.0006,
+    variance_floor=0.03,
+    max_generations=7000,
 )

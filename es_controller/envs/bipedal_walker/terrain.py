@@ -17,7 +17,6 @@ class Landscape(NamedTuple):
     hardcore: bool = False
     flat_points: int = FLAT_POINTS
     roughness: float = 1.0
-    obstacle_size: float = 1.0  # it scales their heights and depths
 
 
 def terrain(rng: np.random.Generator, landscape: Landscape) -> tuple[np.ndarray, list[Box]]:
@@ -39,7 +38,7 @@ def terrain(rng: np.random.Generator, landscape: Landscape) -> tuple[np.ndarray,
             kind = int(rng.integers(_STUMP, _PIT + 1))
             if end == POINTS:
                 break
-            more_heights, more_boxes = _obstacle(rng, kind, end, height, landscape.obstacle_size * SPACING)
+            more_heights, more_boxes = _obstacle(rng, kind, end, height)
             heights, boxes, height = heights + more_heights, boxes + more_boxes, more_heights[-1]
             if len(heights) > POINTS:
                 break
@@ -47,16 +46,16 @@ def terrain(rng: np.random.Generator, landscape: Landscape) -> tuple[np.ndarray,
     return np.array(heights[:POINTS]), boxes
 
 
-def _obstacle(rng: np.random.Generator, kind: int, at: int, y: float, unit: float) -> tuple[list[float], list[Box]]:
-    """The heights from point `at` on, and the boxes. `unit` is the height of one stair."""
+def _obstacle(rng: np.random.Generator, kind: int, at: int, y: float) -> tuple[list[float], list[Box]]:
+    """The heights from point `at` on, and the boxes."""
     if kind == _STUMP:
         size = int(rng.integers(1, 3))
-        return [y] * size, [Box(at, size, y + size * unit, y)]
+        return [y] * size, [Box(at, size, y + size * SPACING, y)]
     if kind == _PIT:
-        width, floor = int(rng.integers(3, 5)), y - 4 * unit
+        width, floor = int(rng.integers(3, 5)), y - 4 * SPACING
         return [y, *[floor] * width, y], [Box(at, 1, y, floor), Box(at + width, 1, y, floor)]
     way = 1 if rng.random() > 0.5 else -1
     stairs = int(rng.integers(3, 5))
-    slope = [y + (point - way) / _TREAD * way * unit for point in range(1, stairs * _TREAD)]
-    tops = [y + stair * way * unit for stair in range(stairs)]
-    return [y, *slope], [Box(at + stair * _TREAD, _TREAD, top, top - unit) for stair, top in enumerate(tops)]
+    slope = [y + (point - way) / _TREAD * way * SPACING for point in range(1, stairs * _TREAD)]
+    tops = [y + stair * way * SPACING for stair in range(stairs)]
+    return [y, *slope], [Box(at + stair * _TREAD, _TREAD, top, top - SPACING) for stair, top in enumerate(tops)]

@@ -29,8 +29,8 @@ BLOCK = block_layout(
     MOTORS,
     lane_rows("lidar", len(_RAYS)),
     *lane_fields("x", "tilt", "effort", "farthest", "fell", "arrived"),  # effort is the sum of the actions' sizes
-    *lane_fields("poise"),  # the sum over the steps of how near it was to the runner's crouch, from 0 to 1
-    *lane_fields("finish", "steepest_lean", "lowest_crouch"),  # beyond the last two, the walker counts as fallen
+    *lane_fields("crouch"),  # the sum over the steps of how near it was to a runner's posture, from 0 to 1
+    *lane_fields("finish", "steepest_lean", "lowest_hull"),  # beyond the last two, the walker counts as fallen
 )
 
 
@@ -66,7 +66,7 @@ def _sense(engine: View, grounds: Grounds, block: View, x: Lanes, y: Lanes) -> N
 def _judge(grounds: Grounds, block: View, x: Lanes, y: Lanes, effort: Lanes) -> None:
     hull = block.bodies[HULL]
     tilt, height = magnitude(hull.angle), y - height_under(grounds, block.first_cell, x)
-    fell = (hull.has_touched > 0.0) | (x < 0.0) | (tilt > block.steepest_lean) | (height < block.lowest_crouch)
+    fell = (hull.has_touched > 0.0) | (x < 0.0) | (tilt > block.steepest_lean) | (height < block.lowest_hull)
     arrived, gained = x > block.finish, x > block.farthest + _STRIDE
     reward = (x - block.x) * PAY_A_METRE - (tilt - block.tilt) * TILT_COST - effort * EFFORT_COST
     block.reward, block.ended = where(fell, -FALL_COST, reward), where(fell | arrived, 1.0, 0.0)
@@ -76,7 +76,7 @@ def _judge(grounds: Grounds, block: View, x: Lanes, y: Lanes, effort: Lanes) -> 
     squares = spread(1.0)
     for feature, aim in _CROUCH:
         squares += (block.seen[feature] - aim) * (block.seen[feature] - aim)
-    block.poise += 1.0 / squares
+    block.crouch += 1.0 / squares
 
 
 @kernel

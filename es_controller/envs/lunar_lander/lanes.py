@@ -34,7 +34,7 @@ class LanderLanes(MachineLanes):
             self.fresh_block["bodies"]["motor_speed"][leg] = speed
             self.fresh_block["bodies"]["motor_torque"][leg] = LEG_TORQUE
 
-    def course(self, rng: np.random.Generator, generation: int) -> Course:
+    def course(self, rng: np.random.Generator) -> Course:
         """The draws are Gymnasium's, so they must keep their order."""
         rough, draws = rng.uniform(0, HEIGHT / 2, POINTS + 1), np.zeros((_ROWS, flight.DRAWS), np.float32)
         rough[POINTS // 2 - 2 : POINTS // 2 + 3] = PAD_HEIGHT

@@ -1,5 +1,6 @@
 """The settings of `es-train lunar_lander` and `lunar_lander_continuous`. docs/rigid-bodies.md gives the reasons."""
 
+from pathlib import Path
 from typing import Any
 
 from es_controller.envs.lunar_lander.names import CONTINUOUS_ENV_ID, ENV_ID
@@ -34,8 +35,15 @@ _ON_GYMNASIUM = {
 def _preset(name: str, env_id: str, step_cost: float, **settings: Any) -> Preset:
     """Without a cost for each step, the search learns to hover."""
     aids = RewardAids(step_cost=step_cost, failed_below=_FAILED_BELOW)
-    simulator = LanderSimulator(aids, task=Task(env_id))
-    return Preset(name, env_id, _COMMON | settings, {ON_GYMNASIUM: _ON_GYMNASIUM}, aids=aids, simulator=simulator)
+    return Preset(
+        name,
+        env_id,
+        _COMMON | settings,
+        {ON_GYMNASIUM: _ON_GYMNASIUM},
+        aids=aids,
+        simulator=LanderSimulator(aids, task=Task(env_id)),
+        pretrained=Path(__file__).with_name(f"{name}.h5"),
+    )
 
 
 DISCRETE = _preset(

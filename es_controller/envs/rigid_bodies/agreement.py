@@ -23,7 +23,7 @@ def ground_gap(env: Any, lanes: MachineLanes, seed: int) -> float:
     fixed = [body for body in env.unwrapped.world.bodies if not body.mass]
     outlines = [np.array(fixture.shape.vertices) for body in fixed for fixture in body.fixtures]
     theirs = np.array([(outline[:, 0].mean(), outline[:, 1].max()) for outline in outlines])
-    cells = lanes.course(np.random.default_rng(seed), 0).cells
+    cells = lanes.course(np.random.default_rng(seed)).cells
     ours = cells[cells[..., X] > 0][:, [X, TOP]]
     return float(np.abs(ours[:, None] - theirs).max(axis=2).min(axis=1).max())
 

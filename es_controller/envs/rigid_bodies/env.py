@@ -24,7 +24,7 @@ class MachineEnv(gymnasium.Env):
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[np.ndarray, dict]:
         super().reset(seed=seed)
-        self._course = self._lanes.course(self.np_random, 0)
+        self._course = self._lanes.course(self.np_random)
         self._lanes.start_on([self._course], [0])
         return self._observation(), {}
 

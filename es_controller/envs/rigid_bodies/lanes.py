@@ -97,14 +97,15 @@ class MachineLanes(CompiledEnvironment):
         self.fresh_block = np.zeros((), layout)
         self.fresh_block["bodies"] = bodies_at_the_start(self.machine)
         self._rows = self._blocks.view(np.float32).reshape(len(self._blocks), -1, WIDTH)
-        self._course_of: Callable[[EpisodeStart], Course] = functools.lru_cache(256)(self._seeded_course)
+        self._course_of: Callable[[int], Course] = functools.lru_cache(256)(self._seeded_course)
 
     @abc.abstractmethod
-    def course(self, rng: np.random.Generator, generation: int) -> Course: ...
+    def course(self, rng: np.random.Generator) -> Course: ...
 
     def start(self, episodes: Sequence[EpisodeStart]) -> None:
-        numbers = {episode: number for number, episode in enumerate(dict.fromkeys(episodes))}
-        self.start_on([self._course_of(episode) for episode in numbers], [numbers[episode] for episode in episodes])
+        seeds = [episode.seed for episode in episodes]
+        numbers = {seed: number for number, seed in enumerate(dict.fromkeys(seeds))}
+        self.start_on([self._course_of(seed) for seed in numbers], [numbers[seed] for seed in seeds])
 
     def start_on(self, courses: Sequence[Course], chosen: Sequence[int]) -> None:
         """`chosen` has the number of each lane's course."""
@@ -126,8 +127,8 @@ class MachineLanes(CompiledEnvironment):
     def value(self, name: str, lane: int) -> float:
         return self._blocks[name].item(lane // WIDTH, lane % WIDTH)
 
-    def _seeded_course(self, episode: EpisodeStart) -> Course:
-        return self.course(np.random.default_rng(episode.seed), episode.generation)
+    def _seeded_course(self, seed: int) -> Course:
+        return self.course(np.random.default_rng(seed))
 
 
 def _blocks_for(lanes: int) -> int:
