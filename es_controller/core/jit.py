@@ -39,6 +39,11 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(**options)(function))
 
 
+def spliced(function: Function) -> Function:
+    """Like `inlined`, but never compiled by itself. numba optimises all that a function calls once more for it."""
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
 def kernel(function: Function, forceinline: bool = False) -> Function:
     """`@kernel` compiles a function that Python calls, and keeps the result on disk."""
     # numba reads the folder when it decorates; the user's own kernels keep theirs.

@@ -20,20 +20,19 @@ _COMMON = {
     "weight_decay": 0.0,
     "eval_every": 40,
     "eval_episodes": 1024,
-    "search_restarts": 1,
-    "max_generations": 1000,
 }
 _ON_GYMNASIUM = {
     "population": 24,
     "episodes": 2,
     "eval_episodes": 60,
+    "search_restarts": 1,
     "target_return": 280,
     "max_generations": 480,
 }
 
 
 def _preset(name: str, env_id: str, step_cost: float, **settings: Any) -> Preset:
-    """Without a cost for each step, the search learns to hover."""
+    """Without a cost for each step, the search learns to hover. With too high a cost, it learns to crash."""
     aids = RewardAids(step_cost=step_cost, failed_below=_FAILED_BELOW)
     return Preset(
         name,
@@ -47,8 +46,22 @@ def _preset(name: str, env_id: str, step_cost: float, **settings: Any) -> Preset
 
 
 DISCRETE = _preset(
-    "lunar_lander", ENV_ID, 0.15, optimizer="mirrored-cma", hidden=(12,), sigma=0.5, learning_rate_decay=0.002
+    "lunar_lander",
+    ENV_ID,
+    0.15,
+    optimizer="mirrored-cma",
+    hidden=(12,),
+    sigma=0.5,
+    learning_rate_decay=0.002,
+    max_generations=1500,
 )
 CONTINUOUS = _preset(
-    "lunar_lander_continuous", CONTINUOUS_ENV_ID, 0.3, optimizer="cma", hidden=(6,), sigma=0.15, output_gain=3.0
+    "lunar_lander_continuous",
+    CONTINUOUS_ENV_ID,
+    0.3,
+    optimizer="cma",
+    hidden=(6,),
+    sigma=0.15,
+    output_gain=3.0,
+    max_generations=800,
 )

@@ -2,7 +2,7 @@
 
 import math
 
-from es_controller.core.jit import inlined
+from es_controller.core.jit import spliced
 from es_controller.core.lanes import Mask, everywhere, magnitude, spread, where
 from es_controller.core.views import View
 from es_controller.envs.rigid_bodies.contacts import find_contacts
@@ -18,7 +18,7 @@ _OPENING_STEPS, _OPENING_PASSES = 8, 60
 _SLOW_SPEED, _SLOW_SPIN, _SECONDS_TO_REST = 0.01, math.radians(2), 0.5
 
 
-@inlined
+@spliced
 def step(engine: View, grounds: Grounds, block: View, steps_so_far: int) -> Mask:
     """The motors must be set. Gives where the machine has come to rest."""
     bodies, slow = block.bodies, everywhere()
