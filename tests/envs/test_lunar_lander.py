@@ -60,4 +60,4 @@ def test_the_simulator_follows_the_tasks_arguments(es_train):
 def test_with_another_lander_in_gymnasium_it_trains_there(monkeypatch, es_train):
     monkeypatch.setattr(lunar_lander, "SIDE_ENGINE_POWER", 0.9)
     printed = " ".join(es_train("lunar_lander --dry-run").split())
-    assert "its observation is" in printed and "Training on Gymnasium" in printed
+    assert "differs from the fast simulator" in printed and "Training on Gymnasium" in printed

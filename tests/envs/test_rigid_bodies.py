@@ -86,10 +86,10 @@ def test_the_shipped_policy_steps_as_on_gymnasium(task):
     for seed in range(2):
         model.reset()
         with original(task) as env:
-            gaps += step_gaps(env, unaided(task), seed, outputs)
+            gaps += list(step_gaps(env, unaided(task), seed, outputs))[:-1]  # the end may come a step apart
     assert len(gaps) > 200
     assert np.all(np.median(gaps, axis=0) < [0.005, 0.005])
-    assert np.all(np.mean(gaps, axis=0) < [0.05, 0.25 if "lander" in task else 0.005])  # a leg's flag pays 10
+    assert np.all(np.mean(gaps, axis=0) < [0.05, 0.15 if "lander" in task else 0.005])
 
 
 @pytest.mark.parametrize("task", list(FAST)[:3])

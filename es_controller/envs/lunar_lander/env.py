@@ -15,6 +15,7 @@ class FastLunarLander(MachineEnv):
 
     def __init__(self, render_mode: str | None = None, continuous: bool = False, **weather: Any) -> None:
         super().__init__(LanderLanes(continuous, **weather), render_mode)
+        self.continuous = continuous  # Gymnasium's heuristic reads it
         high = np.array([2.5, 2.5, 10, 10, math.tau, 10, 1, 1], np.float32)
         self.observation_space = Box(np.array([*-high[:-2], 0, 0], np.float32), high)
         self.action_space = Box(-1, 1, (2,)) if continuous else Discrete(4)
