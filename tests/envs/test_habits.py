@@ -102,7 +102,8 @@ def test_the_plan_names_every_aid(es_train):
     assert "Aids none, and no weight decay" in plan_of("FrozenLake-v1", es_train)
     Path("decay.toml").write_text("weight_decay = 0.01")
     plan = plan_of("lunar_lander --config decay.toml --cap_time 1", es_train)
-    assert "300 steps, training episodes cut at twice the last mean length, 40% of the seeds" in plan
+    assert "300 steps, training episodes cut at twice the last mean length, a cost of 0.15 a step" in plan
+    assert "25% of the seeds" in plan
     assert "weight decay 0.01" in plan
     assert "fast simulator, a cut-off after 40 steps without progress, more twisted tracks, steering noise" in plan_of(
         "car_racing", es_train
