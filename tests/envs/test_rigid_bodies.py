@@ -92,7 +92,7 @@ def test_the_shipped_policy_steps_as_on_gymnasium(task):
     assert np.all(np.mean(gaps, axis=0) < [0.05, 0.15 if "lander" in task else 0.005])
 
 
-@pytest.mark.parametrize("task", list(FAST)[:3])
+@pytest.mark.parametrize("task", list(FAST)[:3])  # on Hardcore, chance falls decide the score
 def test_the_shipped_policy_scores_as_on_gymnasium(task):
     saved = read_policy(task)
     batch = Batch.of_one(Purpose.VALIDATION, saved.params, saved.normaliser, range(10))

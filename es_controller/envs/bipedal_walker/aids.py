@@ -39,7 +39,8 @@ class WalkerAids(Aids):
 
     def describe(self) -> list[str]:
         rewards = "other rewards for falls, effort and posture"
-        return [*super().describe(), "a short and rough course", "motor noise", "random first steps", rewards]
+        course = ["a short course", "fewer solver passes", "motor noise", "random first steps"]
+        return [*super().describe(), *course, *(["rougher hills"] if self.roughness > 1 else []), rewards]
 
 
 @functools.lru_cache(16)

@@ -16,7 +16,7 @@ from es_controller.envs.rigid_bodies.ground import lay_out
 from es_controller.envs.rigid_bodies.lanes import Course, MachineLanes
 from es_controller.envs.rigid_bodies.machine import Passes
 
-PASSES = Passes(velocities=24, positions=12)
+_PASSES, _TRAINING_PASSES = Passes(velocities=24, positions=60), Passes(velocities=24, positions=12)
 _OPENING_ROWS = 4  # of motor noise, at most
 _CLOUD_DRAWS = 110  # Gymnasium makes them between the ground and the first push
 
@@ -24,9 +24,9 @@ _CLOUD_DRAWS = 110  # Gymnasium makes them between the ground and the first push
 class WalkerLanes(MachineLanes):
     kernels, machine, spacing = walk, WALKER, SPACING
 
-    def __init__(self, hardcore: bool = False, aids: Aids = NO_AIDS, passes: Passes = PASSES) -> None:
-        super().__init__(walk.BLOCK, -10.0, passes)
+    def __init__(self, hardcore: bool = False, aids: Aids = NO_AIDS) -> None:
         self._hardcore, self._aids = hardcore, aids if isinstance(aids, WalkerAids) else None
+        super().__init__(walk.BLOCK, -10.0, _TRAINING_PASSES if self._aids else _PASSES)
         self.fresh_block["finish"] = FINISH
         self.fresh_block["steepest_lean"] = self._aids.steepest_lean if self._aids else math.inf
         self.fresh_block["lowest_hull"] = self._aids.lowest_hull if self._aids else -math.inf

@@ -10,7 +10,7 @@ from es_controller.envs.rigid_bodies.ground import lay_out
 from es_controller.envs.rigid_bodies.lanes import Course, MachineLanes
 from es_controller.envs.rigid_bodies.machine import Passes
 
-PASSES = Passes(velocities=12, positions=12)
+_PASSES = Passes(velocities=12, positions=12)
 _ROWS = TIME_LIMIT + 1  # the start takes a step too
 _STRONGEST_PUSH = 1000.0  # newtons
 
@@ -25,9 +25,8 @@ class LanderLanes(MachineLanes):
         enable_wind: bool = False,
         wind_power: float = 15.0,
         turbulence_power: float = 1.5,
-        passes: Passes = PASSES,
     ) -> None:
-        super().__init__(flight.BLOCK, gravity, passes)
+        super().__init__(flight.BLOCK, gravity, _PASSES)
         self._gust_powers = {flight.WIND: wind_power, flight.TURBULENCE: turbulence_power} if enable_wind else {}
         self.fresh_block["is_continuous"] = bool(continuous)
         for leg, speed in zip(LEGS, LEG_SPEEDS, strict=True):
