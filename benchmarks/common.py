@@ -13,7 +13,7 @@ import numpy as np
 ES_TRAIN = str(Path(sys.executable).parent / "es-train")
 ES_SWEEP = str(Path(sys.executable).parent / "es-sweep")
 NO_VALIDATION = "--eval-every 1000000 --eval-episodes 1"
-_PEERS = ("gymnasium", "box2d", "pygame-ce", "envpool", "sb3-contrib", "evotorch")
+_PEERS = ("gymnasium[mujoco]", "box2d", "pygame-ce", "envpool", "sb3-contrib", "evotorch")
 
 
 def ask_peer(options, *question):
