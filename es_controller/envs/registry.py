@@ -30,9 +30,11 @@ def preset_for(task: str) -> Preset:
 def preset_in(settings: Mapping[str, Any], is_stored: bool = False) -> Preset:
     """That of a run. A stored run that began before its task had a preset goes on without one.
 
-    A wrapper may change what the features and actions mean, so the hints about them go.
+    A wrapper or an argument may change what the features and actions mean, so the hints about them go.
     """
     preset = preset_for(settings["task"])
     if settings.get("no_preset") or (is_stored and settings["task"] != preset.name):
         return Preset(preset.env_id, preset.env_id, _WITHOUT_A_PRESET)
-    return dataclasses.replace(preset, hints=NetworkHints()) if settings.get("wrapper") else preset
+    if settings.get("wrapper") or preset.hints_spoiled_by.intersection(settings.get("env_arg", ())):
+        return dataclasses.replace(preset, hints=NetworkHints())
+    return preset

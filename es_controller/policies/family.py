@@ -21,6 +21,8 @@ class Symmetry:
 
     twins: tuple[int, ...]  # the feature that takes each one's place
     negated_actions: tuple[int, ...]
+    negated_features: tuple[int, ...] = ()
+    action_twins: tuple[int, ...] = ()  # none if each keeps its place
 
 
 @dataclass(frozen=True)

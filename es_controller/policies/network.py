@@ -94,11 +94,14 @@ class NetworkArchitecture(Architecture):
         of_inputs = np.array(symmetry.twins)
         for layer, (matrix, biases) in enumerate(self.split(twins)):
             of_units = np.arange(len(biases))[:: -1 if layer < len(self.hidden) else 1]
+            if symmetry.action_twins and layer == len(self.hidden):
+                of_units = np.array(symmetry.action_twins)
             if self.recurrent and layer == 0:
                 of_inputs = np.concatenate([of_inputs, len(of_inputs) + of_units])
             matrix[...], biases[...], of_inputs = matrix[of_units][:, of_inputs], biases[of_units], of_units
         for part in self.split(signs)[-1]:
             part[list(symmetry.negated_actions)] = -1
+        self.split(signs)[0][0][:, list(symmetry.negated_features)] *= -1
         return twins, signs
 
     def wiring(self) -> Wiring:

@@ -4,11 +4,14 @@ import dataclasses
 from pathlib import Path
 
 import gymnasium
+import numpy as np
 import pytest
 from helpers import TWO, outcome, run, summary
 
 from es_controller.core.aids import NO_AIDS
+from es_controller.core.environment import STEP_RESULT, EpisodeStart
 from es_controller.envs import tracing
+from es_controller.envs.mujoco_tasks.aids import CheapPhysics, MujocoAids
 from es_controller.envs.registry import presets
 from es_controller.envs.task import Task
 
@@ -52,6 +55,52 @@ def test_the_cheaper_integrator_is_for_training_on_the_usual_model_only():
     Path("mine.xml").write_text(usual.read_text().replace('gear="200.0"', 'gear="90.0"'))
     assert Path("mine.xml").read_text() != usual.read_text()
     assert difference("hopper", {"xml_file": str(Path("mine.xml").absolute())}, aids) is None
+
+
+def test_cheap_physics_stay_near_the_true_ones_and_give_way_to_them():
+    aids = MujocoAids(cheap_physics=(CheapPhysics(3, stride=4), CheapPhysics(5)))
+    lanes = dataclasses.replace(presets()["hopper"].simulator, aids=aids).features()
+    env, outputs = gymnasium.make("Hopper-v5"), np.full((1, 3), 0.3, np.float32)
+    env.reset(seed=7)
+    true, errors = [env.step(outputs[0])[0] for _ in range(5)][-1], {}
+    for generation in (5, 0, 2, 3, 4, 6):
+        lanes.start([EpisodeStart(seed=7, step_limit=5, generation=generation)])
+        for _ in range(5):
+            lanes.advance(outputs, np.zeros(1, STEP_RESULT))
+        errors[generation] = np.abs(lanes.world.views.seen_positions - true[:5]).max()
+    assert errors[5] == errors[6] < 1e-9 < errors[3] == errors[4] < errors[0] == errors[2] < 0.05
+
+
+@pytest.mark.parametrize("name", ["walker2d", "humanoid"])
+def test_a_mirrored_body_moves_as_the_mirror_image(name):
+    symmetry, rng = presets()[name].hints.symmetry, np.random.default_rng(0)
+    env = gymnasium.make(presets()[name].env_id, reset_noise_scale=0.0)
+
+    def mirrored(values, twins, negated):
+        return np.where(np.isin(np.arange(len(twins)), negated), -1, 1) * values[..., list(twins)]
+
+    def last_observation(actions):
+        env.reset(seed=0)
+        return [env.step(action)[0] for action in actions][-1]
+
+    actions = rng.uniform(-0.2, 0.2, (3, *env.action_space.shape))
+    seen = last_observation(actions)
+    image = last_observation(mirrored(actions, symmetry.action_twins, symmetry.negated_actions))
+    assert image != pytest.approx(seen, rel=0.05, abs=0.02)
+    assert image == pytest.approx(mirrored(seen, symmetry.twins, symmetry.negated_features), rel=0.05, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "ant --env-arg include_cfrc_ext_in_observation=False",
+        "humanoid --env-arg include_cinert_in_observation=False",
+        "walker2d --env-arg exclude_current_positions_from_observation=False",
+    ],
+)
+def test_a_preset_trains_with_an_argument_that_changes_the_observation(arguments, es_train):
+    said = es_train(f"{arguments} {SHORT} --workers 1 --out run")
+    assert "on MuJoCo without Python" in said and ", symmetric" not in said
 
 
 def test_an_unstable_simulation_warns_and_leaves_no_log():

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from es_controller.envs.mujoco_tasks.aids import MujocoAids
+from es_controller.envs.mujoco_tasks import mirrors
+from es_controller.envs.mujoco_tasks.aids import CheapPhysics, MujocoAids
 from es_controller.envs.mujoco_tasks.simulator import MujocoSimulator
 from es_controller.envs.presets import Preset
 from es_controller.envs.reward_aids import RewardAids
@@ -10,14 +11,19 @@ from es_controller.envs.task import Task
 from es_controller.policies.family import NetworkHints
 
 _COMMON = {"optimizer": "ars", "episodes": 1, "sigma_decay": 1.0, "weight_decay": 0.0}
+_CHANGE_THE_OBSERVATION = frozenset(
+    ["xml_file", "exclude_current_positions_from_observation"]
+    + [f"include_{part}_in_observation" for part in ("cinert", "cvel", "qfrc_actuator", "cfrc_ext")]
+)
 
 
-def _preset(name: str, env_id: str, aids: MujocoAids, ignored: range = range(0), **settings: Any) -> Preset:
+def _preset(name: str, env_id: str, aids: MujocoAids, hints: NetworkHints | None = None, **settings: Any) -> Preset:
     return Preset(
         name,
         env_id,
         _COMMON | settings,
-        hints=NetworkHints(ignored_features=tuple(ignored)),
+        hints=hints or NetworkHints(),
+        hints_spoiled_by=_CHANGE_THE_OBSERVATION,
         aids=RewardAids(aids.stall_steps, step_cost=aids.step_cost),
         simulator=MujocoSimulator(aids, task=Task(env_id)),
     )
@@ -27,7 +33,7 @@ PRESETS = [
     _preset(
         "swimmer",
         "Swimmer-v5",
-        MujocoAids(cheap_physics_until=70),
+        MujocoAids(cheap_physics=(CheapPhysics(70),)),
         optimizer="cma",
         population=16,
         sigma=1.0,
@@ -39,7 +45,7 @@ PRESETS = [
     _preset(
         "hopper",
         "Hopper-v5",
-        MujocoAids(step_cost=1.0, cheap_physics_until=300),
+        MujocoAids(step_cost=1.0, cheap_physics=(CheapPhysics(300),)),
         population=24,
         sigma=0.025,
         learning_rate=0.02,
@@ -68,7 +74,8 @@ PRESETS = [
     _preset(
         "walker2d",
         "Walker2d-v5",
-        MujocoAids(step_cost=1.0, cheap_physics_until=1300),
+        MujocoAids(step_cost=1.0, cheap_physics=(CheapPhysics(1300),)),
+        NetworkHints(symmetry=mirrors.WALKER2D),
         population=80,
         sigma=0.025,
         learning_rate=0.03,
@@ -81,8 +88,8 @@ PRESETS = [
     _preset(
         "ant",
         "Ant-v5",
-        MujocoAids(step_cost=1.0, cheap_physics_until=700),
-        ignored=range(27, 105),  # the contact forces
+        MujocoAids(step_cost=1.0, cheap_physics=(CheapPhysics(700),)),
+        NetworkHints(ignored_features=tuple(range(27, 105))),  # the contact forces
         population=120,
         sigma=0.025,
         learning_rate=0.015,
@@ -95,7 +102,8 @@ PRESETS = [
     _preset(
         "humanoid",
         "Humanoid-v5",
-        MujocoAids(step_cost=5.0, cheap_physics_until=550),
+        MujocoAids(step_cost=5.0, cheap_physics=(CheapPhysics(550),)),
+        NetworkHints(symmetry=mirrors.HUMANOID),
         population=460,
         sigma=0.0075,
         learning_rate=0.02,

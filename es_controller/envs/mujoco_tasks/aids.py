@@ -1,15 +1,26 @@
 """The training aids of the MuJoCo tasks."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from es_controller.envs.reward_aids import RewardAids
 
 
+class CheapPhysics(NamedTuple):
+    """A stretch of the search that gives up some accuracy for speed."""
+
+    until: int  # this generation
+    stride: int = 1  # a time step is up to this many times as long as the model's own
+    integrator: str = "EULER"  # by MuJoCo's name. It takes a quarter of the time of the models' own RK4
+
+
 @dataclass(frozen=True)
 class MujocoAids(RewardAids):
-    # Euler's method takes a quarter of the time of the models' own Runge-Kutta. The search ends on the true physics.
-    cheap_physics_until: int = 0  # this generation
+    cheap_physics: tuple[CheapPhysics, ...] = ()  # in their order. The true physics follow the last
+
+    def physics_in(self, generation: int) -> CheapPhysics | None:
+        return next((each for each in self.cheap_physics if generation < each.until), None)
 
     def describe(self) -> list[str]:
-        cheap = f"a cheaper integrator for {self.cheap_physics_until:,} generations"
-        return [*super().describe(), *([cheap] if self.cheap_physics_until else [])]
+        cheap = [f"a cheaper integrator for {last.until:,} generations" for last in self.cheap_physics[-1:]]
+        return [*super().describe(), *cheap]

@@ -1,5 +1,6 @@
 """Gymnasium's own MuJoCo model, stepped by kernels that call the library directly. Only the reset is Gymnasium's."""
 
+import copy
 import ctypes
 import math
 import sys
@@ -16,7 +17,7 @@ from numba.extending import intrinsic
 
 from es_controller.core.environment import CompiledEnvironment, EpisodeStart
 from es_controller.core.jit import inlined, kernel, new_struct
-from es_controller.envs.mujoco_tasks.aids import MujocoAids
+from es_controller.envs.mujoco_tasks.aids import CheapPhysics, MujocoAids
 from es_controller.envs.mujoco_tasks.rules import RULES, Views, read_task
 
 _ADDRESSES = np.dtype([(name, np.uintp) for name in ("model", "data", "mj_step", "mj_rnePostConstraint")])
@@ -119,9 +120,9 @@ def library() -> ctypes.CDLL:
 class MujocoLanes(CompiledEnvironment):
     kernels = sys.modules[__name__]
 
-    def __init__(self, env: Any, step_limit: int | None, aids: MujocoAids | None) -> None:
-        self._env, self.step_limit, self._cheap_until = env, step_limit, aids.cheap_physics_until if aids else 0
-        self._true_physics = env.model.opt.integrator, env.model.opt.solver
+    def __init__(self, env: Any, step_limit: int | None, aids: MujocoAids) -> None:
+        self._env, self.step_limit, self._aids = env, step_limit, aids
+        self._true_options = copy.copy(env.model.opt)
         functions = [
             ctypes.cast(getattr(library(), name), ctypes.c_void_p).value for name in (_ADDRESSES.names or ())[2:]
         ]
@@ -130,7 +131,15 @@ class MujocoLanes(CompiledEnvironment):
         self.world = World(addresses, rules, read_task(env, rules), new_struct(_PROGRESS))
 
     def start(self, episodes: Sequence[EpisodeStart]) -> None:
-        cheap, options = (mujoco.mjtIntegrator.mjINT_EULER, mujoco.mjtSolver.mjSOL_NEWTON), self._env.model.opt
-        options.integrator, options.solver = cheap if episodes[0].generation < self._cheap_until else self._true_physics
+        self._use_physics(self._aids.physics_in(episodes[0].generation))
         self._env.reset(seed=episodes[0].seed)
         self.world.progress[0] = 0.0, -math.inf
+
+    def _use_physics(self, cheap: CheapPhysics | None) -> None:
+        options, true, time_steps = self._env.model.opt, self._true_options, self._env.frame_skip
+        options.integrator, options.solver, options.timestep = true.integrator, true.solver, true.timestep
+        if cheap:
+            options.integrator = getattr(mujoco.mjtIntegrator, f"mjINT_{cheap.integrator}")
+            options.solver, time_steps = mujoco.mjtSolver.mjSOL_NEWTON, math.ceil(time_steps / cheap.stride)
+            options.timestep = self._env.dt / time_steps
+        self.world.rules["frame_skip"] = time_steps

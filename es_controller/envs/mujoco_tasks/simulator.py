@@ -24,7 +24,7 @@ class MujocoSimulator(TaskSimulator):
         """Another model may need its own integrator to stay stable."""
         aids = self.aids
         if "xml_file" in task.arguments and isinstance(aids, MujocoAids):
-            aids = dataclasses.replace(aids, cheap_physics_until=0)
+            aids = dataclasses.replace(aids, cheap_physics=())
         return dataclasses.replace(self, task=task, aids=aids)
 
     def uncovered_arguments(self, arguments: Mapping[str, Any]) -> list[str]:
@@ -36,7 +36,7 @@ class MujocoSimulator(TaskSimulator):
 
         env: gymnasium.Env = self.task.make()
         return MujocoLanes(
-            env.unwrapped, self.step_limit(env), self.aids if isinstance(self.aids, MujocoAids) else None
+            env.unwrapped, self.step_limit(env), self.aids if isinstance(self.aids, MujocoAids) else MujocoAids()
         )
 
     def disagreement(self) -> str | None:
