@@ -108,6 +108,7 @@ class EpisodeSettings(Group):
     cap_time: bool = setting(False, OLD_SCRIPTS, switch, "0|1", "cut episodes at twice the last mean length")
     replay: float = setting(0.0, TUNING, number(0, 1), "X", "share of the seeds taken from those the policy failed")
     episode_ramp: int = setting(0, TUNING, whole(0), "N", "start with one episode, and add one every N generations")
+    seeds_by_pair: bool = setting(False, TUNING, switch, "0|1", "each pair of candidates gets seeds of its own")
 
     def count_in(self, generation: int) -> int:
         """Per candidate, counting generations from 0. A young search needs many steps, an old one exact ones."""

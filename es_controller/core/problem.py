@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from es_controller.core.candidates import Perturbations
+from es_controller.core.seeds import training_seed_of_pair
 
 # The first columns of a table of outcomes. An episode that met NaN or infinity has NaN as its return and fitness.
 # CUT is 1 if our step limit ended it, rather than the environment.
@@ -36,6 +37,7 @@ class Batch:
     observed: int = 0  # this many candidates lend one episode each to the normaliser
     least_job: int = 1  # episodes; the evaluator raises it for a problem that plays many at once
     parameter_type: type[np.floating] = np.float32
+    seeds_by_pair: int = 0  # this many of the last seeds differ from one pair of candidates to the next
 
     @classmethod
     def of_one(
@@ -51,7 +53,9 @@ class Batch:
         return episode // len(self.seeds)
 
     def seed_of(self, episode: int) -> int:
-        return self.seeds[episode % len(self.seeds)]
+        candidate, place = divmod(episode, len(self.seeds))
+        is_common = place < len(self.seeds) - self.seeds_by_pair
+        return self.seeds[place] if is_common else training_seed_of_pair(self.seeds[place], candidate // 2)
 
 
 class Episode(NamedTuple):
@@ -75,7 +79,9 @@ class Job:
             if candidate != last_candidate:
                 last_candidate, params = candidate, np.asarray(batch.candidates[candidate], batch.parameter_type)
             observed = candidate < batch.observed and place == candidate % len(batch.seeds)
-            yield Episode(number, batch.seeds[place], params, observed)
+            yield Episode(
+                number, batch.seed_of(number) if batch.seeds_by_pair else batch.seeds[place], params, observed
+            )
 
 
 class Outcomes(NamedTuple):

@@ -32,6 +32,10 @@ def training_seeds(run_seed: int, generation: int, count: int, stream: Stream = 
     return generator(run_seed, stream, generation).integers(_TRAINING_START, _END, count).tolist()
 
 
+def training_seed_of_pair(seed: int, pair: int) -> int:
+    return _TRAINING_START + (seed - _TRAINING_START + pair) % (_END - _TRAINING_START)
+
+
 def validation_seeds(run_seed: int, count: int) -> range:
     """The same at every evaluation, so that evaluations can be compared."""
     return _block(generator(run_seed, Stream.VALIDATION), _VALIDATION_START, _CONFIRMATION_START, count)

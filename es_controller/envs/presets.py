@@ -24,11 +24,11 @@ class Preset:
     settings: Mapping[str, Any]
     variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # changes to those; a later one wins
     hints: NetworkHints = field(default_factory=NetworkHints)
-    hints_spoiled_by: frozenset[str] = frozenset()  # arguments of the environment that change what is observed
     aids: Aids = NO_AIDS  # for training on Gymnasium
     simulator: Simulator | None = None
     simulator_aids: Mapping[str, Aids] = field(default_factory=dict)  # for variants that replace the simulator's own
     pretrained: Path | None = None  # a policy that ships with the package
+    hints_spoiled_by: frozenset[str] = frozenset()  # arguments of the environment that change what is observed
 
 
 def tuned(name: str, env_id: str, aids: Aids = NO_AIDS, **settings: Any) -> Preset:

@@ -23,20 +23,22 @@ class Batches:
         self._observed = 0 if keep_normaliser else _OBSERVED_EPISODES
 
     def for_training(self, state: TrainingState) -> Batch:
-        """All candidates meet the same seeds, so that luck with the seeds cancels in the ranking."""
+        """On the same seeds, luck cancels in the ranking. With seeds by pair, no step fits itself to one start."""
         settings, generation = self._settings, state.progress.generations
         candidates = state.search.ask(generation)
         limits = [settings.max_steps, math.ceil(2 * state.mean_steps) if settings.cap_time else None]
+        replayed, fresh = self._seeds(generation, state.failed_seeds)
         return Batch(
             Purpose.TRAINING,
             len(candidates),
             candidates,
-            self._seeds(generation, state.failed_seeds),
+            replayed + fresh,
             state.normaliser,
             generation,
             max_steps=min(filter(None, limits), default=None),
             observed=self._observed,
             parameter_type=state.search.parameter_type,
+            seeds_by_pair=len(fresh) if settings.seeds_by_pair else 0,
         )
 
     def for_scouting(self, state: TrainingState) -> Batch | None:
@@ -48,13 +50,14 @@ class Batches:
         fresh = seeds.training_seeds(self._run_seed, generation, count, seeds.Stream.SCOUTING)
         return state.current().batch(Purpose.TRAINING, fresh, generation=generation, max_steps=settings.max_steps)
 
-    def _seeds(self, generation: int, failed_seeds: list[int]) -> list[int]:
+    def _seeds(self, generation: int, failed_seeds: list[int]) -> tuple[list[int], list[int]]:
+        """Those that are replayed, and the fresh ones."""
         fresh = seeds.training_seeds(self._run_seed, generation, self._settings.count_in(generation))
         if not failed_seeds:
-            return fresh
+            return [], fresh
         rng = seeds.generator(self._run_seed, seeds.Stream.REPLAY, generation)
         count = int(self._settings.replay * len(fresh) + rng.random())  # right on average, however few the episodes
-        return [*rng.choice(failed_seeds, count).tolist(), *fresh[count:]]
+        return rng.choice(failed_seeds, count).tolist(), fresh[count:]
 
 
 def with_new_failures(failed_seeds: list[int], scouting: Batch, table: np.ndarray) -> list[int]:

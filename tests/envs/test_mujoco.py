@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from helpers import TWO, outcome, run, summary
 
-from es_controller.core.aids import NO_AIDS
+from es_controller.core.aids import NO_AIDS, PlayedEpisode
 from es_controller.core.environment import STEP_RESULT, EpisodeStart
 from es_controller.envs import tracing
 from es_controller.envs.mujoco_tasks.aids import CheapPhysics, MujocoAids
@@ -103,6 +103,17 @@ def test_a_preset_trains_with_an_argument_that_changes_the_observation(arguments
     assert "on MuJoCo without Python" in said and ", symmetric" not in said
 
 
+@pytest.mark.parametrize(("steps", "fitness"), [(3, 900 - 3 * 5), (100, 100 * 0.75)])
+def test_the_humanoid_earns_little_for_its_speed_if_it_falls(steps, fitness):
+    simulator = presets()["humanoid"].simulator
+    lanes = simulator.features()
+    lanes.start([EpisodeStart(seed=0, step_limit=steps)])
+    for _ in range(steps):
+        lanes.advance(np.full((1, 17), 0.2, np.float32), np.zeros(1, STEP_RESULT))
+    verdict = simulator.aids.judge(PlayedEpisode(900.0, steps, 5.0, False, lanes.finish(0)), generation=0)
+    assert (verdict.earned, verdict.fitness) == (900, fitness)
+
+
 def test_an_unstable_simulation_warns_and_leaves_no_log():
     usual = Path(gymnasium.__file__).parent / "envs/mujoco/assets/hopper.xml"
     Path("wild.xml").write_text(usual.read_text().replace('gear="200.0"', 'gear="1e14"'))
@@ -120,9 +131,10 @@ def test_a_preset_trains_without_python_and_validates_on_the_true_physics(name, 
     assert test["simulator_returns"] == pytest.approx(test["returns"], abs=1e-4)
 
 
-def test_the_same_bytes_on_any_ranks():
-    run(f"es-train hopper {SHORT} --workers 1 --out one")
-    run(f"es-train hopper {SHORT} {TWO} --out two")
+@pytest.mark.parametrize("name", ["hopper", "humanoid"])
+def test_the_same_bytes_on_any_ranks(name):
+    run(f"es-train {name} {SHORT} --workers 1 --out one")
+    run(f"es-train {name} {SHORT} {TWO} --out two")
     assert outcome("one") == outcome("two")
 
 

@@ -8,7 +8,7 @@ import pytest
 from fakes import ScriptedEvaluator
 from helpers import history, outcome, search_state
 
-from es_controller.core.problem import Purpose
+from es_controller.core.problem import Job, Purpose
 from es_controller.errors import Interrupted, RunError
 from es_controller.formats.policy_file import read_policy
 from es_controller.store.run_folder import RunFolder
@@ -58,6 +58,17 @@ def test_it_trains_validates_when_due_and_at_the_end_and_then_tests():
     assert len({tuple(batch.seeds) for batch in with_purpose(Purpose.VALIDATION, evaluator)}) == 1
     assert evaluator.batches[-1].seeds == range(4)
     assert summary["test"]["mean"] == read_policy("run").params.sum() > 0.1
+
+
+@pytest.mark.parametrize(("by_pair", "different"), [(False, 1), (True, 3)])
+def test_pairs_of_candidates_can_have_seeds_of_their_own(by_pair, different):
+    trainer, evaluator = trainer_for(uphill, max_generations=2, seeds_by_pair=by_pair)
+    trainer.train()
+    for batch in with_purpose(Purpose.TRAINING, evaluator):
+        seeds = np.reshape([episode.seed for episode in Job(batch, range(batch.episodes))], (3, 2, 2))
+        assert (seeds[:, 0] == seeds[:, 1]).all() and len(np.unique(seeds)) == 2 * different
+        assert seeds.ravel().tolist() == [batch.seed_of(number) for number in range(batch.episodes)]
+    assert not any(batch.seeds_by_pair for batch in evaluator.batches if batch.purpose is not Purpose.TRAINING)
 
 
 def test_validations_can_come_at_doubling_intervals():

@@ -1,8 +1,10 @@
 """The training aids of the MuJoCo tasks."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from es_controller.core.aids import PlayedEpisode, Verdict
 from es_controller.envs.reward_aids import RewardAids
 
 
@@ -17,10 +19,17 @@ class CheapPhysics(NamedTuple):
 @dataclass(frozen=True)
 class MujocoAids(RewardAids):
     cheap_physics: tuple[CheapPhysics, ...] = ()  # in their order. The true physics follow the last
+    fallen_pay: float = math.inf  # the most that a step earns if the episode ends in a fall: else it learns to dive
+
+    def judge(self, episode: PlayedEpisode, generation: int) -> Verdict:
+        verdict = super().judge(episode, generation)
+        most = self.fallen_pay * episode.steps if episode.info["fell"] else math.inf
+        return verdict._replace(fitness=min(verdict.fitness, most))
 
     def physics_in(self, generation: int) -> CheapPhysics | None:
         return next((each for each in self.cheap_physics if generation < each.until), None)
 
     def describe(self) -> list[str]:
         cheap = [f"a cheaper integrator for {last.until:,} generations" for last in self.cheap_physics[-1:]]
-        return [*super().describe(), *cheap]
+        fall = ["little pay for the speed before a fall"] if self.fallen_pay < math.inf else []
+        return [*super().describe(), *fall, *cheap]

@@ -15,13 +15,13 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from es_controller.core.environment import CompiledEnvironment, EpisodeStart
+from es_controller.core.environment import CompiledEnvironment, EpisodeStart, Info
 from es_controller.core.jit import inlined, kernel, new_struct
 from es_controller.envs.mujoco_tasks.aids import CheapPhysics, MujocoAids
 from es_controller.envs.mujoco_tasks.rules import RULES, Views, read_task
 
 _ADDRESSES = np.dtype([(name, np.uintp) for name in ("model", "data", "mj_step", "mj_rnePostConstraint")])
-_PROGRESS = np.dtype([("earned", np.float64), ("highest", np.float64)])
+_PROGRESS = np.dtype([("earned", np.float64), ("highest", np.float64), ("fell", np.bool_)], align=True)
 
 
 class World(NamedTuple):
@@ -96,7 +96,7 @@ def advance(world: World, outputs: np.ndarray, results: np.ndarray) -> None:
     reward = (
         rules.speed_weight * speed + rules.healthy_reward * is_healthy - rules.effort_weight * effort - contact_cost
     )
-    progress.earned += reward
+    progress.earned, progress.fell = progress.earned + reward, not is_healthy
     results[0].reward, results[0].ended = reward, rules.ends_when_unhealthy and not is_healthy
     results[0].progressed, progress.highest = progress.earned > progress.highest, max(progress.highest, progress.earned)
 
@@ -133,7 +133,10 @@ class MujocoLanes(CompiledEnvironment):
     def start(self, episodes: Sequence[EpisodeStart]) -> None:
         self._use_physics(self._aids.physics_in(episodes[0].generation))
         self._env.reset(seed=episodes[0].seed)
-        self.world.progress[0] = 0.0, -math.inf
+        self.world.progress[0] = 0.0, -math.inf, False
+
+    def finish(self, lane: int) -> Info:
+        return {"fell": bool(self.world.progress[0]["fell"])}
 
     def _use_physics(self, cheap: CheapPhysics | None) -> None:
         options, true, time_steps = self._env.model.opt, self._true_options, self._env.frame_skip
