@@ -75,18 +75,17 @@ PRESETS = [
     _preset(
         "walker2d",
         "Walker2d-v5",
-        MujocoAids(step_cost=1.0, cheap_physics=(CheapPhysics(300, stride=2), CheapPhysics(430))),
+        MujocoAids(step_cost=1.0, cheap_physics=(CheapPhysics(200, stride=2), CheapPhysics(290))),
         NetworkHints(symmetry=mirrors.WALKER2D),
         symmetric=True,
         population=80,
         sigma=0.025,
         learning_rate=0.03,
         learning_rate_decay=0.003,
-        max_steps=600,
         averaging=10,
-        eval_every=50,
+        eval_every=25,
         eval_episodes=20,
-        max_generations=450,
+        max_generations=300,
     ),
     _preset(
         "ant",
@@ -108,7 +107,11 @@ PRESETS = [
     _preset(
         "humanoid",
         "Humanoid-v5",
-        MujocoAids(step_cost=5.0, fallen_pay=0.75, cheap_physics=(CheapPhysics(1100, stride=3),)),
+        MujocoAids(
+            step_cost=5.0,
+            fallen_pay=0.75,
+            cheap_physics=(CheapPhysics(990, stride=3), CheapPhysics(1005, stride=2, integrator="RK4")),
+        ),
         NetworkHints(symmetry=mirrors.HUMANOID),
         optimizer="clipup",
         symmetric=True,
@@ -120,6 +123,6 @@ PRESETS = [
         averaging=5,
         eval_every=50,
         eval_episodes=20,
-        max_generations=1100,
+        max_generations=1010,
     ),
 ]
