@@ -33,14 +33,14 @@ PRESETS = [
     _preset(
         "swimmer",
         "Swimmer-v5",
-        MujocoAids(cheap_physics=(CheapPhysics(220, stride=4, integrator="RK4"),)),
+        MujocoAids(cheap_physics=(CheapPhysics(110, stride=4, integrator="RK4"),)),
         optimizer="cma",
-        population=16,
-        sigma=1.0,
+        population=32,
+        sigma=2.0,  # a narrower search can settle on a stroke that scores 50
         averaging=3,
-        eval_every=20,
+        eval_every=10,
         eval_episodes=16,
-        max_generations=220,
+        max_generations=110,
     ),
     _preset(
         "hopper",
