@@ -78,7 +78,12 @@ class SearchSettings(Group):
     search_restarts: int = setting(0, SEARCH, whole(0, 1000), "N", "start a stalled search afresh, up to N times")
     retrain: bool = setting(False, OLD_SCRIPTS, switch, "0|1", "go back to the best after a worse validation")
     weight_decay: float = setting(0.0, TUNING, number(0), "X", "penalty on the mean squared parameter")
+    weight_decay_ramp: int = setting(0, TUNING, whole(0), "N", "that penalty grows from 0 over N generations")
     averaging: int = setting(1, TUNING, whole(1), "N", "the policy is the search mean averaged over N generations")
+
+    def weight_decay_at(self, age: int) -> float:
+        """Early fitnesses lie close together, so the full penalty would decide their order."""
+        return self.weight_decay * (min(age / self.weight_decay_ramp, 1) if self.weight_decay_ramp else 1)
 
 
 @dataclass(frozen=True)

@@ -63,14 +63,14 @@ class Search:
 
     def tell(self, fitness: np.ndarray, generation: int, began_at: int = 0) -> None:
         """A fitness that is not finite marks a failure. `began_at` is the generation of the last fresh start."""
-        optimizer, asked = self._optimizer, self._asked
+        optimizer, asked, age = self._optimizer, self._asked, generation - began_at
         with self.timed():
-            optimizer.tell(with_failures_last(with_weight_decay(fitness, asked, self._settings.weight_decay)))
+            optimizer.tell(with_failures_last(with_weight_decay(fitness, asked, self._settings.weight_decay_at(age))))
         if optimizer.current_sigma() is None:
             self._measured_sigma = float(np.std([asked[i] for i in range(len(asked))], axis=0).mean())
         if not np.isfinite(optimizer.mean).all() or not math.isfinite(self.sigma):
             raise RunError(f"The search diverged in generation {generation + 1}. Try a smaller --sigma.")
-        span = min(self._settings.averaging, 1 + (generation - began_at) / _EARLY_AVERAGING)
+        span = min(self._settings.averaging, 1 + age / _EARLY_AVERAGING)
         mean = self._space.params_of(optimizer.mean)
         self.average = mean + (1 - 1 / span) * (self.average - mean)
 

@@ -71,6 +71,13 @@ def test_pairs_of_candidates_can_have_seeds_of_their_own(by_pair, different):
     assert not any(batch.seeds_by_pair for batch in evaluator.batches if batch.purpose is not Purpose.TRAINING)
 
 
+@pytest.mark.parametrize(("ramp", "least", "most"), [(0, -0.05, 0.05), (10, -0.05, 0.05), (4000, 0.2, 1)])
+def test_a_strong_weight_decay_holds_the_search_back_only_after_its_ramp(ramp, least, most):
+    trainer, evaluator = trainer_for(uphill, max_generations=80, weight_decay=200, weight_decay_ramp=ramp)
+    trainer.train()
+    assert least < evaluator.batches[-2].candidates[0].mean() < most
+
+
 def test_validations_can_come_at_doubling_intervals():
     trainer_for(uphill, max_generations=20, eval_doubling=True)[0].train()
     assert [row["generation"] for row in history("run") if row["eval_return"]] == ["2", "4", "8", "16"]
