@@ -71,7 +71,7 @@ def test_cheap_physics_stay_near_the_true_ones_and_give_way_to_them():
     assert errors[5] == errors[6] < 1e-9 < errors[3] == errors[4] < errors[0] == errors[2] < 0.05
 
 
-@pytest.mark.parametrize("name", ["walker2d", "humanoid"])
+@pytest.mark.parametrize("name", ["walker2d", "ant", "humanoid"])
 def test_a_mirrored_body_moves_as_the_mirror_image(name):
     symmetry, rng = presets()[name].hints.symmetry, np.random.default_rng(0)
     env = gymnasium.make(presets()[name].env_id, reset_noise_scale=0.0)

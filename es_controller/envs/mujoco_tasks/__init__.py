@@ -33,14 +33,15 @@ PRESETS = [
     _preset(
         "swimmer",
         "Swimmer-v5",
-        MujocoAids(cheap_physics=(CheapPhysics(110, stride=4, integrator="RK4"),)),
+        MujocoAids(cheap_physics=(CheapPhysics(220, stride=4, integrator="RK4"),)),
         optimizer="cma",
-        population=32,
-        sigma=2.0,  # a narrower search can settle on a stroke that scores 50
+        population=16,
+        sigma=1.7,  # a narrower search can settle on a stroke that scores 50
+        weight_decay=0.05,  # or the weights grow until every action is at its limit, which scores 354
         averaging=3,
         eval_every=10,
         eval_episodes=16,
-        max_generations=110,
+        max_generations=220,
     ),
     _preset(
         "hopper",
@@ -90,19 +91,23 @@ PRESETS = [
     _preset(
         "ant",
         "Ant-v5",
-        MujocoAids(step_cost=1.0, cheap_physics=(CheapPhysics(800, stride=3),)),
-        NetworkHints(ignored_features=tuple(range(27, 105))),  # the contact forces
-        population=120,
+        MujocoAids(
+            step_cost=1.0, cheap_physics=(CheapPhysics(200, stride=3), CheapPhysics(1100, stride=2), CheapPhysics(1200))
+        ),
+        NetworkHints(ignored_features=tuple(range(27, 105)), symmetry=mirrors.ANT),  # the contact forces
+        symmetric=True,
+        population=80,
         sigma=0.025,
-        learning_rate=0.02,
-        learning_rate_decay=0.0005,
+        sigma_decay=0.9992,
+        learning_rate=0.028,
+        learning_rate_decay=0.001,
         variance_floor=0.05,
         max_steps=250,
         seeds_by_pair=True,
-        averaging=15,
+        averaging=25,
         eval_every=100,
-        eval_episodes=24,
-        max_generations=800,
+        eval_episodes=20,
+        max_generations=1200,
     ),
     _preset(
         "humanoid",

@@ -1,4 +1,4 @@
-"""What becomes of the observations and the actions of the two-legged tasks when left and right change places."""
+"""What becomes of the observations and the actions of the legged tasks when left and right change places."""
 
 from collections.abc import Sequence
 
@@ -34,9 +34,23 @@ def _symmetry(features: Sequence[Image], actions: Image) -> Symmetry:
     return Symmetry(twins(seen), negated(actions), negated(seen), twins(actions))
 
 
+_HEIGHT, _ORIENTATION, _LINEAR, _ANGULAR = _image("+"), _image("+-+-"), _image("+-+"), _image("-+-")
+
+
 def _walker2d() -> Symmetry:
     legs = _limbs(_image("+++"))
     return _symmetry([_image("++"), legs, _image("+++"), legs], legs)
+
+
+def _ant() -> Symmetry:
+    def of_legs(leg: Image) -> Image:
+        """The four go around the body, from the front left to the front right."""
+        return [(place + twin * len(leg), sign) for twin in (3, 2, 1, 0) for place, sign in leg]
+
+    leg, spatial = _image("-+"), _joined(_ANGULAR, _LINEAR)
+    positions, velocities = _joined(_HEIGHT, _ORIENTATION, of_legs(leg)), _joined(_LINEAR, _ANGULAR, of_legs(leg))
+    forces = _joined(spatial, of_legs(_joined(spatial, spatial, spatial)))
+    return _symmetry([positions, velocities, forces], _joined(_limbs(leg), _limbs(leg)))
 
 
 def _humanoid() -> Symmetry:
@@ -46,13 +60,11 @@ def _humanoid() -> Symmetry:
 
     limbs = _joined(_limbs(_image("++++")), _limbs(_image("--+")))
     joints, motors = _joined(_image("-+-"), limbs), _joined(_image("+--"), limbs)  # they differ in the waist's order
-    height, orientation, inertia = _image("+"), _image("+-+-"), _image("+++-+-+-++")
-    linear, angular = _image("+-+"), _image("-+-")
-    spatial = _joined(angular, linear)  # a velocity or a force
-    positions, velocities = _joined(height, orientation, joints), _joined(linear, angular, joints)
+    inertia, spatial = _image("+++-+-+-++"), _joined(_ANGULAR, _LINEAR)  # the second is a velocity or a force
+    positions, velocities = _joined(_HEIGHT, _ORIENTATION, joints), _joined(_LINEAR, _ANGULAR, joints)
     return _symmetry(
         [positions, velocities, of_bodies(inertia), of_bodies(spatial), joints, of_bodies(spatial)], motors
     )
 
 
-WALKER2D, HUMANOID = _walker2d(), _humanoid()
+WALKER2D, ANT, HUMANOID = _walker2d(), _ant(), _humanoid()
