@@ -16,10 +16,10 @@ class WalkerAids(Aids):
     stall_steps: int | None = 80  # it counts as a fall, as do the next two
     steepest_lean: float = 0.6  # radians
     lowest_hull: float = 1.3  # metres
-    fall_cost: float = 30.0
+    fall_cost: Schedule = (2000, 2400), (30.0, 60.0)
     # A course is short and rough, and ends where this pace leads. Past that pace only thrift pays, as it does on the
     # full course; paying for more speed breeds runners that fall.
-    pace: float = 0.1  # metres a step
+    pace: Schedule = (2000, 2400), (0.1, 0.09)  # metres a step
     flat_points: int = 12
     roughness: float = 1.15
     motor_noise: float = 0.02  # standard deviation
@@ -35,7 +35,11 @@ class WalkerAids(Aids):
         fitness += _value_at(self.crouch_pay, generation) * info["crouch"]
         fitness -= _value_at(self.effort_cost, generation) * info["effort"]
         unpaid_fall = FALL_COST if fell and not info["fell"] else 0.0
-        return Verdict(episode.earned - unpaid_fall, fitness - self.fall_cost if fell else fitness, fell)
+        fitness -= _value_at(self.fall_cost, generation) if fell else 0.0
+        return Verdict(episode.earned - unpaid_fall, fitness, fell)
+
+    def course_length(self, steps: int, generation: int) -> float:
+        return _value_at(self.pace, generation) * steps
 
     def describe(self) -> list[str]:
         rewards = "other rewards for falls, effort and posture"

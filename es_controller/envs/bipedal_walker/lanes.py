@@ -46,7 +46,8 @@ class WalkerLanes(MachineLanes):
 
     def start(self, episodes: Sequence[EpisodeStart]) -> None:
         if self._aids:
-            self.fresh_block["finish"] = min(START + self._aids.pace * episodes[0].step_limit, FINISH)
+            length = self._aids.course_length(episodes[0].step_limit, episodes[0].generation)
+            self.fresh_block["finish"] = min(START + length, FINISH)
         super().start(episodes)
 
     def finish(self, lane: int) -> Info:
