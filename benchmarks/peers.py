@@ -81,9 +81,10 @@ def steps(env_id, policy_file=None):
     policy = policy_file and json.loads(Path(policy_file).read_text())
 
     def timed(envs, calls):
-        observations, seconds, shape = envs.reset()[0], 0.0, gymnasium.make(env_id).action_space.shape
+        observations, seconds, space = envs.reset()[0], 0.0, gymnasium.make(env_id).action_space
         for _ in range(calls):
-            actions = _outputs(policy, observations) if policy else np.zeros((len(observations), *shape))
+            idle = np.zeros((len(observations), *space.shape), space.dtype)
+            actions = _outputs(policy, observations) if policy else idle
             began = time.process_time()
             observations = envs.step(actions)[0]
             seconds += time.process_time() - began

@@ -188,7 +188,8 @@ def own_plant(options):
         print(f"{name}: {micros:.2f} us a step against {plain:.1f}: {plain / micros:.0f}x ({target}x: {met})")
     for name in ("cartpole", "pendulum", "acrobot", "mountain_car"):
         fast, slow = micros_a_step(_training(name, 500), _training(name, 10, simulator="gymnasium"))
-        print(f"{name}: {fast:.2f} us a step against {slow:.1f}: {slow / fast:.0f}x")
+        pool = ask_peer(options, "steps", presets()[name].env_id)["EnvPool"]
+        print(f"{name}: {fast:.2f} us a step, on Gymnasium {slow:.1f}, EnvPool {pool:.2f}")
 
 
 def mujoco_steps(options):

@@ -41,6 +41,16 @@ class Cart(es.CompiledEnv):
         return 1 - x * x / 10, abs(state[0]) > 2.4 or abs(state[2]) > 0.2
 
 
+class Windy(Cart):
+    @staticmethod
+    def advance(state, c, action, rng):
+        state[3] += 0.05 * rng.normal()
+        return _advance_cart(state, c, action, rng)
+
+
+_advance_cart = Cart.advance
+
+
 class PlainCart(gymnasium.Env):
     observation_space, action_space = OBSERVATIONS, ACTIONS
 

@@ -73,6 +73,10 @@ class LaneEnvironment(abc.ABC):
         """Go on with these lanes only, in this order. None moves to a later place. Needed with more than one lane."""
         raise NotImplementedError(f"{type(self).__name__} has several lanes, so it needs a method keep")
 
+    def failed_lane(self) -> int | None:
+        """After an exception: the lane that raised it, if that is known."""
+        return None
+
     def close(self) -> None:
         """Called after the last episode."""
 
@@ -82,6 +86,7 @@ class CompiledEnvironment(LaneEnvironment):
 
     kernels: ModuleType  # with observe(world, features) and advance(world, outputs, results)
     world: Any  # their state: an array, or a NamedTuple of arrays and numbers
+    exact_network = False  # whether actions must equal those of `Network.act` to the last bit, at some cost in speed
 
     def observe(self, features: np.ndarray) -> None:
         self.kernels.observe(self.world, features)

@@ -108,7 +108,6 @@ root = _unary(_llvm("sqrt"))
 total = _unary(_reduction(lambda builder, a, b: builder.fadd(a, b)), types.float32)
 largest = _unary(_reduction(_choice(">")), types.float32)
 anywhere = _unary(_any, types.boolean)
-first_lane = _unary(lambda builder, a: builder.extract_element(a, _INT(0)), types.float32)
 # A NaN in either argument gives the second.
 lower, higher = _binary(_choice("<")), _binary(_choice(">"))
 less_bits = _binary(_less, types.int64)  # bit i is set where a < b in lane i

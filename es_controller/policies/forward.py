@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from es_controller.core.jit import aligned_zeros, inlined, kernel
-from es_controller.core.lanes import WIDTH, Lanes, first_lane, fused, higher, load, lower, spread, store, total
+from es_controller.core.lanes import WIDTH, Lanes, fused, higher, load, lower, spread, store, total
 
 # Rows of the normaliser's table, of the output table and of the observation sums.
 MEAN, INVERSE_STD = range(2)
@@ -71,28 +71,6 @@ def _multiply(
 def _in_its_range(value: float, output_table: np.ndarray, unit: int) -> float:
     value = value * output_table[SCALE, unit] + output_table[OFFSET, unit]
     return min(max(value, output_table[LOW, unit]), output_table[HIGH, unit])
-
-
-@inlined
-def is_small_and_linear(wiring: Wiring) -> bool:
-    return len(wiring.sizes) == 2 and wiring.sizes[0] < WIDTH
-
-
-@inlined
-def forward_small_and_linear(
-    output_table: np.ndarray, params: np.ndarray, normaliser: np.ndarray, features: np.ndarray, outputs: np.ndarray
-) -> bool:
-    """Gives the same bits as `forward`, whose vectors would cost such a network more than its arithmetic."""
-    count, finite = len(features), True
-    for unit in range(len(outputs)):
-        weights, value = params[unit * count :], np.float32(0)
-        for i in range(count):
-            value += weights[i] * ((features[i] - normaliser[MEAN, i]) * normaliser[INVERSE_STD, i])
-        value += params[len(outputs) * count + unit]
-        finite &= np.isfinite(value)
-        value = first_lane(tanh(spread(value))) if output_table[SQUASH, unit] else value
-        outputs[unit] = _in_its_range(value, output_table, unit)
-    return finite
 
 
 @kernel

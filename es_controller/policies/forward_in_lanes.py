@@ -1,6 +1,7 @@
 """`forward` for sixteen networks at once, one in each lane. For small networks that is several times as fast.
 
-The arrays have a row of sixteen for each of `forward`'s numbers. Sums run in another order, so the last bits differ.
+The arrays have a row of sixteen for each of `forward`'s numbers. Sums run in another order, so the last bits differ,
+unless `exact` asks for the order of `forward`.
 """
 
 import math
@@ -8,7 +9,7 @@ import math
 import numpy as np
 
 from es_controller.core.jit import inlined, inner
-from es_controller.core.lanes import WIDTH, fused, higher, less_bits, load, lower, magnitude, store
+from es_controller.core.lanes import WIDTH, Lanes, fused, higher, less_bits, load, lower, magnitude, spread, store
 from es_controller.policies.forward import HIGH, INVERSE_STD, LOW, MEAN, OFFSET, SCALE, SQUASH, Wiring, tanh
 
 _ALL_LANES = 2**WIDTH - 1
@@ -37,6 +38,35 @@ def _multiply(
         store(activity, (sums + units[3]) * WIDTH, d)
 
 
+@inlined
+def _every_fourth(params: np.ndarray, weights: int, activity: np.ndarray, source: int, length: int) -> Lanes:
+    """The sum of every fourth product, grouped as `total` groups the lanes 0, 4, 8 and 12 of a vector."""
+    a = b = c = d = spread(0.0)
+    for i in range(0, length, WIDTH):
+        weight, value = (weights + i) * WIDTH, (source + i) * WIDTH
+        a = fused(load(params, weight), load(activity, value), a)
+        b = fused(load(params, weight + 4 * WIDTH), load(activity, value + 4 * WIDTH), b)
+        c = fused(load(params, weight + 8 * WIDTH), load(activity, value + 8 * WIDTH), c)
+        d = fused(load(params, weight + 12 * WIDTH), load(activity, value + 12 * WIDTH), d)
+    return (a + c) + (b + d)
+
+
+@inlined
+def _multiply_exactly(
+    params: np.ndarray, matrix: int, shape: tuple[int, int], activity: np.ndarray, source: int, sums: int
+) -> None:
+    rows, length = shape
+    whole = length - length % WIDTH
+    for row in range(rows):
+        weights, value = matrix + row * length, spread(0.0)
+        for first in range(2 if whole else 0):
+            near = _every_fourth(params, weights + first, activity, source + first, whole)
+            value += near + _every_fourth(params, weights + first + 2, activity, source + first + 2, whole)
+        for i in range(whole, length):
+            value += load(params, (weights + i) * WIDTH) * load(activity, (source + i) * WIDTH)
+        store(activity, (sums + row) * WIDTH, value + load(params, (matrix + rows * length + row) * WIDTH))
+
+
 @inner
 def forward_in_lanes(
     wiring: Wiring,
@@ -45,6 +75,7 @@ def forward_in_lanes(
     features: np.ndarray,
     activity: np.ndarray,
     outputs: np.ndarray,
+    exact: bool,
 ) -> int:
     """`features` and `outputs` have a row for each lane in use. Bit i of the result says that lane i was finite."""
     sizes, recurrent, table = wiring
@@ -62,7 +93,10 @@ def forward_in_lanes(
         width = sizes[layer]
         source, target = target, target + sizes[layer - 1]
         inputs = sizes[layer - 1] + (width if recurrent and layer == 1 else 0)
-        _multiply(params, matrix, (width, inputs), activity, source, sums)
+        if exact:
+            _multiply_exactly(params, matrix, (width, inputs), activity, source, sums)
+        else:
+            _multiply(params, matrix, (width, inputs), activity, source, sums)
         for unit in range(width):
             value = load(activity, (sums + unit) * WIDTH)
             finite &= less_bits(magnitude(value), math.inf)

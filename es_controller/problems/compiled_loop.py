@@ -20,18 +20,11 @@ from es_controller.core.environment import STEP_RESULT, CompiledEnvironment, Epi
 from es_controller.core.jit import aligned_zeros, for_types_of, inlined, inlined_kernel, kernel
 from es_controller.core.lanes import WIDTH
 from es_controller.core.problem import Batch, Episode, Watcher
-from es_controller.policies.forward import (
-    Wiring,
-    add_to_sums,
-    forward,
-    forward_small_and_linear,
-    is_small_and_linear,
-    new_activity,
-)
+from es_controller.policies.forward import Wiring, add_to_sums, forward, new_activity
 from es_controller.policies.forward_in_lanes import forward_in_lanes
 from es_controller.policies.network import NetworkArchitecture
 
-_COMPILED_STEPS_AT_ONCE = 10_000  # between two signs of life
+_COMPILED_STEPS_AT_ONCE = 10_000  # of all lanes together, between two signs of life
 _NEVER = sys.maxsize // 2
 
 _TALLY = np.dtype(
@@ -59,7 +52,7 @@ class _Limits(NamedTuple):
     stall_steps: int
 
 
-def _episode_loop(environment: Any, in_blocks: bool = False) -> Callable[..., bool]:
+def _episode_loop(environment: Any, in_blocks: bool = False, exact: bool = False) -> Callable[..., bool]:
     """`environment` is a module of kernels or a class: anything with the functions `observe` and `advance`."""
 
     def play(world: Any, wiring: Wiring, normaliser: np.ndarray, rows: _Rows, limits: _Limits, steps: int) -> bool:
@@ -67,7 +60,7 @@ def _episode_loop(environment: Any, in_blocks: bool = False) -> Callable[..., bo
         for _ in range(steps):
             environment.observe(world, rows.features)
             if in_blocks:  # the compiler keeps only one of the two
-                _act_in_blocks(wiring, normaliser, rows)
+                _act_in_blocks(wiring, normaliser, rows, exact)
             else:
                 _act(wiring, normaliser, rows)
             environment.advance(world, rows.outputs, rows.results)
@@ -84,23 +77,20 @@ def _act(wiring: Wiring, normaliser: np.ndarray, rows: _Rows) -> None:
         features, outputs = rows.features[lane], rows.outputs[lane]
         if rows.tallies[lane].observed:
             add_to_sums(rows.sums[lane], features)
-        if is_small_and_linear(wiring):
-            finite = forward_small_and_linear(wiring.output_table, rows.params[lane], normaliser, features, outputs)
-        else:
-            finite = forward(wiring, rows.params[lane], normaliser, features, rows.activity[lane], outputs)
-        if not finite:
+        if not forward(wiring, rows.params[lane], normaliser, features, rows.activity[lane], outputs):
             _note_failure(rows, lane)
 
 
 @inlined
-def _act_in_blocks(wiring: Wiring, normaliser: np.ndarray, rows: _Rows) -> None:
+def _act_in_blocks(wiring: Wiring, normaliser: np.ndarray, rows: _Rows, exact: bool) -> None:
     for first in range(0, len(rows.tallies), WIDTH):
         block, features, outputs = (
             first // WIDTH,
             rows.features[first : first + WIDTH],
             rows.outputs[first : first + WIDTH],
         )
-        finite = forward_in_lanes(wiring, rows.params[block], normaliser, features, rows.activity[block], outputs)
+        params, activity = rows.params[block], rows.activity[block]
+        finite = forward_in_lanes(wiring, params, normaliser, features, activity, outputs, exact)
         for lane in range(first, first + len(features)):
             if rows.tallies[lane].observed:
                 add_to_sums(rows.sums[lane], rows.features[lane])
@@ -129,8 +119,8 @@ def _count(results: np.ndarray, tallies: np.ndarray, limits: _Limits) -> bool:
 
 
 @functools.cache
-def _fused_with(kernels: ModuleType, in_blocks: bool) -> Any:
-    play = _episode_loop(kernels, in_blocks)
+def _fused_with(kernels: ModuleType, in_blocks: bool, exact: bool) -> Any:
+    play = _episode_loop(kernels, in_blocks, exact)
     play.__qualname__ = f"play_{kernels.__name__.replace('.', '_')}"  # numba names its cache file after this
     return kernel(play)
 
@@ -177,10 +167,18 @@ class CompiledLoop:
         limits = _Limits(min(batch.max_steps or _NEVER, environment.step_limit or _NEVER), self._stall_steps)
         for episode in episodes:
             watcher.episode_begins(episode.seed)
-        environment.start([EpisodeStart(each.seed, limits.steps, batch.generation) for each in episodes])
+        try:
+            environment.start([EpisodeStart(each.seed, limits.steps, batch.generation) for each in episodes])
+        except Exception:
+            self._blame(episodes, watcher)
+            raise
         rows, normaliser = self._fresh_rows(episodes), np.array(batch.normaliser, np.float32, order="C")
         while True:
-            self._until_one_ends(rows, normaliser, limits, watcher)
+            try:
+                self._until_one_ends(rows, normaliser, limits, watcher)
+            except Exception:
+                self._blame(episodes, watcher)
+                raise
             going_on = list(range(len(episodes)))
             for lane in reversed(np.flatnonzero(rows.tallies["over"]).tolist()):
                 earned, steps, deadline, observed, not_finite, _ = rows.tallies.item(lane)
@@ -193,6 +191,11 @@ class CompiledLoop:
                 return
             environment.keep(np.array(going_on))
             episodes, rows = [episodes[lane] for lane in going_on], _kept(rows, going_on)
+
+    def _blame(self, episodes: Sequence[Episode], watcher: Watcher) -> None:
+        """A failure is reported with the seed that the watcher heard last."""
+        if (lane := self._environment.failed_lane()) is not None:
+            watcher.episode_begins(episodes[lane].seed)
 
     def _fresh_rows(self, episodes: Sequence[Episode]) -> _Rows:
         rows = self._rows
@@ -213,7 +216,9 @@ class CompiledLoop:
                 if monotonic() >= tick_due:
                     tick_due = watcher.tick()
             return
-        compiled = (environment.world, *arguments, _COMPILED_STEPS_AT_ONCE)
-        self._fused = self._fused or for_types_of(_fused_with(environment.kernels, rows.params.ndim == 3), compiled)
+        compiled = (environment.world, *arguments, max(_COMPILED_STEPS_AT_ONCE // len(rows.tallies), 1))
+        if not self._fused:
+            fused = _fused_with(environment.kernels, rows.params.ndim == 3, environment.exact_network)
+            self._fused = for_types_of(fused, compiled)
         while not self._fused(*compiled):
             watcher.tick()

@@ -13,10 +13,16 @@ from gymnasium.utils.env_checker import check_env
 from helpers import TESTS, TWO, outcome, run, summary
 
 import es_controller
+from es_controller.core.problem import STEPS, Batch, Purpose
 from es_controller.envs import tracing
 from es_controller.envs.compiled.translation import fingerprint
 from es_controller.envs.registry import presets
 from es_controller.envs.task import Task
+from es_controller.errors import RunError
+from es_controller.evaluators.local import LocalEvaluator
+from es_controller.launcher.resources import free_memory
+from es_controller.training.planning import make_plan
+from es_controller.training.request import Request
 
 SHORT = "--population 8 --max-generations 10 --eval-episodes 4 --test-episodes 8"
 CLASSIC = ["cartpole", "pendulum", "acrobot", "mountain_car", "mountain_car_continuous"]
@@ -105,6 +111,31 @@ def test_a_fault_that_only_training_reaches_ends_the_run_with_its_seed(fault, me
     flags = f"--env-arg {fault} --sigma 5 --max-generations 20 --episode-timeout 0.3"
     said = run(f"es-train plants:Dial {flags}", 1, ranks=1)
     assert message in said and re.search(r"seed \d+", said)
+
+
+def _playing(task, seeds, params, **flags):
+    plan = make_plan(Request.read({"task": task, **flags}), None, free_memory)
+    normaliser = np.repeat([[0], [1]], plan.architecture.feature_count, axis=1)
+    batch = Batch.of_one(Purpose.VALIDATION, np.array(params, "f"), normaliser, seeds)
+    return LocalEvaluator(plan.problem()).evaluate(batch).table
+
+
+def test_episodes_that_end_at_different_steps_do_not_disturb_each_other():
+    seeds, wobbly = range(100, 121), [0, 0, 1, 0, 0]
+    together = _playing("plants:Windy", seeds, wobbly)
+    assert len(set(together[:, STEPS])) > 5
+    np.testing.assert_array_equal(together, [_playing("plants:Windy", [seed], wobbly)[0] for seed in seeds])
+
+
+def test_a_failure_among_lanes_names_the_seed_of_its_own_episode():
+    def start_of(seed):
+        return plants.Dial().reset(seed=seed)[0][0, 0]
+
+    high = next(seed for seed in range(99) if start_of(seed) == 3)
+    low = [seed for seed in range(99) if start_of(seed) < 0]
+    rising = [0] * 8 + [1]
+    with pytest.raises(RunError, match=f"seed {high}: IndexError"):
+        _playing("plants:Dial", [*low[:3], high, *low[3:6]], rising, env_arg={"overrun_at": 25})
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,12 @@ from hypothesis import strategies as st
 from samples import IMAGES, LEAVES, nested, random_policy
 
 from es_controller.core.jit import kernel
+from es_controller.core.lanes import WIDTH
 from es_controller.errors import UsageError
 from es_controller.formats.policy_file import read_policy
 from es_controller.policies.actions import describe_actions
-from es_controller.policies.forward import forward, forward_small_and_linear, new_activity
+from es_controller.policies.forward import forward, new_activity
+from es_controller.policies.forward_in_lanes import forward_in_lanes
 from es_controller.policies.network import NetworkArchitecture
 from es_controller.policies.observations import Encoder, describe_observations
 from es_controller.policies.policy import Policy
@@ -49,21 +51,32 @@ def test_the_kernel_matches_plain_numpy(inputs, hidden, recurrent):
 
 
 @kernel
-def _both_ways(wiring, params, normaliser, features, activity, outputs):
-    general = forward(wiring, params, normaliser, features, activity, outputs[0])
-    return general, forward_small_and_linear(wiring.output_table, params, normaliser, features, outputs[1])
+def _exactly_in_lanes(wiring, params, normaliser, features, activity, outputs):
+    return forward_in_lanes(wiring, params, normaliser, features, activity, outputs, True)
 
 
-@given(st.integers(1, 15), st.sampled_from([spaces.Box(-2, 4, (5,)), spaces.Discrete(3)]), st.floats(0.01, 100))
-def test_the_short_cut_for_small_linear_networks_changes_no_bit(inputs, actions, scale):
-    saved = random_policy(spaces.Box(-9, 9, (inputs,)), actions, (), scale=scale)
-    sizes, features = saved.architecture.sizes, np.random.default_rng(1).normal(0, 3, inputs).astype("f")
-    outputs = np.zeros((2, sizes[-1]), "f")
-    arguments = saved.architecture.wiring(), saved.params, saved.normaliser, features, new_activity(sizes), outputs
-    assert _both_ways(*arguments) == (True, True)
-    assert outputs[0].tobytes() == outputs[1].tobytes()
-    features[0] = np.nan
-    assert _both_ways(*arguments) == (False, False)
+@given(
+    st.integers(1, 70),
+    st.lists(st.integers(1, 40), max_size=2),
+    st.booleans(),
+    st.sampled_from([spaces.Box(-2, 4, (5,)), spaces.Discrete(3)]),
+)
+def test_exact_lanes_give_the_bits_of_one_network_at_a_time(inputs, hidden, recurrent, actions):
+    saved = random_policy(spaces.Box(-9, 9, (inputs,)), actions, tuple(hidden), recurrent and bool(hidden))
+    wiring, sizes, rng = saved.architecture.wiring(), saved.architecture.sizes, np.random.default_rng(1)
+    params, activity = (
+        rng.normal(0, 0.3, (WIDTH, len(saved.params))).astype("f"),
+        np.array([new_activity(sizes)] * WIDTH),
+    )
+    block, block_activity = params.T.copy(), activity.T.copy()
+    alone, together = np.zeros((2, WIDTH, sizes[-1]), "f")
+    for features in rng.normal(0, 3, (3, WIDTH, inputs)).astype("f"):
+        features[0, 0] = np.nan
+        finite = _exactly_in_lanes(wiring, block, saved.normaliser, features, block_activity, together)
+        for lane in range(WIDTH):
+            is_finite = forward(wiring, params[lane], saved.normaliser, features[lane], activity[lane], alone[lane])
+            assert is_finite == (finite >> lane & 1) == (lane > 0)
+        assert alone[1:].tobytes() == together[1:].tobytes()
 
 
 def test_reset_forgets_and_a_copy_acts_by_itself():
