@@ -82,8 +82,8 @@ def steps(env_id, policy_file=None):
 
     def timed(envs, calls):
         observations, seconds, space = envs.reset()[0], 0.0, gymnasium.make(env_id).action_space
+        idle = np.zeros((len(observations), *space.shape), space.dtype)
         for _ in range(calls):
-            idle = np.zeros((len(observations), *space.shape), space.dtype)
             actions = _outputs(policy, observations) if policy else idle
             began = time.process_time()
             observations = envs.step(actions)[0]

@@ -59,9 +59,10 @@ def _multiply_exactly(
     whole = length - length % WIDTH
     for row in range(rows):
         weights, value = matrix + row * length, spread(0.0)
-        for first in range(2 if whole else 0):
-            near = _every_fourth(params, weights + first, activity, source + first, whole)
-            value += near + _every_fourth(params, weights + first + 2, activity, source + first + 2, whole)
+        if whole:
+            for first in range(2):  # the even places, then the odd ones
+                near = _every_fourth(params, weights + first, activity, source + first, whole)
+                value += near + _every_fourth(params, weights + first + 2, activity, source + first + 2, whole)
         for i in range(whole, length):
             value += load(params, (weights + i) * WIDTH) * load(activity, (source + i) * WIDTH)
         store(activity, (sums + row) * WIDTH, value + load(params, (matrix + rows * length + row) * WIDTH))

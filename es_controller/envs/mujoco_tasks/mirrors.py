@@ -35,6 +35,7 @@ def _symmetry(features: Sequence[Image], actions: Image) -> Symmetry:
 
 
 _HEIGHT, _ORIENTATION, _LINEAR, _ANGULAR = _image("+"), _image("+-+-"), _image("+-+"), _image("-+-")
+_SPATIAL = _joined(_ANGULAR, _LINEAR)  # a velocity or a force
 
 
 def _walker2d() -> Symmetry:
@@ -47,9 +48,9 @@ def _ant() -> Symmetry:
         """The four go around the body, from the front left to the front right."""
         return [(place + twin * len(leg), sign) for twin in (3, 2, 1, 0) for place, sign in leg]
 
-    leg, spatial = _image("-+"), _joined(_ANGULAR, _LINEAR)
+    leg = _image("-+")
     positions, velocities = _joined(_HEIGHT, _ORIENTATION, of_legs(leg)), _joined(_LINEAR, _ANGULAR, of_legs(leg))
-    forces = _joined(spatial, of_legs(_joined(spatial, spatial, spatial)))
+    forces = _joined(_SPATIAL, of_legs(_joined(_SPATIAL, _SPATIAL, _SPATIAL)))
     return _symmetry([positions, velocities, forces], _joined(_limbs(leg), _limbs(leg)))
 
 
@@ -60,10 +61,10 @@ def _humanoid() -> Symmetry:
 
     limbs = _joined(_limbs(_image("++++")), _limbs(_image("--+")))
     joints, motors = _joined(_image("-+-"), limbs), _joined(_image("+--"), limbs)  # they differ in the waist's order
-    inertia, spatial = _image("+++-+-+-++"), _joined(_ANGULAR, _LINEAR)  # the second is a velocity or a force
+    inertia = _image("+++-+-+-++")
     positions, velocities = _joined(_HEIGHT, _ORIENTATION, joints), _joined(_LINEAR, _ANGULAR, joints)
     return _symmetry(
-        [positions, velocities, of_bodies(inertia), of_bodies(spatial), joints, of_bodies(spatial)], motors
+        [positions, velocities, of_bodies(inertia), of_bodies(_SPATIAL), joints, of_bodies(_SPATIAL)], motors
     )
 
 
