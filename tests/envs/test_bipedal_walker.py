@@ -13,11 +13,13 @@ from samples import run_whole, simulated
 from es_controller import evaluate, load_policy
 from es_controller.commands import doctor
 from es_controller.core.environment import STEP_RESULT, EpisodeStart
-from es_controller.core.problem import FAILED, FIRST_INFO, FITNESS, RETURN, STEPS, Batch, Purpose
+from es_controller.core.problem import FAILED, FIRST_INFO, FITNESS, RETURN, STEPS, Batch, Job, Purpose, Unwatched
+from es_controller.envs.bipedal_walker.aids import WalkerAids
 from es_controller.envs.bipedal_walker.lanes import WalkerLanes
 from es_controller.envs.registry import preset_for
 from es_controller.envs.rigid_bodies.agreement import adopt_state, step_gaps
 from es_controller.formats.policy_file import read_policy
+from es_controller.problems.compiled_loop import CompiledLoop
 from es_controller.store.run_folder import CHECKPOINT
 from es_controller.training.planning import make_plan
 from es_controller.training.request import Request
@@ -91,6 +93,29 @@ def test_only_training_ends_an_episode_before_the_hull_hits_the_ground(es_train)
     assert 0 < cut[FIRST_INFO + 1] < cut[STEPS]
     broken = Batch.of_one(Purpose.VALIDATION, saved.params * np.nan, saved.normaliser, [0])
     assert np.isnan(run_whole(problem, broken).table[0, RETURN])
+
+
+@pytest.mark.parametrize(
+    ("generation", "step_limit", "steps"), [(3000, 1400, 480), (4100, 1400, 940), (5000, 1400, 1400), (5000, 300, 300)]
+)
+def test_hardcores_training_course_grows_within_the_step_limit(generation, step_limit, steps):
+    saved = read_policy(preset_for("bipedal_walker_hardcore").pretrained)
+    problem = simulated("bipedal_walker_hardcore", saved.architecture, info_keys=("distance",))
+    batch = Batch.of_one(
+        Purpose.TRAINING, saved.params, saved.normaliser, range(16), generation=generation, max_steps=step_limit
+    )
+    table = run_whole(problem, batch).table
+    assert table[:, STEPS].max() <= steps
+    assert table[:, FIRST_INFO].max() == pytest.approx(0.06 * steps)
+
+
+def test_an_episode_that_runs_out_of_time_ends_without_a_fall():
+    saved = read_policy(GAIT)
+    aids = WalkerAids(course_steps=((0,), (40,)), pace=((0,), (1.0,)), opening_noise=0)
+    loop = CompiledLoop(WalkerLanes(aids=aids), saved.architecture, aids)
+    batch = Batch.of_one(Purpose.TRAINING, saved.params, saved.normaliser, [0], max_steps=100)
+    [(_, played, _)] = loop.play(list(Job(batch, range(1))), batch, Unwatched())
+    assert played.steps == 40 and not played.info["arrived"] and not aids.judge(played, 0).failed
 
 
 def test_the_simulator_covers_hardcore_and_a_policy_that_reads_everything(es_train):

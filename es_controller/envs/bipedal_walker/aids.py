@@ -20,6 +20,7 @@ class WalkerAids(Aids):
     # A course is short and rough, and ends where this pace leads. Past that pace only thrift pays, as it does on the
     # full course; paying for more speed breeds runners that fall.
     pace: Schedule = (2000, 2400), (0.1, 0.09)  # metres a step
+    course_steps: Schedule | None = None  # the time for a course, where that is less than the step limit
     flat_points: int = 12
     roughness: float = 1.15
     motor_noise: float = 0.02  # standard deviation
@@ -37,6 +38,9 @@ class WalkerAids(Aids):
         unpaid_fall = FALL_COST if fell and not info["fell"] else 0.0
         fitness -= _value_at(self.fall_cost, generation) if fell else 0.0
         return Verdict(episode.earned - unpaid_fall, fitness, fell)
+
+    def steps_allowed(self, step_limit: int, generation: int) -> int:
+        return min(step_limit, round(_value_at(self.course_steps, generation))) if self.course_steps else step_limit
 
     def course_length(self, steps: int, generation: int) -> float:
         return _value_at(self.pace, generation) * steps
