@@ -22,9 +22,13 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True)
 class Aids:
-    """The episode loops apply the cut-off and the verdict. A simulator gets its own aids too, for noise and such."""
+    """The trainer applies the step limit, and the episode loops the rest. A simulator gets its own aids too."""
 
     stall_steps: int | None = None  # the episode ends after this many steps without progress
+
+    def step_limit(self, generation: int) -> int | None:
+        """For episodes that grow longer as the run goes on. Any other limit still holds."""
+        return None
 
     def judge(self, episode: PlayedEpisode, generation: int) -> Verdict:
         return Verdict(episode.earned, episode.earned, False)

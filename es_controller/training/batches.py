@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from es_controller.config.settings import EpisodeSettings
 from es_controller.core import seeds
 from es_controller.core.problem import FAILED, Batch, Purpose
+from es_controller.training.plan import Plan
 from es_controller.training.state import TrainingState
 
 _OBSERVED_EPISODES = 8  # a generation, for the normaliser
@@ -18,15 +18,16 @@ _FAILED_SEEDS_KEPT = 64
 class Batches:
     """With `replay`, some seeds are ones that the policy failed: rare failures decide its mean, yet seldom come."""
 
-    def __init__(self, settings: EpisodeSettings, population: int, run_seed: int, keep_normaliser: bool) -> None:
-        self._settings, self._population, self._run_seed = settings, population, run_seed
-        self._observed = 0 if keep_normaliser else _OBSERVED_EPISODES
+    def __init__(self, plan: Plan) -> None:
+        self._settings, self._step_limit = plan.settings.episodes, plan.step_limit
+        self._population, self._run_seed = plan.settings.optimizer.population, plan.settings.search.seed
+        self._observed = 0 if plan.settings.policy.init else _OBSERVED_EPISODES  # a given policy keeps its normaliser
 
     def for_training(self, state: TrainingState) -> Batch:
         """On the same seeds, luck cancels in the ranking. With seeds by pair, no step fits itself to one start."""
         settings, generation = self._settings, state.progress.generations
         candidates = state.search.ask(generation)
-        limits = [settings.max_steps, math.ceil(2 * state.mean_steps) if settings.cap_time else None]
+        limits = [self._step_limit(generation), math.ceil(2 * state.mean_steps) if settings.cap_time else None]
         replayed, fresh = self._seeds(generation, state.failed_seeds)
         return Batch(
             Purpose.TRAINING,
@@ -48,7 +49,8 @@ class Batches:
             return None
         count = max(round(_SCOUTING_SHARE * _SCOUT_EVERY * self._population * settings.count_in(generation)), 1)
         fresh = seeds.training_seeds(self._run_seed, generation, count, seeds.Stream.SCOUTING)
-        return state.current().batch(Purpose.TRAINING, fresh, generation=generation, max_steps=settings.max_steps)
+        limit = self._step_limit(generation)
+        return state.current().batch(Purpose.TRAINING, fresh, generation=generation, max_steps=limit)
 
     def _seeds(self, generation: int, failed_seeds: list[int]) -> tuple[list[int], list[int]]:
         """Those that are replayed, and the fresh ones."""

@@ -70,10 +70,14 @@ class Plan(abc.ABC):
     def on_simulator(self) -> bool:
         return self.settings.task.simulator == "fast"
 
+    def step_limit(self, generation: int) -> int | None:
+        """Of a training episode."""
+        return self.settings.episodes.max_steps
+
     @property
     def stop_rules(self) -> StopRules:
         settings, population_after = self.settings, self.restart_rules.population_after
-        return StopRules(settings.stop, settings.episodes, population_after, settings.optimizer.sigma)
+        return StopRules(settings.stop, settings.episodes, self.step_limit, population_after, settings.optimizer.sigma)
 
     @property
     def restart_rules(self) -> RestartRules:
@@ -103,6 +107,10 @@ class PolicyPlan(Plan):
 
     def problem(self) -> EpisodeProblem:
         return EpisodeProblem(self.architecture, self.environments, self.task.info_keys)
+
+    def step_limit(self, generation: int) -> int | None:
+        limits = super().step_limit(generation), self.environments.training.aids.step_limit(generation)
+        return min(filter(None, limits), default=None)
 
     def why_invalid(self) -> str:
         if not (code := self.architecture.users_code):

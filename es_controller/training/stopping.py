@@ -1,12 +1,16 @@
 """The stop rules."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
+
+import numpy as np
 
 from es_controller.config.settings import EpisodeSettings, StopSettings
 from es_controller.core.units import counted, format_duration
 
 _FLAT_GENERATIONS = 10
+_STRETCHES = 256  # of a run, in each of which the step limit counts as constant
 
 
 @dataclass
@@ -26,6 +30,7 @@ class Progress:
 class StopRules:
     limits: StopSettings
     episodes: EpisodeSettings
+    step_limit: Callable[[int], int | None]  # of a training episode in this generation
     population_after: Callable[[int], int]  # this many restarts of the search
     first_sigma: float
     collapse: float = 1e-5  # of the first step size; smaller steps are lost in float32 parameters
@@ -54,18 +59,31 @@ class StopRules:
         """The share used of the budget that is nearest its end."""
         done, last, restarts = progress.generations, self.limits.max_generations, progress.search_restarts
         episodes = progress.episodes + of_next_generation * self.episodes_in(done, restarts)
-        # Generations are weighed by their episodes, as later ones may be longer.
+        # Generations are weighed by their episodes and their step limit, as both may grow.
         to_come = self.population_after(restarts) * (self._episodes_up_to(last or 0) - self._episodes_up_to(done))
+        of_generations = self._share_of_steps(episodes / (progress.episodes + max(to_come, 0))) if last else 0.0
         pairs = (
-            (episodes, last and progress.episodes + max(to_come, 0)),
             (episodes, self.limits.max_episodes),
             (progress.env_steps, self.limits.max_env_steps),
             (progress.seconds, self.limits.max_time),
         )
-        return min(max(used / limit for used, limit in pairs if limit), 1.0)
+        return min(max([of_generations, *(used / limit for used, limit in pairs if limit)]), 1.0)
 
     def episodes_in(self, generation: int, restarts: int = 0) -> int:
         return self.population_after(restarts) * self.episodes.count_in(generation)
+
+    def _share_of_steps(self, share_of_episodes: float) -> float:
+        episodes, steps = self._totals
+        return float(np.interp(share_of_episodes, episodes / episodes[-1], steps / steps[-1]))
+
+    @functools.cached_property
+    def _totals(self) -> tuple[np.ndarray, np.ndarray]:
+        """One candidate's episodes, and the steps allowed in them, up to each of some generations."""
+        last = self.limits.max_generations or 0
+        generations = sorted({last * stretch // _STRETCHES for stretch in range(_STRETCHES + 1)})
+        episodes = np.array([self._episodes_up_to(generation) for generation in generations], float)
+        limits = np.array([self.step_limit(generation) or 1 for generation in generations[:-1]], float)
+        return episodes, np.cumsum([0, *np.diff(episodes) * limits])
 
     def _episodes_up_to(self, generations: int) -> int:
         """Of one candidate. Its nth episode is run in all generations but the first (n - 1) * ramp."""

@@ -28,7 +28,7 @@ class Trainer:
         self._plan, self._evaluator, self._listener, self._rules = plan, evaluator, listener, plan.stop_rules
         self._writer = RunWriter(folder, plan, listener, restarts)
         self._state = self._writer.load_state()
-        self._batches = Batches(settings.episodes, settings.optimizer.population, seed, bool(settings.policy.init))
+        self._batches = Batches(plan)
         self._validator = self.validator_type(
             settings.evaluation, settings.stop.target_return, seed, self._evaluate_aside
         )

@@ -95,14 +95,19 @@ def test_only_training_ends_an_episode_before_the_hull_hits_the_ground(es_train)
     assert np.isnan(run_whole(problem, broken).table[0, RETURN])
 
 
+def hardcore_plan(**flags):
+    return make_plan(Request.read({"task": "bipedal_walker_hardcore", **flags}), None, lambda: 10**12)
+
+
 @pytest.mark.parametrize(
-    ("generation", "step_limit", "steps"), [(3000, 1400, 480), (4100, 1400, 940), (5000, 1400, 1400), (5000, 300, 300)]
+    ("generation", "max_steps", "steps"), [(3000, 1400, 480), (4100, 1400, 940), (5000, 1400, 1400), (5000, 300, 300)]
 )
-def test_hardcores_training_course_grows_within_the_step_limit(generation, step_limit, steps):
+def test_hardcores_training_course_grows_within_the_step_limit(generation, max_steps, steps):
+    assert hardcore_plan(max_steps=max_steps).step_limit(generation) == steps
     saved = read_policy(preset_for("bipedal_walker_hardcore").pretrained)
     problem = simulated("bipedal_walker_hardcore", saved.architecture, info_keys=("distance",))
     batch = Batch.of_one(
-        Purpose.TRAINING, saved.params, saved.normaliser, range(16), generation=generation, max_steps=step_limit
+        Purpose.TRAINING, saved.params, saved.normaliser, range(16), generation=generation, max_steps=steps
     )
     table = run_whole(problem, batch).table
     assert table[:, STEPS].max() <= steps
@@ -111,9 +116,9 @@ def test_hardcores_training_course_grows_within_the_step_limit(generation, step_
 
 def test_an_episode_that_runs_out_of_time_ends_without_a_fall():
     saved = read_policy(GAIT)
-    aids = WalkerAids(course_steps=((0,), (40,)), pace=((0,), (1.0,)), opening_noise=0)
+    aids = WalkerAids(pace=((0,), (1.0,)), opening_noise=0)
     loop = CompiledLoop(WalkerLanes(aids=aids), saved.architecture, aids)
-    batch = Batch.of_one(Purpose.TRAINING, saved.params, saved.normaliser, [0], max_steps=100)
+    batch = Batch.of_one(Purpose.TRAINING, saved.params, saved.normaliser, [0], max_steps=40)
     [(_, played, _)] = loop.play(list(Job(batch, range(1))), batch, Unwatched())
     assert played.steps == 40 and not played.info["arrived"] and not aids.judge(played, 0).failed
 

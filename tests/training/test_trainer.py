@@ -8,12 +8,14 @@ import pytest
 from fakes import ScriptedEvaluator
 from helpers import history, outcome, search_state
 
+from es_controller.core.aids import Aids
 from es_controller.core.problem import Job, Purpose
 from es_controller.errors import Interrupted, RunError
 from es_controller.formats.policy_file import read_policy
 from es_controller.store.run_folder import RunFolder
 from es_controller.training.planning import make_plan
 from es_controller.training.request import Request
+from es_controller.training.stopping import Progress
 from es_controller.training.trainer import Trainer
 from es_controller.ui.console import Console
 
@@ -118,6 +120,25 @@ def test_seeds_that_the_policy_fails_are_trained_on_again():
     failed = {seed for seed in batches[10].seeds if seed % 2 == 0}
     assert batches[10].size == 1
     assert {seed for batch in batches[11:] for seed in batch.seeds} <= failed != set(batches[10].seeds)
+
+
+def test_training_and_scouting_keep_to_the_step_limit_of_the_aids(monkeypatch):
+    monkeypatch.setattr(Aids, "step_limit", lambda aids, generation: 10 + generation)
+    trainer, evaluator = trainer_for(uphill, max_generations=14, replay=1, max_steps=22)
+    trainer.train()
+    assert [batch.max_steps for batch in with_purpose(Purpose.TRAINING, evaluator)] == [*range(10, 21), 20, 21, 22, 22]
+    assert not any(batch.max_steps for batch in evaluator.batches if batch.purpose is not Purpose.TRAINING)
+
+
+@pytest.mark.parametrize("task", ["bipedal_walker", "bipedal_walker_hardcore"])
+def test_progress_weighs_each_generation_by_its_episodes_and_their_step_limit(task):
+    plan = make_plan(Request.read({"task": task}), None, lambda: 10**12)
+    rules, last = plan.stop_rules, plan.settings.stop.max_generations
+    episodes = np.array([rules.episodes_in(generation) for generation in range(last)])
+    steps = episodes * [plan.step_limit(generation) for generation in range(last)]
+    for done in (0, 1, last // 3, 2 * last // 3, last):
+        used = rules.budget_used(Progress(done, episodes[:done].sum()))
+        assert used == pytest.approx(steps[:done].sum() / steps.sum(), rel=0.01)
 
 
 def flat(batch, params, seed):

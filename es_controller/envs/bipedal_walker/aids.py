@@ -39,8 +39,8 @@ class WalkerAids(Aids):
         fitness -= _value_at(self.fall_cost, generation) if fell else 0.0
         return Verdict(episode.earned - unpaid_fall, fitness, fell)
 
-    def steps_allowed(self, step_limit: int, generation: int) -> int:
-        return min(step_limit, round(_value_at(self.course_steps, generation))) if self.course_steps else step_limit
+    def step_limit(self, generation: int) -> int | None:
+        return round(_value_at(self.course_steps, generation)) if self.course_steps else None
 
     def course_length(self, steps: int, generation: int) -> float:
         return _value_at(self.pace, generation) * steps

@@ -27,7 +27,7 @@ class WalkerLanes(MachineLanes):
     def __init__(self, hardcore: bool = False, aids: Aids = NO_AIDS) -> None:
         self._hardcore, self._aids = hardcore, aids if isinstance(aids, WalkerAids) else None
         super().__init__(walk.BLOCK, -10.0, _TRAINING_PASSES if self._aids else _PASSES)
-        self.fresh_block["finish"], self.fresh_block["last_step"] = FINISH, math.inf
+        self.fresh_block["finish"] = FINISH
         self.fresh_block["steepest_lean"] = self._aids.steepest_lean if self._aids else math.inf
         self.fresh_block["lowest_hull"] = self._aids.lowest_hull if self._aids else -math.inf
 
@@ -46,10 +46,8 @@ class WalkerLanes(MachineLanes):
 
     def start(self, episodes: Sequence[EpisodeStart]) -> None:
         if self._aids:
-            generation = episodes[0].generation
-            steps = self._aids.steps_allowed(episodes[0].step_limit, generation)
-            self.fresh_block["last_step"] = steps
-            self.fresh_block["finish"] = min(START + self._aids.course_length(steps, generation), FINISH)
+            length = self._aids.course_length(episodes[0].step_limit, episodes[0].generation)
+            self.fresh_block["finish"] = min(START + length, FINISH)
         super().start(episodes)
 
     def finish(self, lane: int) -> Info:

@@ -31,7 +31,6 @@ BLOCK = block_layout(
     *lane_fields("x", "tilt", "effort", "farthest", "fell", "arrived"),  # effort is the sum of the actions' sizes
     *lane_fields("crouch"),  # the sum over the steps of how near it was to a runner's posture, from 0 to 1
     *lane_fields("finish", "steepest_lean", "lowest_hull"),  # beyond the last two, the walker counts as fallen
-    *lane_fields("last_step"),
 )
 
 
@@ -65,12 +64,12 @@ def _sense(engine: View, grounds: Grounds, block: View, x: Lanes, y: Lanes) -> N
 
 @inlined
 def _judge(world: World, block: View, x: Lanes, y: Lanes, effort: Lanes) -> None:
-    hull, out_of_time = block.bodies[HULL], block.last_step <= world.steps[0]
+    hull = block.bodies[HULL]
     tilt, height = magnitude(hull.angle), y - height_under(world.grounds, block.first_cell, x)
     fell = (hull.has_touched > 0.0) | (x < 0.0) | (tilt > block.steepest_lean) | (height < block.lowest_hull)
     arrived, gained = x > block.finish, x > block.farthest + _STRIDE
     reward = (x - block.x) * PAY_A_METRE - (tilt - block.tilt) * TILT_COST - effort * EFFORT_COST
-    block.reward, block.ended = where(fell, -FALL_COST, reward), where(fell | arrived | out_of_time, 1.0, 0.0)
+    block.reward, block.ended = where(fell, -FALL_COST, reward), where(fell | arrived, 1.0, 0.0)
     block.fell, block.arrived = where(fell, 1.0, 0.0), where(arrived, 1.0, 0.0)
     block.progressed, block.farthest = where(gained, 1.0, 0.0), where(gained, x, block.farthest)
     block.x, block.tilt, block.effort = x, tilt, block.effort + effort
