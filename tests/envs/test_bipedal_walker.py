@@ -123,6 +123,20 @@ def test_an_episode_that_runs_out_of_time_ends_without_a_fall():
     assert played.steps == 40 and not played.info["arrived"] and not aids.judge(played, 0).failed
 
 
+def test_each_preset_pays_for_the_crouch_of_its_own_trained_gait():
+    presets = [preset_for(name) for name in ("bipedal_walker", "bipedal_walker_hardcore")]
+
+    def crouch(gait, paying):
+        saved, aids = read_policy(gait.pretrained), WalkerAids(crouch_angles=paying.simulator.aids.crouch_angles)
+        loop = CompiledLoop(WalkerLanes(aids=aids), saved.architecture, aids)
+        batch = Batch.of_one(Purpose.TRAINING, saved.params, saved.normaliser, [0], max_steps=200)
+        [(_, played, _)] = loop.play(list(Job(batch, range(1))), batch, Unwatched())
+        return played.info["crouch"]
+
+    for own, other in (presets, presets[::-1]):
+        assert crouch(own, paying=own) > 1.1 * crouch(own, paying=other)
+
+
 def test_the_simulator_covers_hardcore_and_a_policy_that_reads_everything(es_train):
     assert "on the fast simulator" in es_train(f"bipedal_walker {BRIEF} --env-arg hardcore=True --out seeing")
     assert not read_policy("seeing").architecture.ignored

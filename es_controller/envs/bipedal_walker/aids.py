@@ -28,6 +28,7 @@ class WalkerAids(Aids):
     # Early on effort is free and a runner's crouch is paid. Else the search learns to dive, or to limp in the splits.
     effort_cost: Schedule = (0, 100, 400), (0.0, EFFORT_COST, 0.08)
     crouch_pay: Schedule = (300, 600), (0.8, 0.0)  # a step
+    crouch_angles: tuple[float, ...] = 0.4, -0.2, 0.85, -0.2  # of each leg's hip and knee, as they are observed
 
     def judge(self, episode: PlayedEpisode, generation: int) -> Verdict:
         info = episode.info

@@ -30,6 +30,7 @@ class WalkerLanes(MachineLanes):
         self.fresh_block["finish"] = FINISH
         self.fresh_block["steepest_lean"] = self._aids.steepest_lean if self._aids else math.inf
         self.fresh_block["lowest_hull"] = self._aids.lowest_hull if self._aids else -math.inf
+        self.fresh_block["crouch_angles"] = np.reshape((self._aids or WalkerAids()).crouch_angles, (-1, 1))
 
     def course(self, rng: np.random.Generator) -> Course:
         aids, landscape = self._aids, Landscape(self._hardcore)

@@ -84,7 +84,8 @@ HARDCORE = _preset(
         roughness=1.0,
         opening_noise=0.3,
         effort_cost=((0, 150, 800, 2500), (0.0, 0.005, 0.02, 0.035)),
-        crouch_pay=((60, 200), (0.2, 0.0)),
+        crouch_pay=((200, 500), (0.3, 0.0)),
+        crouch_angles=(-0.4, -0.05, 0.45, -0.3),
     ),
     lidar_gain=1.0,
     hidden=(32, 32),
@@ -102,5 +103,5 @@ HARDCORE = _preset(
     averaging=100,
     eval_every=200,
     eval_episodes=1024,
-    max_generations=5400,
+    max_generations=6200,
 )

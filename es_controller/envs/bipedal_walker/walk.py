@@ -20,7 +20,7 @@ PUSH = MOTORS  # in a course's draws, this column follows the noise of each moto
 
 _RAYS = np.array([(np.sin(0.15 * ray), np.cos(0.15 * ray)) for ray in range(10)], np.float32) * np.float32(16 / 3)
 _FIRST_RAY = 14  # among the features
-_CROUCH = (4, 0.4), (6, -0.2), (9, 0.85), (11, -0.2)  # features of the hips and knees, and their values
+_JOINT_ANGLES = 4, 6, 9, 11  # the features of each leg's hip and knee
 _STRIDE = 0.1  # metres that count as progress
 
 BLOCK = block_layout(
@@ -29,7 +29,8 @@ BLOCK = block_layout(
     MOTORS,
     lane_rows("lidar", len(_RAYS)),
     *lane_fields("x", "tilt", "effort", "farthest", "fell", "arrived"),  # effort is the sum of the actions' sizes
-    *lane_fields("crouch"),  # the sum over the steps of how near it was to a runner's posture, from 0 to 1
+    lane_rows("crouch_angles", len(_JOINT_ANGLES)),
+    *lane_fields("crouch"),  # the sum over the steps of how near it was to those angles, from 0 to 1
     *lane_fields("finish", "steepest_lean", "lowest_hull"),  # beyond the last two, the walker counts as fallen
 )
 
@@ -74,8 +75,9 @@ def _judge(world: World, block: View, x: Lanes, y: Lanes, effort: Lanes) -> None
     block.progressed, block.farthest = where(gained, 1.0, 0.0), where(gained, x, block.farthest)
     block.x, block.tilt, block.effort = x, tilt, block.effort + effort
     squares = spread(1.0)
-    for feature, aim in _CROUCH:
-        squares += (block.seen[feature] - aim) * (block.seen[feature] - aim)
+    for joint, feature in enumerate(_JOINT_ANGLES):
+        gap = block.seen[feature] - block.crouch_angles[joint]
+        squares += gap * gap
     block.crouch += 1.0 / squares
 
 
