@@ -133,14 +133,10 @@ def _first(rows: _Rows, count: int) -> _Rows:
     return _Rows(*rows[:2], *[array[:count] for array in rows[2:]])
 
 
-def _kept(rows: _Rows, lanes: list[int]) -> _Rows:
-    for place, lane in enumerate(lanes):
-        if lane != place:
-            for array in rows[:2]:
-                _of_lane(array, place)[:] = _of_lane(array, lane)
-            for array in rows[2:]:
-                array[place] = array[lane]
-    return _first(rows, len(lanes))
+def _lasting(rows: _Rows, lane: int) -> tuple[np.ndarray, ...]:
+    """What a lane carries from one step to the next. Its parameters come first."""
+    tally = rows.tallies[lane : lane + 1].view(np.uint8)  # bytes are copied faster than fields
+    return _of_lane(rows.params, lane), _of_lane(rows.activity, lane), rows.sums[lane], tally
 
 
 class CompiledLoop:
@@ -157,7 +153,10 @@ class CompiledLoop:
         )
         features, outputs = (aligned_zeros(lanes * width).reshape(lanes, width) for width in (sizes[0], sizes[-1]))
         sums, results, tallies = np.zeros((lanes, 2, sizes[0])), np.zeros(lanes, STEP_RESULT), np.zeros(lanes, _TALLY)
-        self._rows = _Rows(params, activity, features, outputs, sums, results, tallies)
+        rows = _Rows(params, activity, features, outputs, sums, results, tallies)
+        # Made once: a lander's episodes are so short that slicing at the end of each would show.
+        self._rows_for = [_first(rows, count) for count in range(lanes + 1)]
+        self._lasting = [_lasting(rows, lane) for lane in range(lanes)]
 
     def play(
         self, episodes: Sequence[Episode], batch: Batch, watcher: Watcher
@@ -180,7 +179,7 @@ class CompiledLoop:
                 self._blame(episodes, watcher)
                 raise
             going_on = list(range(len(episodes)))
-            for lane in reversed(np.flatnonzero(rows.tallies["over"]).tolist()):
+            for lane in reversed(rows.tallies["over"].nonzero()[0].tolist()):
                 earned, steps, deadline, observed, not_finite, _ = rows.tallies.item(lane)
                 last_reward, info = rows.results.item(lane)[0], environment.finish(lane)
                 played = PlayedEpisode(math.nan if not_finite else earned, steps, last_reward, steps >= deadline, info)
@@ -190,7 +189,14 @@ class CompiledLoop:
             if not going_on:
                 return
             environment.keep(np.array(going_on))
-            episodes, rows = [episodes[lane] for lane in going_on], _kept(rows, going_on)
+            episodes, rows = [episodes[lane] for lane in going_on], self._kept_rows(going_on)
+
+    def _kept_rows(self, lanes: list[int]) -> _Rows:
+        for place, lane in enumerate(lanes):
+            if lane != place:
+                for target, source in zip(self._lasting[place], self._lasting[lane], strict=True):
+                    target[...] = source
+        return self._rows_for[len(lanes)]
 
     def _blame(self, episodes: Sequence[Episode], watcher: Watcher) -> None:
         """A failure is reported with the seed that the watcher heard last."""
@@ -198,12 +204,10 @@ class CompiledLoop:
             watcher.episode_begins(episodes[lane].seed)
 
     def _fresh_rows(self, episodes: Sequence[Episode]) -> _Rows:
-        rows = self._rows
-        if len(episodes) < len(rows.tallies):
-            rows = _first(rows, len(episodes))
+        rows = self._rows_for[len(episodes)]
         rows.activity.fill(0)
         for lane, episode in enumerate(episodes):
-            _of_lane(rows.params, lane)[:] = episode.params
+            self._lasting[lane][0][...] = episode.params
             rows.tallies[lane] = 0.0, 0, self._stall_steps, episode.observed, False, False
             if episode.observed:
                 rows.sums[lane] = 0
