@@ -114,12 +114,17 @@ def test_hardcores_training_course_grows_within_the_step_limit(generation, max_s
     assert table[:, FIRST_INFO].max() == pytest.approx(0.06 * steps)
 
 
-def test_an_episode_that_runs_out_of_time_ends_without_a_fall():
-    saved = read_policy(GAIT)
-    aids = WalkerAids(pace=((0,), (1.0,)), opening_noise=0)
+def play_in_training(saved, aids, max_steps, params=None):
     loop = CompiledLoop(WalkerLanes(aids=aids), saved.architecture, aids)
-    batch = Batch.of_one(Purpose.TRAINING, saved.params, saved.normaliser, [0], max_steps=40)
+    params = saved.params if params is None else params
+    batch = Batch.of_one(Purpose.TRAINING, params, saved.normaliser, [0], max_steps=max_steps)
     [(_, played, _)] = loop.play(list(Job(batch, range(1))), batch, Unwatched())
+    return played
+
+
+def test_an_episode_that_runs_out_of_time_ends_without_a_fall():
+    aids = WalkerAids(pace=((0,), (1.0,)), opening_noise=0)
+    played = play_in_training(read_policy(GAIT), aids, 40)
     assert played.steps == 40 and not played.info["arrived"] and not aids.judge(played, 0).failed
 
 
@@ -127,14 +132,24 @@ def test_each_preset_pays_for_the_crouch_of_its_own_trained_gait():
     presets = [preset_for(name) for name in ("bipedal_walker", "bipedal_walker_hardcore")]
 
     def crouch(gait, paying):
-        saved, aids = read_policy(gait.pretrained), WalkerAids(crouch_angles=paying.simulator.aids.crouch_angles)
-        loop = CompiledLoop(WalkerLanes(aids=aids), saved.architecture, aids)
-        batch = Batch.of_one(Purpose.TRAINING, saved.params, saved.normaliser, [0], max_steps=200)
-        [(_, played, _)] = loop.play(list(Job(batch, range(1))), batch, Unwatched())
-        return played.info["crouch"]
+        aids = WalkerAids(crouch_angles=paying.simulator.aids.crouch_angles)
+        return play_in_training(read_policy(gait.pretrained), aids, 200).info["crouch"]
 
     for own, other in (presets, presets[::-1]):
         assert crouch(own, paying=own) > 1.1 * crouch(own, paying=other)
+
+
+def test_a_joint_that_stays_at_its_stop_costs_fitness_but_a_trained_gait_pays_nothing():
+    saved = read_policy(preset_for("bipedal_walker").pretrained)
+    pushing = np.zeros_like(saved.params)
+    saved.architecture.split(pushing)[-1][1][:] = 0, 3, 0, 3  # both knees straighten as far as they go
+
+    def cost(played):
+        return WalkerAids(stiff_joint_cost=0).judge(played, 0).fitness - WalkerAids().judge(played, 0).fitness
+
+    stiff, walking = (play_in_training(saved, WalkerAids(opening_noise=0), 200, each) for each in (pushing, None))
+    assert stiff.steps / 4 < cost(stiff) <= stiff.steps / 2
+    assert walking.info["distance"] > 15 and cost(walking) == 0
 
 
 def test_the_simulator_covers_hardcore_and_a_policy_that_reads_everything(es_train):

@@ -16,19 +16,21 @@ class WalkerAids(Aids):
     stall_steps: int | None = 80  # it counts as a fall, as do the next two
     steepest_lean: float = 0.6  # radians
     lowest_hull: float = 1.3  # metres
-    fall_cost: Schedule = (2000, 2400), (30.0, 60.0)
+    fall_cost: Schedule = (1400, 1700), (30.0, 60.0)
     # A course is short and rough, and ends where this pace leads. Past that pace only thrift pays, as it does on the
     # full course; paying for more speed breeds runners that fall.
-    pace: Schedule = (2000, 2400), (0.1, 0.09)  # metres a step
+    pace: Schedule = (1400, 1700), (0.1, 0.09)  # metres a step
     course_steps: Schedule | None = None  # the time for a course, where that is less than the step limit
     flat_points: int = 12
     roughness: float = 1.15
     motor_noise: float = 0.02  # standard deviation
     opening_noise: float = 0.5  # the most that is added to each motor in the first steps
     # Early on effort is free and a runner's crouch is paid. Else the search learns to dive, or to limp in the splits.
-    effort_cost: Schedule = (0, 100, 400), (0.0, EFFORT_COST, 0.08)
+    effort_cost: Schedule = (0, 100, 400, 700, 1100), (0.0, EFFORT_COST, 0.08, 0.08, 0.11)
     crouch_pay: Schedule = (300, 600), (0.8, 0.0)  # a step
     crouch_angles: tuple[float, ...] = 0.4, -0.2, 0.85, -0.2  # of each leg's hip and knee, as they are observed
+    # A joint at an end of its range bears weight for free, but a gait that keeps one there stays slow and unsafe.
+    stiff_joint_cost: float = 1.0  # a step, beyond half of an episode's
 
     def judge(self, episode: PlayedEpisode, generation: int) -> Verdict:
         info = episode.info
@@ -36,6 +38,7 @@ class WalkerAids(Aids):
         fitness = PAY_A_METRE * info["distance"] - (0.0 if info["arrived"] and not fell else TILT_COST * info["tilt"])
         fitness += _value_at(self.crouch_pay, generation) * info["crouch"]
         fitness -= _value_at(self.effort_cost, generation) * info["effort"]
+        fitness -= self.stiff_joint_cost * max(info["most_steps_at_a_stop"] - episode.steps / 2, 0.0)
         unpaid_fall = FALL_COST if fell and not info["fell"] else 0.0
         fitness -= _value_at(self.fall_cost, generation) if fell else 0.0
         return Verdict(episode.earned - unpaid_fall, fitness, fell)

@@ -19,6 +19,7 @@ from es_controller.envs.rigid_bodies.machine import Passes
 _PASSES, _TRAINING_PASSES = Passes(velocities=24, positions=60), Passes(velocities=24, positions=12)
 _OPENING_ROWS = 4  # of motor noise, at most
 _CLOUD_DRAWS = 110  # Gymnasium makes them between the ground and the first push
+_TOLD_AT_THE_END = "fell", "arrived", "effort", "crouch", "tilt", "most_steps_at_a_stop"
 
 
 class WalkerLanes(MachineLanes):
@@ -52,5 +53,5 @@ class WalkerLanes(MachineLanes):
         super().start(episodes)
 
     def finish(self, lane: int) -> Info:
-        info = {name: self.value(name, lane) for name in ("fell", "arrived", "effort", "crouch", "tilt")}
+        info = {name: self.value(name, lane) for name in _TOLD_AT_THE_END}
         return info | {"distance": min(self.value("x", lane), self.value("finish", lane)) - START}

@@ -3,7 +3,7 @@
 import numpy as np
 
 from es_controller.core.jit import inlined, kernel
-from es_controller.core.lanes import Lanes, lower, magnitude, spread, where
+from es_controller.core.lanes import Lanes, higher, lower, magnitude, spread, where
 from es_controller.core.views import View, lane_fields, lane_rows, view
 from es_controller.envs.bipedal_walker.body import HULL, SHINS, TOP_SPEEDS, TOP_TORQUE, WALKER
 from es_controller.envs.bipedal_walker.names import EFFORT_COST, FALL_COST, PAY_A_METRE, TILT_COST
@@ -31,6 +31,8 @@ BLOCK = block_layout(
     *lane_fields("x", "tilt", "effort", "farthest", "fell", "arrived"),  # effort is the sum of the actions' sizes
     lane_rows("crouch_angles", len(_JOINT_ANGLES)),
     *lane_fields("crouch"),  # the sum over the steps of how near it was to those angles, from 0 to 1
+    lane_rows("steps_at_a_stop", MOTORS),  # for which each joint was at an end of its range
+    *lane_fields("most_steps_at_a_stop"),
     *lane_fields("finish", "steepest_lean", "lowest_hull"),  # beyond the last two, the walker counts as fallen
 )
 
@@ -79,6 +81,9 @@ def _judge(world: World, block: View, x: Lanes, y: Lanes, effort: Lanes) -> None
         gap = block.seen[feature] - block.crouch_angles[joint]
         squares += gap * gap
     block.crouch += 1.0 / squares
+    for motor in range(MOTORS):
+        block.steps_at_a_stop[motor] += magnitude(block.bodies[motor + 1].stop)
+        block.most_steps_at_a_stop = higher(block.steps_at_a_stop[motor], block.most_steps_at_a_stop)
 
 
 @kernel
