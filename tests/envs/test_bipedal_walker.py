@@ -80,7 +80,7 @@ def test_a_trained_gait_steps_as_on_gymnasium():
 def test_only_training_ends_an_episode_before_the_hull_hits_the_ground(es_train):
     es_train(f"bipedal_walker {BRIEF} --out run")
     saved = read_policy("run")
-    problem = simulated("bipedal_walker", saved.architecture, info_keys=("fell", "crouch"))
+    problem = simulated("bipedal_walker", saved.architecture, info_keys=("fell", "crouch", "most_steps_at_a_stop"))
     limp, cut = (
         run_whole(problem, Batch.of_one(purpose, np.zeros_like(saved.params), saved.normaliser, [0])).table[0]
         for purpose in (Purpose.VALIDATION, Purpose.TRAINING)
@@ -89,7 +89,8 @@ def test_only_training_ends_an_episode_before_the_hull_hits_the_ground(es_train)
     assert limp[FITNESS] == limp[RETURN] == pytest.approx(-92, abs=10)
     assert cut[STEPS] < limp[STEPS]
     # As in Gymnasium, the step of the fall earns nothing else. The fitness counts that step too.
-    assert cut[FITNESS] == pytest.approx(cut[RETURN] + 100 - 30 + 0.8 * cut[FIRST_INFO + 1], abs=0.3)
+    for_posture = 0.8 * cut[FIRST_INFO + 1] - (cut[FIRST_INFO + 2] - cut[STEPS] / 2)
+    assert cut[FITNESS] == pytest.approx(cut[RETURN] + 100 - 30 + for_posture, abs=0.3)
     assert 0 < cut[FIRST_INFO + 1] < cut[STEPS]
     broken = Batch.of_one(Purpose.VALIDATION, saved.params * np.nan, saved.normaliser, [0])
     assert np.isnan(run_whole(problem, broken).table[0, RETURN])
