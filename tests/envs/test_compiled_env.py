@@ -113,18 +113,21 @@ def test_a_fault_that_only_training_reaches_ends_the_run_with_its_seed(fault, me
     assert message in said and re.search(r"seed \d+", said)
 
 
-def _playing(task, seeds, params, **flags):
-    plan = make_plan(Request.read({"task": task, **flags}), None, free_memory)
+def _plan(task, **flags):
+    return make_plan(Request.read({"task": task, **flags}), None, free_memory)
+
+
+def _playing(plan, seeds, params):
     normaliser = np.repeat([[0], [1]], plan.architecture.feature_count, axis=1)
     batch = Batch.of_one(Purpose.VALIDATION, np.array(params, "f"), normaliser, seeds)
     return LocalEvaluator(plan.problem()).evaluate(batch).table
 
 
 def test_episodes_that_end_at_different_steps_do_not_disturb_each_other():
-    seeds, wobbly = range(100, 121), [0, 0, 1, 0, 0]
-    together = _playing("plants:Windy", seeds, wobbly)
+    plan, seeds, wobbly = _plan("plants:Windy"), range(100, 121), [0, 0, 1, 0, 0]
+    together = _playing(plan, seeds, wobbly)
     assert len(set(together[:, STEPS])) > 5
-    np.testing.assert_array_equal(together, [_playing("plants:Windy", [seed], wobbly)[0] for seed in seeds])
+    np.testing.assert_array_equal(together, [_playing(plan, [seed], wobbly)[0] for seed in seeds])
 
 
 def test_a_failure_among_lanes_names_the_seed_of_its_own_episode():
@@ -135,7 +138,7 @@ def test_a_failure_among_lanes_names_the_seed_of_its_own_episode():
     low = [seed for seed in range(99) if start_of(seed) < 0]
     rising = [0] * 8 + [1]
     with pytest.raises(RunError, match=f"seed {high}: IndexError"):
-        _playing("plants:Dial", [*low[:3], high, *low[3:6]], rising, env_arg={"overrun_at": 25})
+        _playing(_plan("plants:Dial", env_arg={"overrun_at": 25}), [*low[:3], high, *low[3:6]], rising)
 
 
 @pytest.mark.parametrize(
