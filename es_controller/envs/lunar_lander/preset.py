@@ -18,12 +18,12 @@ _COMMON = {
     "averaging": 30,
     "replay": 0.25,
     "weight_decay": 0.0,
-    "eval_every": 40,
     "eval_episodes": 1024,
 }
 _ON_GYMNASIUM = {
     "population": 24,
     "episodes": 2,
+    "eval_every": 40,
     "eval_episodes": 60,
     "search_restarts": 1,
     "target_return": 280,
@@ -53,7 +53,8 @@ DISCRETE = _preset(
     hidden=(12,),
     sigma=0.5,
     learning_rate_decay=0.002,
-    max_generations=1500,
+    eval_every=100,
+    max_generations=1100,
 )
 CONTINUOUS = _preset(
     "lunar_lander_continuous",
@@ -63,5 +64,6 @@ CONTINUOUS = _preset(
     hidden=(6,),
     sigma=0.15,
     output_gain=3.0,
+    eval_every=40,
     max_generations=800,
 )
