@@ -19,7 +19,7 @@ class WalkerAids(Aids):
     fall_cost: Schedule = (1400, 1700), (30.0, 60.0)
     # A course is short and rough, and ends where this pace leads. Past that pace only thrift pays, as it does on the
     # full course; paying for more speed breeds runners that fall.
-    pace: Schedule = (1400, 1700), (0.1, 0.09)  # metres a step
+    pace: Schedule = (1400, 1700, 2000, 2200), (0.1, 0.09, 0.09, 0.08)  # metres a step
     course_steps: Schedule | None = None  # the time for a course, where that is less than the step limit
     flat_points: int = 12
     roughness: float = 1.15

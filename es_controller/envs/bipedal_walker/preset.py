@@ -62,7 +62,7 @@ WALKER = _preset(
     lidar_gain=0.1,
     hidden=(24,),
     population=128,
-    episodes=2,
+    episodes=3,
     episode_ramp=1000,
     sigma=0.1,
     sigma_decay=0.9991,
@@ -70,7 +70,8 @@ WALKER = _preset(
     learning_rate_decay=0.004,
     weight_decay=600.0,  # it is the mean square that costs this much
     variance_floor=0.2,
-    max_generations=2000,
+    target_return=338,
+    max_generations=2900,
 )
 HARDCORE = _preset(
     "bipedal_walker_hardcore",
