@@ -8,7 +8,7 @@ import numpy as np
 from es_controller.core.candidates import Perturbations
 from es_controller.core.problem import FIRST_INFO, Batch, Outcomes, Problem, Purpose
 from es_controller.core.search_space import SearchSpace
-from es_controller.evaluators.mpi.board import Board
+from es_controller.processes.board import Board
 from es_controller.evaluators.mpi.dispatcher import Dispatcher
 from es_controller.evaluators.mpi.evaluator import MpiEvaluator
 from es_controller.evaluators.mpi.link import MpiLink

@@ -9,7 +9,7 @@ import numpy as np
 
 import es_controller as es
 from benchmarks.common import micros_a_step, verdict
-from es_controller.core.code import Code
+from es_controller.support.code import Code
 from es_controller.core.problem import Batch, Purpose
 from es_controller.evaluators.local import LocalEvaluator
 from es_controller.launcher.resources import free_memory

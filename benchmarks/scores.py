@@ -10,7 +10,7 @@ from benchmarks.common import ES_TRAIN, ask_peer, earlier_trainer, read_run, ver
 from benchmarks.speed import car_evaluator
 from es_controller import evaluate, sweep
 from es_controller.core.problem import FIRST_INFO, RETURN, Batch, Purpose
-from es_controller.envs.registry import presets as all_presets
+from es_controller.zoo.registry import presets as all_presets
 from es_controller.formats.policy_file import read_policy
 
 BEST_PUBLISHED, TRACKS = 914, 2000

@@ -21,10 +21,10 @@ from benchmarks.common import (
 )
 from benchmarks.peers import INSIDE, added_by
 from es_controller.core.problem import STEPS, Batch, Purpose
-from es_controller.envs.car_racing.names import ENV_ID, FAST_ENV_ID
-from es_controller.envs.gymnasium_environment import on_gymnasium
-from es_controller.envs.registry import presets
-from es_controller.envs.task import Task
+from es_controller.zoo.car_racing.names import ENV_ID, FAST_ENV_ID
+from es_controller.tasks.backends.plain import on_gymnasium
+from es_controller.zoo.registry import presets
+from es_controller.tasks.task import Task
 from es_controller.evaluators.local import LocalEvaluator
 from es_controller.formats.plain_json import export_json
 from es_controller.formats.policy_file import read_policy

@@ -10,7 +10,7 @@ from gymnasium.envs.box2d.lunar_lander import heuristic
 
 from benchmarks.common import ES_TRAIN, verdict
 from es_controller import load_policy
-from es_controller.envs.registry import presets
+from es_controller.zoo.registry import presets
 
 
 def _returns(env_id, arguments, act, episodes):

@@ -4,8 +4,8 @@ from es_controller.api import evaluate, load_policy, minimize, sweep, train
 from es_controller.core.compiled_env import CompiledEnv
 from es_controller.core.model import Model
 from es_controller.core.optimizer import Optimizer
-from es_controller.core.version import VERSION as __version__
-from es_controller.envs.registry import presets as _presets
+from es_controller.support.version import VERSION as __version__
+from es_controller.zoo.registry import presets as _presets
 
 __all__ = ["CompiledEnv", "Model", "Optimizer", "__version__", "evaluate", "load_policy", "minimize", "sweep", "train"]
 

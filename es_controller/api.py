@@ -51,7 +51,7 @@ class Run:
 
     def _repr_html_(self) -> str:
         """What a notebook shows: the score and the curve."""
-        from es_controller.core.scores import describe_score
+        from es_controller.search.scores import describe_score
         from es_controller.store.run_folder import RunFolder
 
         test, curve = self.summary["test"], RunFolder(self.path).curve

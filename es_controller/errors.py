@@ -1,8 +1,10 @@
 """Failures that are explained to the user, and the exit codes."""
 
+import contextlib
 import difflib
 import signal
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 EXIT_FAILED, EXIT_USAGE, EXIT_RESUMABLE, EXIT_CTRL_C = 1, 2, 75, 130
 
@@ -29,6 +31,15 @@ class Interrupted(BaseException):
     def __init__(self, signal_number: int) -> None:
         super().__init__(signal.Signals(signal_number).name)
         self.signal_number = signal_number
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn a failed write into a message."""
+    try:
+        yield
+    except OSError as error:
+        raise RunError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def exit_code_after(signal_number: int) -> int:

@@ -7,10 +7,10 @@ import torch
 from gymnasium import spaces
 from hypothesis import strategies as st
 
-from es_controller.core.aids import NO_AIDS
+from es_controller.tasks.aids import NO_AIDS
 from es_controller.core.problem import Job, Unwatched
-from es_controller.envs.registry import preset_for
-from es_controller.envs.task import Task
+from es_controller.zoo.registry import preset_for
+from es_controller.tasks.task import Task
 from es_controller.formats.policy_file import SavedPolicy
 from es_controller.policies.actions import describe_actions, output_count
 from es_controller.policies.nesting import leaves

@@ -34,7 +34,7 @@ def misbehave(fault, message):
 
 
 # Faults that come after some episodes are meant for the ranks, and not for the check before training.
-IS_THE_CHECK = getattr(vars(sys.modules["__main__"]).get("main"), "__module__", "") == "es_controller.envs.probe"
+IS_THE_CHECK = getattr(vars(sys.modules["__main__"]).get("main"), "__module__", "") == "es_controller.tasks.probe"
 
 
 class Echo(gymnasium.Env):

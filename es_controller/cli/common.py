@@ -14,7 +14,6 @@ from typing import Any, NoReturn, TextIO
 from es_controller.config import values
 from es_controller.config.group import Option
 from es_controller.core.events import Ending
-from es_controller.core.version import VERSION
 from es_controller.errors import (
     EXIT_CTRL_C,
     EXIT_FAILED,
@@ -27,6 +26,7 @@ from es_controller.errors import (
 )
 from es_controller.launcher.scheduler import placement
 from es_controller.store.atomic import check_folder_of
+from es_controller.support.version import VERSION
 from es_controller.ui.console import silence
 
 

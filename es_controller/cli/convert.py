@@ -7,7 +7,6 @@ from pathlib import Path
 from es_controller.cli.common import Parser, check_new_file, run_command
 from es_controller.config import values
 from es_controller.config.options import read_value
-from es_controller.core.registry import plugged_in
 from es_controller.errors import UsageError, install_hint
 from es_controller.formats.c_source import export_c
 from es_controller.formats.estool import EstoolImporter
@@ -15,6 +14,7 @@ from es_controller.formats.importer import Imported, Importer
 from es_controller.formats.plain_json import export_json
 from es_controller.formats.policy_file import SavedPolicy, read_policy
 from es_controller.store.atomic import write_atomically
+from es_controller.support.registry import plugged_in
 
 _EXAMPLES = """\
 examples:

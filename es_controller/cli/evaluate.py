@@ -13,9 +13,9 @@ from es_controller.cli.common import Parser, add_option, exit_code_of, run_comma
 from es_controller.config import values
 from es_controller.config.options import read_value
 from es_controller.config.scoring import CHANGING, SCORING, ScoringOptions, flag_of
-from es_controller.core.units import format_return
 from es_controller.launcher.scheduler import placement
 from es_controller.launcher.signals import catching_stop_signals
+from es_controller.support.units import format_return
 from es_controller.ui.console import Console
 
 _EXAMPLES = """\
@@ -43,7 +43,7 @@ def build_parser() -> Parser:
 
 def _prepare_watching(flags: argparse.Namespace, options: ScoringOptions) -> Callable[[], dict[str, Any]]:
     """Refuses what cannot work before any episode runs. The function returned gives what the score gains."""
-    from es_controller.envs.replacement import task_to_score_on
+    from es_controller.commands.changed_task import task_to_score_on
     from es_controller.formats.policy_file import read_policy
     from es_controller.reports import video
     from es_controller.reports.filming import Film
@@ -67,7 +67,7 @@ def _prepare_watching(flags: argparse.Namespace, options: ScoringOptions) -> Cal
 
 
 def _describe(score: dict[str, Any], options: ScoringOptions, policy: str) -> str:
-    from es_controller.core.scores import describe_info, describe_score
+    from es_controller.search.scores import describe_info, describe_score
 
     def earned(value: float | None) -> str:
         return "not finite" if value is None else format_return(value)

@@ -76,7 +76,8 @@ def _train(root: Path) -> int:
     with catching_stop_signals() as stop:
         flags = read_flags(root)
         from es_controller.commands.train import run_training
-        from es_controller.store.atomic import write_atomically, writing
+        from es_controller.errors import writing
+        from es_controller.store.atomic import write_atomically
         from es_controller.store.run_folder import RunFolder
 
         run = RunFolder(root / "checkpoints")

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from es_controller.cli.common import Parser, run_command
 from es_controller.cli.train import add_training_flags, with_mpi_arguments_attached
-from es_controller.core.units import counted
 from es_controller.errors import RunError, exit_code_after
 from es_controller.launcher.signals import catching_stop_signals
+from es_controller.support.units import counted
 
 _HELPS = {
     "out": "the sweep's folder (default: runs/TASK-sweep-N)",

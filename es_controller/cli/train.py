@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from es_controller.cli.common import Parser, add_option, exit_code_of, run_command
 from es_controller.config.group import HEADINGS, OLD_SCRIPTS, STOP, Option
 from es_controller.config.options import OLD_NAMES, OPTIONS, SETTINGS, flag
-from es_controller.envs.registry import presets
 from es_controller.launcher.signals import catching_stop_signals
-from es_controller.optimizers.registry import optimizers
+from es_controller.search.optimizers.registry import optimizers
+from es_controller.zoo.registry import presets
 
 _SHORT = {"optimizer": "-o", "num_worker": "-n", "num_worker_trial": "-t", "num_episode": "-e", "seed_start": "-s"}
 _HEADING_NOTES = {

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from es_controller.core.boundary import describe_exception, with_place
 from es_controller.core.events import Reply
 from es_controller.errors import UsageError
 from es_controller.store.history import Row
+from es_controller.support.boundary import describe_exception, with_place
 
 
 class Callback:

@@ -6,13 +6,13 @@ from typing import Any
 from es_controller.commands.doctor import Check
 from es_controller.config import values
 from es_controller.config.options import read_value
-from es_controller.core.units import format_duration
-from es_controller.envs.inspection import inspect_task
-from es_controller.envs.registry import preset_for, presets
-from es_controller.envs.task import Task
 from es_controller.errors import UsageError
 from es_controller.policies.architecture import Spaces
 from es_controller.policies.network import NetworkArchitecture
+from es_controller.support.units import format_duration
+from es_controller.tasks.inspection import inspect_task
+from es_controller.tasks.task import Task
+from es_controller.zoo.registry import preset_for, presets
 
 
 def check_task(name: str, arguments: Mapping[str, Any]) -> Iterator[Check]:

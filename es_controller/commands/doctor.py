@@ -11,10 +11,6 @@ from pathlib import Path
 
 import numpy as np
 
-from es_controller.core.units import counted, format_size
-from es_controller.core.versions import versions
-from es_controller.envs.simulator_choice import SIMULATOR_REMEDY, with_simulators
-from es_controller.envs.task import BOX2D_REMEDY, Task, explain_missing, open_for_inspection
 from es_controller.errors import UsageError, install_hint
 from es_controller.formats.policy_file import SavedPolicy
 from es_controller.launcher import resources
@@ -23,8 +19,13 @@ from es_controller.launcher.signals import StopRequest
 from es_controller.launcher.supervisor import Launch, Supervisor
 from es_controller.policies.architecture import Spaces
 from es_controller.policies.network import NetworkArchitecture
+from es_controller.support.units import counted, format_size
+from es_controller.support.versions import versions
+from es_controller.tasks.backends.choice import SIMULATOR_REMEDY
+from es_controller.tasks.task import BOX2D_REMEDY, Task, explain_missing, open_for_inspection
 from es_controller.training.scoring import Scoring
 from es_controller.ui.console import Console
+from es_controller.zoo.registry import presets
 
 # With the module that each brings.
 _EXTRAS = {"mujoco": "mujoco", "onnx": "onnx", "tensorboard": "tensorboard", "tune": "optuna", "world-model": "torch"}
@@ -107,12 +108,13 @@ def _exchange(mpirun: Mpirun, stop: StopRequest) -> Check:
 
 
 def _simulator_check() -> Check:
-    simulators = {preset.env_id: preset.simulator for preset in with_simulators() if preset.simulator}
     # The others are checked at the start of a run, which falls back to Gymnasium by itself.
-    simulators = {env_id: simulator for env_id, simulator in simulators.items() if not simulator.is_optional}
+    simulators = {
+        each.env_id: each.simulator for each in presets().values() if each.simulator and not each.simulator.is_optional
+    }
     for env_id, simulator in simulators.items():
         try:
-            difference = simulator.disagreement()
+            difference = simulator.disagreement(Task(env_id))
         except Exception as error:
             return Check("simulator", False, f"{env_id} does not run: {explain_missing(error)}", SIMULATOR_REMEDY)
         if difference:

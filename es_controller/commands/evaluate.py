@@ -3,16 +3,16 @@
 import dataclasses
 import os
 
+from es_controller.commands.changed_task import task_to_score_on
 from es_controller.commands.ranks import run_on_ranks
 from es_controller.config.scoring import ScoringOptions
-from es_controller.core.code import changed_code
 from es_controller.core.events import Ending
-from es_controller.core.seeds import TEST_SEEDS
-from es_controller.core.versions import versions
-from es_controller.envs.replacement import task_to_score_on
 from es_controller.formats.policy_file import SavedPolicy, read_policy
 from es_controller.launcher.joined import joining
 from es_controller.launcher.signals import StopRequest
+from es_controller.support.code import changed_code
+from es_controller.support.seeds import TEST_SEEDS
+from es_controller.support.versions import versions
 from es_controller.training.scoring import Scoring
 from es_controller.ui.console import Console
 

@@ -8,9 +8,7 @@ from typing import Any
 
 from es_controller.commands.callback import Callback
 from es_controller.config.files import as_toml, read_config
-from es_controller.core.code import Code
 from es_controller.core.events import Ending
-from es_controller.envs.registry import preset_in
 from es_controller.errors import RunError, UsageError
 from es_controller.formats.policy_file import read_policy
 from es_controller.launcher import resources, scheduler
@@ -22,6 +20,7 @@ from es_controller.reports.stored_run import StoredRun
 from es_controller.store.atomic import write_atomically
 from es_controller.store.lock import hold_lock
 from es_controller.store.run_folder import RunFolder, default_folder
+from es_controller.support.code import Code
 from es_controller.training.plan import Plan
 from es_controller.training.procedure import TRAINING, Procedure
 from es_controller.training.request import Request
@@ -29,6 +28,7 @@ from es_controller.training.search_checks import idle_workers
 from es_controller.training.workload import Training
 from es_controller.training.writer import summarise
 from es_controller.ui.console import Console
+from es_controller.zoo.registry import preset_in
 
 
 def run_training(
@@ -158,7 +158,7 @@ def _launch_for(plan: Plan, joined: JoinedJob | None) -> Launch:
 
 def _prepare(folder: RunFolder, plan: Plan, source: RunFolder | None) -> None:
     if source or plan.resumed_at is None:
-        plan.family.keep_with_run(plan.architecture, plan.settings.policy, plan.family_settings, folder.path)
+        plan.keep_with_run(folder)
     if source and (checkpoint := source.read_checkpoint()):
         if source.history.exists():
             write_atomically(folder.history, source.history.read_bytes())
@@ -192,8 +192,8 @@ def _summary_from_disk(plan: Plan, folder: RunFolder, ending: Ending, team: Join
         checkpoint = folder.read_checkpoint()
     population, restarts = plan.settings.optimizer.population, plan.restarts + team.restarts
     summary = summarise(population, checkpoint, reason, restarts, team.workers, error=ending.error)
-    with contextlib.suppress(UsageError):
-        summary["best_eval_return"] = read_policy(folder.best).origin.get("eval_return")
+    if best := plan.read_best(folder):
+        summary["best_eval_return"] = best.eval_return
     with contextlib.suppress(RunError):  # the first failure is the one to report
         folder.write_summary(summary)
     return summary

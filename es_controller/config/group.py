@@ -10,7 +10,8 @@ from es_controller.config.values import Reader
 # The headings of `es-train --help`, in order.
 TASK, SEARCH, POLICY, EPISODES, EVALUATION = "Task", "Search", "Policy", "Episode budget", "Eval budget"
 STOP, LAUNCH, RUN, TUNING, OLD_SCRIPTS = "Stop rules", "Launch", "Run", "Tuning", "Flags of estool and World Models"
-HEADINGS = (TASK, SEARCH, POLICY, EPISODES, EVALUATION, STOP, LAUNCH, RUN, TUNING, OLD_SCRIPTS)
+AIDS = "Training aids"
+HEADINGS = (TASK, SEARCH, POLICY, EPISODES, AIDS, EVALUATION, STOP, LAUNCH, RUN, TUNING, OLD_SCRIPTS)
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,6 @@ class Group:
         return cls(**{name: values[name] for name in cls.options() if name in values})
 
     @property
-    def stand_in(self) -> str | None:
+    def surrogate(self) -> str | None:
         """The name of what these settings train on in place of the task, if its returns are on another scale."""
         return None

@@ -8,8 +8,8 @@ from es_controller.config import values
 from es_controller.config.group import Group, setting
 from es_controller.config.options import OPTIONS, read_value
 from es_controller.config.values import whole
-from es_controller.core.code import Code
-from es_controller.core.seeds import MAX_EVALUATION_EPISODES
+from es_controller.support.code import Code
+from es_controller.support.seeds import MAX_EVALUATION_EPISODES
 
 SCORING, CHANGING = "Scoring", "Scoring on a changed task"
 

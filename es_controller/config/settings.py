@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from es_controller.config import values
 from es_controller.config.group import (
+    AIDS,
     EPISODES,
     EVALUATION,
     LAUNCH,
@@ -21,9 +22,9 @@ from es_controller.config.group import (
     setting,
 )
 from es_controller.config.values import choice, duration, number, switch, whole
-from es_controller.core.code import Code
-from es_controller.core.registry import plugged_in
-from es_controller.core.seeds import MAX_EVALUATION_EPISODES
+from es_controller.support.code import Code
+from es_controller.support.registry import plugged_in
+from es_controller.support.seeds import MAX_EVALUATION_EPISODES
 
 SomeGroup = TypeVar("SomeGroup", bound=Group)
 
@@ -55,6 +56,10 @@ class TaskSettings(Group):
         (), TASK, values.texts, "KEY", "record the mean of the last step's info[KEY]; may be repeated"
     )
     no_preset: bool = setting(False, TASK, switch, "", "the general defaults, and no training aids")
+
+    @property
+    def on_simulator(self) -> bool:
+        return self.simulator == "fast"
 
 
 @dataclass(frozen=True)
@@ -109,15 +114,26 @@ class EpisodeSettings(Group):
     """Of the training episodes."""
 
     episodes: int = setting(2, EPISODES, whole(1, 100_000), "N", "per candidate per generation")
-    max_steps: int | None = setting(None, EPISODES, whole(1), "N", "per training episode")
     cap_time: bool = setting(False, OLD_SCRIPTS, switch, "0|1", "cut episodes at twice the last mean length")
-    replay: float = setting(0.0, TUNING, number(0, 1), "X", "share of the seeds taken from those the policy failed")
     episode_ramp: int = setting(0, TUNING, whole(0), "N", "start with one episode, and add one every N generations")
     seeds_by_pair: bool = setting(False, TUNING, switch, "0|1", "each pair of candidates gets seeds of its own")
 
     def count_in(self, generation: int) -> int:
         """Per candidate, counting generations from 0. A young search needs many steps, an old one exact ones."""
         return min(self.episodes, 1 + generation // self.episode_ramp) if self.episode_ramp else self.episodes
+
+
+@dataclass(frozen=True)
+class AidSettings(Group):
+    """What makes a training episode differ from a test, on any back end."""
+
+    reward_shift: float = setting(0.0, AIDS, number(), "X", "added to the reward of each training step")
+    max_steps: int | None = setting(None, AIDS, whole(1), "N", "cut training episodes here")
+    stall_steps: int = setting(0, AIDS, whole(0), "N", "cut them after N steps without progress; 0 for never")
+    train_action_noise: float = setting(0.0, AIDS, number(0), "X", "standard deviation of noise on each action")
+    fall_refund: float = setting(0.0, AIDS, number(0), "X", "given back if an episode's last reward is -X")
+    replay: float = setting(0.0, AIDS, number(0, 1), "X", "share of the seeds taken from those the policy failed")
+    replay_below: float | None = setting(None, AIDS, number(), "X", "for --replay, a return below X is a failure")
 
 
 @dataclass(frozen=True)
@@ -168,6 +184,7 @@ class Settings:
     search: SearchSettings
     policy: PolicySettings
     episodes: EpisodeSettings
+    aids: AidSettings
     evaluation: EvaluationSettings
     stop: StopSettings
     launch: LaunchSettings
@@ -192,8 +209,8 @@ class Settings:
         return next(group for group in self.groups if isinstance(group, kind))
 
     @property
-    def stand_in(self) -> str | None:
-        return next((group.stand_in for group in self.groups if group.stand_in), None)
+    def surrogate(self) -> str | None:
+        return next((group.surrogate for group in self.groups if group.surrogate), None)
 
     @property
     def users_code(self) -> list[Code]:

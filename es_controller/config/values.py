@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from es_controller.core.code import Code, names_code
 from es_controller.errors import did_you_mean
+from es_controller.support.code import Code, names_code
 
 Reader = Callable[[Any], Any]
 

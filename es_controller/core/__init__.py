@@ -1,1 +1,1 @@
-"""The five interfaces, and what every part needs: seeds, numba helpers and the registries' discovery."""
+"""The interfaces, and the plain data that crosses them."""

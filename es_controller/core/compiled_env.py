@@ -10,8 +10,8 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from es_controller.core.boundary import MistakeError
 from es_controller.errors import did_you_mean
+from es_controller.support.boundary import MistakeError
 
 
 class CompiledEnv(gymnasium.Env):

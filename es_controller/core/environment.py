@@ -1,104 +1,71 @@
-"""The Environment interface: start episodes from seeds, observe, advance.
+"""The Environment interface: start episodes under their conditions, observe, advance.
 
-It has two forms. An `Environment` plays one episode in Python, with any model. A `LaneEnvironment` plays several side
-by side on arrays, with a network. In both, an episode depends on its seed and its actions alone.
+Every buffer has a row for each episode under way. An episode depends on its conditions and its actions alone.
 """
 
 import abc
+import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from es_controller.core.aids import NO_AIDS, Aids
-
 Info = Mapping[str, Any]
+NEVER = sys.maxsize // 2  # steps
 
-# What one step gave in one lane. `progressed` feeds the cut-off of stalled episodes.
-STEP_RESULT = np.dtype([("reward", np.float64), ("ended", np.bool_), ("progressed", np.bool_)], align=True)
+# What one step gave in one row. The controller sets `invalid` if it met NaN or infinity, and the environment the rest.
+STEP_RESULT = np.dtype(
+    [("reward", np.float64), *((name, np.bool_) for name in ("ended", "progressed", "invalid"))], align=True
+)
+
+
+class Conditions(NamedTuple):
+    """All that decides an episode, besides the policy. The episode loop applies the two limits and the noise."""
+
+    seed: int
+    step_limit: int = NEVER
+    stall_steps: int = NEVER  # the episode ends after this many steps without progress
+    action_noise: float = 0.0  # a standard deviation
+    generation: int = 0  # for a simulator's aids, which change as the run goes on
 
 
 class Environment(abc.ABC):
-    step_limit: int | None = None  # the loop ends an episode here, if the environment has not
+    episodes_at_once = 1
+    time_limit = NEVER  # the task's own, if the episode loop is to apply it
+    on_arrays = True  # of a network's features and outputs; or else on lists of Gymnasium's observations and actions
+    tells_progress = False  # or else progress is a new high in the return
     action_mask: Callable[[], Any] | None = None  # if the model is to be told which actions are allowed now
 
-    @abc.abstractmethod
-    def start(self, seed: int) -> None: ...
+    # With these, the episode loop is compiled together with the steps.
+    kernels: ModuleType | None = None  # with observe(world, observations) and advance(world, actions, results)
+    world: Any  # their state: an array, or a NamedTuple of arrays and numbers
+    needs_exact_actions = False  # whether they must equal those of `Model.act` to the last bit, at some cost in speed
 
     @abc.abstractmethod
-    def observe(self) -> Any: ...
+    def start(self, episodes: Sequence[Conditions]) -> None: ...
 
-    @abc.abstractmethod
-    def advance(self, action: Any) -> tuple[float, bool]:
-        """The reward, and whether the episode has ended."""
+    def observe(self, observations: Any) -> None:
+        """Fill `observations`."""
+        assert self.kernels
+        self.kernels.observe(self.world, observations)
 
-    @abc.abstractmethod
-    def finish(self) -> Info:
-        """Called once for each `start`, however the episode ended. Returns what is known about its last step."""
+    def advance(self, actions: Any, results: np.ndarray) -> None:
+        """Take one step, and fill `results`, an array of `STEP_RESULT`."""
+        assert self.kernels
+        self.kernels.advance(self.world, actions, results)
 
-    def close(self) -> None:
-        """Called after the last episode."""
-
-
-class EpisodeStart(NamedTuple):
-    seed: int
-    step_limit: int
-    generation: int = 0  # for aids that change as the run goes on
-
-
-class LaneEnvironment(abc.ABC):
-    """Every array has a row for each episode under way."""
-
-    lanes = 1  # episodes at once, at most
-    step_limit: int | None = None  # the loop ends an episode here, if the environment has not
-
-    @abc.abstractmethod
-    def start(self, episodes: Sequence[EpisodeStart]) -> None: ...
-
-    @abc.abstractmethod
-    def observe(self, features: np.ndarray) -> None:
-        """Fill `features` with what the network is to see."""
-
-    @abc.abstractmethod
-    def advance(self, outputs: np.ndarray, results: np.ndarray) -> None:
-        """Take one step with the network's `outputs` as actions, and fill `results`, an array of `STEP_RESULT`."""
-
-    def finish(self, lane: int) -> Info:
-        """What is known about the last step of an episode that has ended."""
+    def finish(self, row: int) -> Info:
+        """What is known about an episode that has ended."""
         return {}
 
-    def keep(self, lanes: np.ndarray) -> None:
-        """Go on with these lanes only, in this order. None moves to a later place. Needed with more than one lane."""
-        raise NotImplementedError(f"{type(self).__name__} has several lanes, so it needs a method keep")
+    def keep(self, rows: np.ndarray) -> None:
+        """Go on with these rows only, in this order. None moves to a later place."""
+        raise NotImplementedError(f"{type(self).__name__} plays several episodes at once, so it needs a method keep")
 
-    def failed_lane(self) -> int | None:
-        """After an exception: the lane that raised it, if that is known."""
+    def failed_row(self) -> int | None:
+        """After an exception: the row that raised it, if that is known."""
         return None
 
     def close(self) -> None:
         """Called after the last episode."""
-
-
-class CompiledEnvironment(LaneEnvironment):
-    """Its steps are numba kernels, which the episode loop fuses with the network."""
-
-    kernels: ModuleType  # with observe(world, features) and advance(world, outputs, results)
-    world: Any  # their state: an array, or a NamedTuple of arrays and numbers
-    exact_network = False  # whether actions must equal those of `Network.act` to the last bit, at some cost in speed
-
-    def observe(self, features: np.ndarray) -> None:
-        self.kernels.observe(self.world, features)
-
-    def advance(self, outputs: np.ndarray, results: np.ndarray) -> None:
-        self.kernels.advance(self.world, outputs, results)
-
-
-@dataclass(frozen=True)
-class EnvironmentSpec:
-    """What travels to every rank in place of the environment itself."""
-
-    build: Callable[[], Environment | LaneEnvironment]
-    label: str  # completes a sentence such as "Validation runs ..."
-    aids: Aids = NO_AIDS

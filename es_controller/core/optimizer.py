@@ -14,7 +14,7 @@ class Optimizer(abc.ABC):
     A keyword-only argument of the constructor that is named like a setting, such as `learning_rate`, gets its value.
     """
 
-    name: ClassVar[str] = ""  # for `--optimizer`, if the class lies in optimizers/
+    name: ClassVar[str] = ""  # for `--optimizer`, if the class lies in search/optimizers/
     minimum_population: ClassVar[int] = 2
     mean_can_be_set: ClassVar[bool] = False  # between generations, as `--retrain` does
     grows_at_a_restart: ClassVar[bool] = False  # whether `--search-restarts` doubles its population

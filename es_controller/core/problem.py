@@ -10,11 +10,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from es_controller.core.candidates import Perturbations
-from es_controller.core.seeds import training_seed_of_pair
-
-# The first columns of a table of outcomes. An episode that met NaN or infinity has NaN as its return and fitness.
-# CUT is 1 if our step limit ended it, rather than the environment.
-RETURN, FITNESS, STEPS, FAILED, CUT, FIRST_INFO = range(6)
+from es_controller.core.metrics import Metrics
+from es_controller.support.seeds import training_seed_of_pair
 
 
 class Purpose(enum.Enum):
@@ -85,8 +82,17 @@ class Job:
 
 
 class Outcomes(NamedTuple):
-    table: np.ndarray  # a row an episode
+    names: tuple[str, ...]  # of the metrics
+    table: np.ndarray  # a row for each episode, and a column for each metric
     extras: dict[int, Any]  # by episode number; of an observed episode, the sums of its features and their squares
+
+    @property
+    def metrics(self) -> Metrics:
+        return dict(zip(self.names, self.table.T, strict=True))
+
+    def by_candidate(self, candidates: int) -> Metrics:
+        """Each as an array of shape (candidates, episodes)."""
+        return {name: values.reshape(candidates, -1) for name, values in self.metrics.items()}
 
 
 class Watcher(Protocol):

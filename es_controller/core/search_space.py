@@ -1,6 +1,7 @@
 """How the values that an optimizer searches become a model's parameters."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -11,6 +12,8 @@ class SearchSpace:
 
     gains: np.ndarray
     sources: np.ndarray | None = None  # the number of each parameter's value, if some parameters share one
+
+    is_linear: ClassVar[bool] = True  # and so quick to apply on every rank
 
     @property
     def size(self) -> int:

@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 import gymnasium
 import psutil
 
-from es_controller.core.boundary import describe_exception, users_traceback, with_place
-from es_controller.core.clock import awake_seconds
 from es_controller.core.problem import Job, Outcomes, Problem
-from es_controller.envs.task import explain_missing
 from es_controller.errors import RunError
+from es_controller.support.boundary import describe_exception, users_traceback, with_place
+from es_controller.support.clock import awake_seconds
+from es_controller.tasks.task import explain_missing
 
 NO_SEED = -1
 _MEMORY_READING_SECONDS = 0.05  # a reading after every short job would cost a few percent

@@ -9,12 +9,12 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from es_controller.core.version import VERSION
 from es_controller.errors import UsageError
 from es_controller.formats.policy_file import SavedPolicy
 from es_controller.policies.actions import choice_groups, output_slices, output_table
 from es_controller.policies.nesting import Description
 from es_controller.policies.observations import feature_slices, image_geometry, image_matrices
+from es_controller.support.version import VERSION
 
 FORMAT_VERSION = 1
 _NUMBERS_A_LINE = 6

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from es_controller.envs.task import Task
 from es_controller.errors import UsageError
 from es_controller.formats.policy_file import SavedPolicy
 from es_controller.policies.network import NetworkArchitecture
 from es_controller.policies.normaliser import identity_table
+from es_controller.tasks.task import Task
 
 _MAX_BYTES = 100_000_000
 

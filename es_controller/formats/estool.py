@@ -8,14 +8,14 @@ from typing import ClassVar
 
 from es_controller.config import values
 from es_controller.config.options import read_value
-from es_controller.envs.registry import preset_for
-from es_controller.envs.task import Task, open_for_inspection
 from es_controller.errors import UsageError
 from es_controller.formats.controller_json import as_policy, read_parameters
 from es_controller.formats.importer import Imported, Importer
 from es_controller.formats.policy_file import SavedPolicy
 from es_controller.policies.architecture import Spaces
 from es_controller.policies.network import NetworkArchitecture
+from es_controller.tasks.task import Task, open_for_inspection
+from es_controller.zoo.registry import preset_for
 
 
 class EstoolImporter(Importer):

@@ -4,14 +4,14 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from es_controller.core.registry import plugged_in
-from es_controller.core.version import VERSION
 from es_controller.formats.onnx_builder import Graph
 from es_controller.formats.onnx_features import FeatureGraph, port_name
 from es_controller.formats.policy_file import SavedPolicy
 from es_controller.policies.actions import choice_groups, output_slices, output_table
 from es_controller.policies.forward import INVERSE_STD, MEAN
 from es_controller.policies.nesting import Description
+from es_controller.support.registry import plugged_in
+from es_controller.support.version import VERSION
 
 FORMAT_VERSION = 1
 _OPSET, _IR_VERSION = 17, 8  # what runtimes since 2022 read

@@ -9,22 +9,23 @@ from typing import Any
 import numpy as np
 
 from es_controller.config.values import codes, keyword_arguments, storable, text, texts, whole
-from es_controller.core.code import digests_of
-from es_controller.core.versions import versions
-from es_controller.envs.findings import Findings
-from es_controller.envs.inspection import inspect_task
-from es_controller.envs.registry import presets
-from es_controller.envs.task import Task
 from es_controller.errors import UsageError
 from es_controller.policies.architecture import Architecture
 from es_controller.policies.network import NetworkArchitecture
 from es_controller.policies.policy import Policy
 from es_controller.policies.registry import family_of
+from es_controller.store import migrations
 from es_controller.store.atomic import write_atomically
 from es_controller.store.container import Format
 from es_controller.store.run_folder import RunFolder
+from es_controller.support.code import digests_of
+from es_controller.support.versions import versions
+from es_controller.tasks.findings import Findings
+from es_controller.tasks.inspection import inspect_task
+from es_controller.tasks.task import Task
+from es_controller.zoo.registry import presets
 
-POLICY = Format("policy", version=3, max_bytes=500_000_000)
+POLICY = Format("policy", version=3, max_bytes=500_000_000, migrate=migrations.policy)
 
 
 @dataclass(frozen=True)
@@ -81,11 +82,8 @@ class SavedPolicy:
         write_atomically(path, self.encode())
 
     def encode(self) -> memoryview:
-        params = self.params.astype(self.architecture.parameter_type)
-        arrays = {"params": params, "normaliser": self.normaliser.astype(np.float32)}
-        version = 3 if self.task.wrappers or self.task.action_mask else self.architecture.file_version
-        oldest = dataclasses.replace(POLICY, version=version)  # so that most releases open it
-        return oldest.encode(self.description(), arrays | self.architecture.arrays())
+        arrays = {"params": self.params.astype(np.float32), "normaliser": self.normaliser.astype(np.float32)}
+        return POLICY.encode(self.description(), arrays | self.architecture.arrays())
 
 
 def find_policy(source: str | os.PathLike) -> Path:
@@ -118,11 +116,8 @@ def read_policy(source: str | os.PathLike) -> SavedPolicy:
         ):
             if arrays[name].shape != shape or not np.isfinite(arrays[name]).all():
                 raise ValueError(f"{name} must be finite numbers of shape {shape}")
-        params, normaliser = (
-            arrays["params"].astype(architecture.parameter_type),
-            arrays["normaliser"].astype(np.float32),
-        )
-        about = dict(table["origin"]), dict(table["versions"]), dict(table.get("code", {}))
+        params, normaliser = arrays["params"].astype(np.float32), arrays["normaliser"].astype(np.float32)
+        about = dict(table["origin"]), dict(table["versions"]), dict(table["code"])
         saved = SavedPolicy(_task_in(table), architecture, params, normaliser, *about)
         if isinstance(architecture, NetworkArchitecture):  # any other may name code, which reading must not run
             saved.ready()
@@ -134,8 +129,8 @@ def _task_in(table: dict[str, Any]) -> Task:
         text(table["env_id"]),
         keyword_arguments(table["env_args"]),
         table["step_limit"] and whole(1)(table["step_limit"]),
-        table.get("ends_by_itself"),
-        codes(table.get("wrappers", ())),
-        bool(table.get("action_mask")),
-        texts(table.get("info", ())),
+        table["ends_by_itself"],
+        codes(table["wrappers"]),
+        bool(table["action_mask"]),
+        texts(table["info"]),
     )

@@ -1,23 +1,18 @@
 """One launch of the ranks, watched until it ends, dies or hangs."""
 
-import contextlib
-import json
-import os
-import select
 import signal
 import socket
-import subprocess
 from dataclasses import dataclass, field
+from typing import Any
 
 import psutil
 
-from es_controller.core.clock import awake_seconds
 from es_controller.core.events import Ending
-from es_controller.evaluators.mpi.board import BEATS, PATIENCE, PROCESS, REPLY, SEED, STOP, Board
-from es_controller.launcher import janitor
-from es_controller.launcher.pausing import pausing_together
-from es_controller.launcher.scratch import Scratch
+from es_controller.launcher.forked import crash_report
 from es_controller.launcher.signals import StopRequest
+from es_controller.processes.board import BEATS, PATIENCE, PROCESS, SEED, STOP
+from es_controller.processes.child import Child
+from es_controller.support.clock import awake_seconds
 from es_controller.ui.console import Console
 
 _POLL_SECONDS = 0.05
@@ -37,29 +32,9 @@ class RankFailure:
     started: bool = True  # whether all ranks got as far as running
 
 
-class _Lines:
-    """Whole lines from a pipe, without blocking."""
-
-    def __init__(self, descriptor: int) -> None:
-        self.descriptor = descriptor
-        self._rest = b""
-        os.set_blocking(descriptor, False)
-
-    def read(self) -> list[str]:
-        with contextlib.suppress(BlockingIOError):
-            self._rest += os.read(self.descriptor, 1 << 20)
-        *lines, self._rest = self._rest.split(b"\n")
-        return [line.decode(errors="replace") for line in lines]
-
-    def read_to_the_end(self) -> list[str]:
-        """With a last line that has no newline."""
-        return [*self.read(), *filter(None, [self._rest.decode(errors="replace")])]
-
-
 class Attempt:
-    def __init__(self, scratch: Scratch, ranks: int, console: Console, stop: StopRequest, start_limit: float) -> None:
-        self._scratch, self._console, self._stop = scratch, console, stop
-        self._board = Board.create(scratch.board, ranks)
+    def __init__(self, ranks: Child, console: Console, stop: StopRequest, start_limit: float) -> None:
+        self._ranks, self._board, self._console, self._stop = ranks, ranks.board, console, stop
         self._began = awake_seconds()
         self._ending: Ending | None = None
         self._all_left = False
@@ -70,58 +45,23 @@ class Attempt:
         self.launch_seconds = 0.0  # until all ranks were connected
         self.saved_marks: list[int] = []
 
-    def run(self, command: list[str], environment: dict[str, str]) -> Ending | RankFailure:
-        with contextlib.ExitStack() as stack:
-            pipes = []
-            for path in (self._scratch.events, self._scratch.output):
-                path.unlink(missing_ok=True)
-                os.mkfifo(path)
-                pipes.append(_Lines(os.open(path, os.O_RDWR)))
-                stack.callback(os.close, pipes[-1].descriptor)
-            reading, writing = os.pipe()
-            pipes.append(_Lines(reading))
-            stack.callback(os.close, reading)
-            stack.callback(os.close, writing)
-            # In a session of its own, as mpirun answers Ctrl-C by killing the ranks before they can save.
-            process = subprocess.Popen(
-                command,
-                env=environment | {janitor.MARKER: str(self._scratch.path)},
-                stdin=subprocess.DEVNULL,
-                stdout=writing,
-                stderr=writing,
-                start_new_session=True,
-            )
-            try:
-                with pausing_together(self._scratch.path, process.pid, forwards="--host" in command):
-                    return self._watch(process, *pipes)
-            finally:
-                janitor.end_processes(self._scratch.path)
-                for line in pipes[1].read_to_the_end():
-                    self._console.say(line)
-                process.kill()
-                process.wait()
-
-    def _watch(
-        self, process: subprocess.Popen, events: _Lines, output: _Lines, launcher: _Lines
-    ) -> Ending | RankFailure:
+    def watch(self) -> Ending | RankFailure:
+        ranks = self._ranks
         while True:
-            exit_code = process.poll()
-            descriptors = [pipe.descriptor for pipe in (events, output, launcher)]
-            unread = select.select(descriptors, [], [], 0 if exit_code is not None else _POLL_SECONDS)[0]
-            for line in output.read():
+            exit_code = ranks.process.poll()
+            unread = Child.wait_for_news([ranks], 0 if exit_code is not None else _POLL_SECONDS)
+            for line in ranks.output.lines():
                 self._console.say(line.rstrip("\r"))
-            for line in events.read():
-                self._handle(*json.loads(line))
-            self._launcher_output = [*self._launcher_output, *launcher.read()][-_LAUNCHER_LINES:]
+            for message in ranks.messages():
+                self._handle(*message)
+            self._launcher_output = [*self._launcher_output, *ranks.launcher_output.lines()][-_LAUNCHER_LINES:]
             self._board.shared[STOP] = self._stop()
 
             hang = self._inspect_ranks()
             exited = exit_code is not None and (not unread or self._lasted("exit", True, 1.0))
             to_leave = _EXIT_AFTER_A_SIGNAL if self._stop() else _EXIT_SECONDS
-            if self._ending and (self._ending.rank_lost or self._lasted("ending", True, to_leave)):
-                return self._verdict(exit_code)
-            if exited:
-                return self._verdict(exit_code)
+            if exited or (self._ending and (self._ending.rank_lost or self._lasted("ending", True, to_leave))):
+                return self._outcome(exit_code)
             impatient = self._stop.count > 1 and self._stop() == signal.SIGINT
             if self._stop() and (
                 impatient or not self._board.shared[BEATS] or self._lasted("stop", True, _STOP_SECONDS)
@@ -130,16 +70,15 @@ class Attempt:
             if hang and not self._ending:
                 return hang
 
-    def _handle(self, kind: str, *arguments: object) -> None:
-        if kind == "ending":
-            self._ending = Ending(**arguments[0])  # type: ignore[arg-type]
+    def _handle(self, kind: str, *arguments: Any) -> None:
+        if kind == "end":
+            (self._ending,) = arguments
         elif kind == "all_left":
             self._all_left = True
         elif kind == "saved":
-            self.saved_marks.append(arguments[0])  # type: ignore[arg-type]
+            self.saved_marks += arguments
         elif kind == "call_back":
-            self._board.shared[REPLY] = self._console.call_back(arguments[0])  # type: ignore[arg-type]
-            self._since.pop("silence", None)  # the callback's time is no hang of rank 0
+            self._ranks.send(self._console.call_back(*arguments))
         else:
             getattr(self._console, kind)(*arguments)
 
@@ -162,19 +101,16 @@ class Attempt:
                     return RankFailure(f"{_name(rank)} is frozen (stopped by a signal).")
         self._first_dead = self._first_dead or dead
 
-        beats, patience = (int(self._board.shared[cell]) for cell in (BEATS, PATIENCE))
-        if self._since.setdefault("beats", beats) != beats:
-            self._since["beats"] = beats
-            self.launch_seconds = self.launch_seconds or awake_seconds() - self._began
-            self._since.pop("silence", None)
-        if not self._lasted("silence", True, patience if beats else self._start_limit):
+        if not self._board.shared[BEATS]:
+            is_late = awake_seconds() - self._began > self._start_limit
+            return self._failed_start(f"did not start within {self._start_limit:.0f} s") if is_late else None
+        self.launch_seconds = self.launch_seconds or awake_seconds() - self._began
+        if not self._ranks.hangs:
             return None
-        if not beats:
-            return self._failed_start(f"did not start within {self._start_limit:.0f} s")
-        seed = int(self._board.ranks[0][SEED])
+        seed, patience = int(self._board.ranks[0][SEED]), self._board.shared[PATIENCE]
         return RankFailure(f"{_name(0)} has not answered for {patience} s.", seeds={seed} - {-1})
 
-    def _verdict(self, exit_code: int | None) -> Ending | RankFailure:
+    def _outcome(self, exit_code: int | None) -> Ending | RankFailure:
         ending = self._ending
         if ending and ending.rank_lost:
             running = {int(slot[SEED]) for slot in self._board.ranks}
@@ -196,9 +132,8 @@ class Attempt:
 
     def _death(self, exit_code: int | None) -> RankFailure:
         for rank, slot in enumerate(self._board.ranks):
-            report = self._scratch.crash_report(rank)
+            report = crash_report(self._ranks.folder, rank)
             if report.exists() and (text := report.read_text().strip()):
-                report.unlink()
                 cause = text.splitlines()[0].removeprefix("Fatal Python error: ")
                 return RankFailure(f"{_name(rank)} crashed: {cause}.", text, {int(slot[SEED])} - {-1})
         who = _name(next(iter(self._first_dead))) if len(self._first_dead) == 1 else "A rank"

@@ -1,122 +1,90 @@
-"""The program of a rank that the supervisor starts: `python -m es_controller.launcher.forked SCRATCH`."""
+"""The program of a rank that the supervisor starts."""
 
 import contextlib
-import dataclasses
 import faulthandler
-import json
 import os
-import pickle
 import sys
-import time
 from pathlib import Path
 from typing import Any, NoReturn
 
 from es_controller.core.events import Ending, Reply
 from es_controller.errors import EXIT_FAILED, RankLostError, UsageError
-from es_controller.evaluators.mpi.board import PROCESS, REPLY, Board
-from es_controller.launcher import janitor
 from es_controller.launcher.scheduler import placement
-from es_controller.launcher.scratch import Scratch
 from es_controller.launcher.signals import StopRequest, catching_stop_signals
+from es_controller.processes import janitor
+from es_controller.processes.board import PROCESS, Board
+from es_controller.processes.child import Parent
 
-_REPLY_POLL_SECONDS = 0.0002
 
+class _RemoteListener:
+    """That of a supervised rank 0. The supervisor makes each call on its own console."""
 
-class EventPipe:
-    """The listener of a supervised rank 0: a line of JSON for each call."""
+    def __init__(self, parent: Parent) -> None:
+        self._parent = parent
 
-    def __init__(self, path: Path, board: Board) -> None:
-        self._pipe, self._board = path.open("w"), board
-
-    def say(self, line: str) -> None:
-        self.send("say", line)
-
-    def warn(self, line: str) -> None:
-        self.send("warn", line)
-
-    def status(self, text: str, done: float, seconds_left: float | None) -> None:
-        self.send("status", text, done, seconds_left)
-
-    def measured(self, figures: dict[str, float | None]) -> None:
-        self.send("measured", figures)
-
-    def saved(self, mark: int) -> None:
-        self.send("saved", mark)
+    def __getattr__(self, method: str) -> Any:
+        return lambda *arguments: self._parent.send((method, *arguments))
 
     def call_back(self, row: dict[str, float | None]) -> Reply:
-        self._board.shared[REPLY] = 0
-        self.send("call_back", row)
-        while not self._board.shared[REPLY]:
-            time.sleep(_REPLY_POLL_SECONDS)
-        return Reply(int(self._board.shared[REPLY]))
-
-    def end(self, ending: Ending) -> None:
-        self.send("ending", dataclasses.asdict(ending))
-
-    def send(self, *event: Any) -> None:
-        print(json.dumps(event), file=self._pipe, flush=True)
+        self._parent.send(("call_back", row))
+        return self._parent.receive()
 
 
-def _report_to_supervisor(scratch: Scratch, rank: int) -> Board:
-    """A rank on another host has no scratch folder; rank 0 watches over it."""
-    if not scratch.board.exists():
+def crash_report(folder: Path, rank: int) -> Path:
+    return folder / f"crash-{rank}"
+
+
+def _report_to_supervisor(parent: Parent, rank: int) -> Board:
+    """A rank on another host does not share its folder; rank 0 watches over it."""
+    if not parent.folder.exists():
         return Board(None)
-    board = Board(scratch.board, rank)
+    board = parent.board(rank)
     board.own[PROCESS] = os.getpid()
-    output = os.open(scratch.output, os.O_WRONLY)  # keeps what the environment prints apart from mpirun's noise
-    os.dup2(output, 1)
-    os.dup2(output, 2)
-    faulthandler.enable(os.open(scratch.crash_report(rank), os.O_WRONLY | os.O_CREAT | os.O_TRUNC), all_threads=False)
+    parent.redirect_output()  # keeps what the environment prints apart from mpirun's noise
+    faulthandler.enable(os.open(crash_report(parent.folder, rank), os.O_WRONLY | os.O_CREAT), all_threads=False)
     with contextlib.suppress(OSError):  # short of memory, the kernel should kill a rank and not the supervisor
         Path("/proc/self/oom_score_adj").write_text("500")
     return board
 
 
-def main(scratch: Scratch, alone: bool, stop: StopRequest) -> None:
-    place = None if alone else placement()
+def _run(parent: Parent, stop: StopRequest) -> None:
+    place = placement() if parent.ranks > 1 else None
     rank = place.rank if place else 0
-    board = _report_to_supervisor(scratch, rank)
+    board, supervisor = _report_to_supervisor(parent, rank), _RemoteListener(parent)
 
     from es_controller.evaluators.mpi.evaluator import MpiEvaluator
     from es_controller.evaluators.mpi.messages import Alone
     from es_controller.evaluators.mpi.worker import Worker
     from es_controller.launcher import ranks
 
-    if rank:
-        assert place
-        with contextlib.suppress(UsageError):  # rank 0 says it
-            link = ranks.connect(place, print)
-            janitor.note_shared_files(os.getpid(), scratch.path)
-            try:
-                Worker(link, board, stop).serve()
-            except RankLostError:
-                os._exit(EXIT_FAILED)
-            link.finish()
-        return
-
-    events = EventPipe(scratch.events, board)
     try:
-        mpi = ranks.connect(place, events.say) if place else None
+        mpi = ranks.connect(place, supervisor.say) if place else None
     except UsageError as error:
-        events.end(Ending.after(error))
+        if not rank:
+            supervisor.end(Ending.after(error))
         return
-    janitor.note_shared_files(os.getpid(), scratch.path)
-    workload, restarts = pickle.loads(scratch.workload.read_bytes())
+    janitor.note_shared_files(os.getpid(), parent.folder.parent)
+    if mpi and rank:
+        try:
+            Worker(mpi, board, stop).serve()
+        except RankLostError:
+            os._exit(EXIT_FAILED)
+        return mpi.finish()
 
     def leave(ending: Ending) -> NoReturn:
-        events.end(ending)
+        supervisor.end(ending)
         os._exit(0)
 
-    evaluator = MpiEvaluator(mpi or Alone(), board, stop)
-    events.end(ranks.lead(workload, evaluator, events, restarts, on_stuck=leave))
+    (workload, restarts), evaluator = parent.receive(), MpiEvaluator(mpi or Alone(), board, stop)
+    supervisor.end(ranks.lead(workload, evaluator, supervisor, restarts, on_stuck=leave))
     if evaluator.close():
-        events.send("all_left")
+        supervisor.all_left()
         if mpi:
             mpi.finish()
 
 
-if __name__ == "__main__":
-    with catching_stop_signals() as stop_request:
-        main(Scratch(Path(sys.argv[1])), "--alone" in sys.argv, stop_request)
+def main(parent: Parent) -> None:
+    with catching_stop_signals() as stop:
+        _run(parent, stop)
     sys.stdout.flush()
     os._exit(0)  # the supervisor picks the exit code; mpirun would only add noise to another

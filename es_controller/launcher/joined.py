@@ -10,7 +10,6 @@ from typing import NoReturn
 
 from es_controller.core.events import Ending
 from es_controller.errors import EXIT_FAILED, RankLostError, UsageError, exit_code_after
-from es_controller.evaluators.mpi.board import Board
 from es_controller.evaluators.mpi.evaluator import MpiEvaluator
 from es_controller.evaluators.mpi.messages import Alone
 from es_controller.evaluators.mpi.worker import Worker
@@ -18,6 +17,7 @@ from es_controller.evaluators.workload import Workload
 from es_controller.launcher import ranks
 from es_controller.launcher.scheduler import Placement, placement
 from es_controller.launcher.signals import StopRequest
+from es_controller.processes.board import Board
 from es_controller.ui.console import Console
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from es_controller.core.units import counted, format_size
+from es_controller.support.units import counted, format_size
 
 _PROC, _CGROUP = Path("/proc"), Path("/sys/fs/cgroup")
 RANK_MEMORY = 200_000_000  # bytes for Python, numpy, numba and MPI, before the environment

@@ -8,8 +8,8 @@ import sys
 import threading
 from collections.abc import Iterator
 
-from es_controller.core.boundary import STOP_SIGNALS
 from es_controller.errors import Interrupted, exit_code_after
+from es_controller.support.boundary import STOP_SIGNALS
 
 _GRACE_SECONDS = 0.7  # for the main thread to come back from the compiler
 

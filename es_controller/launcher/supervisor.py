@@ -1,32 +1,33 @@
 """Fork the ranks, and relaunch them from the last checkpoint when one dies or hangs. MPI is never loaded here."""
 
+import contextlib
 import os
-import pickle
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from es_controller.config.options import startup_timeout
 from es_controller.config.settings import LaunchSettings
 from es_controller.core.events import Ending
-from es_controller.core.units import counted
 from es_controller.errors import UsageError
 from es_controller.evaluators.workload import Workload
 from es_controller.launcher import resources
 from es_controller.launcher.attempt import Attempt, RankFailure
 from es_controller.launcher.hostfile import Hosts, read_hosts
 from es_controller.launcher.mpirun import HOW_TO_INSTALL, Mpirun, find_mpirun
-from es_controller.launcher.scratch import Scratch, scratch_folder
 from es_controller.launcher.signals import StopRequest
 from es_controller.launcher.slots import count_slots
-from es_controller.store.atomic import writing
+from es_controller.processes import janitor
+from es_controller.processes.child import Child, variables_for_children
+from es_controller.processes.pausing import pausing_together
+from es_controller.processes.scratch import scratch_folder
+from es_controller.support.units import counted
 from es_controller.ui.console import Console
 
 _TRIES_WITHOUT_PROGRESS = 3
 _LEAST_RELAUNCH_SECONDS, _TIMES_THE_FIRST_LAUNCH = 30.0, 5
 _EXPORTED = ("MPI4PY_", "ES_CONTROLLER_STARTUP_TIMEOUT", "NUMBA_CACHE_DIR")  # to other hosts
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def _hosts(path: Path, settings: LaunchSettings) -> Hosts:
     if settings.workers == 1 or all(listed.values()):  # no host needs to be asked
         return {name: slots or 1 for name, slots in listed.items()}
     if mpirun := find_mpirun():
-        return count_slots(listed, mpirun, settings.mpi_arg, _search_path())
+        return count_slots(listed, mpirun, settings.mpi_arg, variables_for_children())
     raise UsageError(f"--hostfile needs mpirun and mpi4py: {HOW_TO_INSTALL}")
 
 
@@ -85,11 +86,11 @@ class Supervisor:
         start_limit = startup_timeout() + 20  # rank 0 explains a late start better, so it gets to speak first
         with scratch_folder(self.workers, locks) as scratch:
             while True:
-                with writing(scratch.path):
-                    scratch.workload.write_bytes(pickle.dumps((workload, self.restarts)))
-                    attempt = Attempt(scratch, self.workers, self._console, self._stop, start_limit)
                 kills_before = resources.out_of_memory_kills()
-                outcome = attempt.run(*self._command(scratch))
+                with self._ranks(scratch) as ranks:
+                    ranks.send((workload, self.restarts))
+                    attempt = Attempt(ranks, self._console, self._stop, start_limit)
+                    outcome = attempt.watch()
                 if isinstance(outcome, Ending):
                     return outcome
 
@@ -112,28 +113,23 @@ class Supervisor:
                     f"with {counted(self.workers, 'worker')}."
                 )
 
-    def _command(self, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
-        launch = self._launch
-        # -P: a numpy.py in the user's folder must not shadow the real one.
-        rank = [sys.executable, "-P", "-u", "-m", "es_controller.launcher.forked", str(scratch.path)]
-        ours = variables_for_ranks()
-        if self.workers == 1 or not launch.mpirun:
-            return [*rank, "--alone"], os.environ | ours
-        environment = launch.mpirun.environment(scratch.path, local=not launch.hosts) | ours
-        exported = [name for name in environment if name in ours or name.startswith(_EXPORTED)] if launch.hosts else []
-        return [*launch.mpirun.command(self.workers, launch.hosts, launch.mpi_arguments, exported), *rank], environment
-
-
-def variables_for_ranks() -> dict[str, str]:
-    return _ONE_THREAD | _search_path()
-
-
-def _search_path() -> dict[str, str]:
-    """The ranks must find what this process finds, such as the module of a script's factory function.
-
-    It is in the order of this process' search, so that the standard library keeps its place.
-    """
-    return {"PYTHONPATH": os.pathsep.join(os.path.abspath(entry) for entry in sys.path if isinstance(entry, str))}
+    @contextlib.contextmanager
+    def _ranks(self, scratch: Path) -> Iterator[Child]:
+        launch, launcher, environment = self._launch, list[str](), None
+        if self.workers > 1 and launch.mpirun:
+            environment, ours = launch.mpirun.environment(scratch, local=not launch.hosts), variables_for_children()
+            exported = [*ours, *(name for name in environment if name.startswith(_EXPORTED))] if launch.hosts else []
+            launcher = launch.mpirun.command(self.workers, launch.hosts, launch.mpi_arguments, exported)
+        with contextlib.closing(
+            Child(scratch, f"{__package__}.forked:main", launcher, environment, self.workers)
+        ) as ranks:
+            try:
+                with pausing_together(scratch, ranks.process.pid, forwards="--host" in launcher):
+                    yield ranks
+            finally:
+                janitor.end_processes(scratch)
+                for line in ranks.output.lines(to_the_end=True):
+                    self._console.say(line)
 
 
 def _give_up(failures: list[RankFailure], hosts: Hosts | None) -> Ending:

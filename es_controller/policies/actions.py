@@ -20,6 +20,10 @@ def describe_actions(space: spaces.Space) -> Description:
     return describe_nested(space, _describe_leaf)
 
 
+def is_box_of_floats(space: spaces.Space) -> bool:
+    return isinstance(space, spaces.Box) and np.dtype(space.dtype).kind == "f"
+
+
 def _describe_leaf(space: spaces.Space) -> Description:
     common = {"shape": [int(size) for size in space.shape or ()], "dtype": str(space.dtype)}
     if isinstance(space, spaces.Discrete):

@@ -3,17 +3,21 @@
 import abc
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import gymnasium
 import numpy as np
 
-from es_controller.core.code import Code
+from es_controller.core.backend import Backend, SimulatorAids
+from es_controller.core.controller import Controller
+from es_controller.core.environment import Environment
 from es_controller.core.model import Model
 from es_controller.errors import UsageError
 from es_controller.policies.actions import describe_actions
-from es_controller.policies.nesting import Description, leaves
+from es_controller.policies.controllers import ModelController
+from es_controller.policies.nesting import Description
 from es_controller.policies.observations import describe_observations
+from es_controller.support.code import Code
 
 Viewer = Callable[[Any], np.ndarray]  # from an observation to (height, width, channels), with levels from 0 to 1
 
@@ -64,8 +68,6 @@ class Architecture(abc.ABC):
     observations: Description
     actions: Description
 
-    parameter_type: ClassVar[type[np.floating]] = np.float32
-
     @abc.abstractmethod
     def build(self) -> Model: ...
 
@@ -105,12 +107,6 @@ class Architecture(abc.ABC):
         return 0
 
     @property
-    def file_version(self) -> int:
-        """The oldest version of the policy file that can hold it."""
-        needs_3 = any(leaf["kind"] == "unused" or "frames" in leaf for _, leaf in leaves(self.observations))
-        return 3 if needs_3 else 1
-
-    @property
     def reads_reward(self) -> bool:
         return False
 
@@ -124,6 +120,14 @@ class Architecture(abc.ABC):
 
     def compile(self) -> None:
         """Compile the model's kernels now, so that no episode waits for them."""
+
+    def environment_on(self, backend: Backend, task: Any, aids: SimulatorAids | None) -> Environment:
+        return backend.build(task, aids)
+
+    def controller(self, environment: Environment) -> Controller:
+        """To play on an environment that works on arrays, a subclass gives a controller with a kernel."""
+        self.compile()
+        return ModelController(self.build(), environment, self.reads_reward)
 
     def describe_reading(self) -> list[str]:
         """How it reads those parts of the observation that could be read in another way."""

@@ -9,8 +9,8 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from es_controller.core.boundary import MistakeError, place_of
 from es_controller.core.model import Model, NotFiniteError
+from es_controller.support.boundary import MistakeError, place_of
 
 
 class CheckedModel(Model):

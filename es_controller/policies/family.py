@@ -10,7 +10,7 @@ import numpy as np
 
 from es_controller.config.group import Group
 from es_controller.config.settings import PolicySettings
-from es_controller.core.environment import EnvironmentSpec
+from es_controller.core.backend import Backend
 from es_controller.core.search_space import SearchSpace
 from es_controller.policies.architecture import Architecture, HasSpaces
 
@@ -80,7 +80,7 @@ class ModelFamily(abc.ABC):
     def search_space(self, architecture: Any, policy: PolicySettings, hints: NetworkHints) -> SearchSpace:
         return SearchSpace(np.ones(architecture.parameter_count))
 
-    def training_environment(self, architecture: Any, own: Any, max_steps: int | None) -> EnvironmentSpec | None:
+    def training_backend(self, architecture: Any, own: Any) -> Backend | None:
         """If training is not to take place on the task or its simulator."""
         return None
 

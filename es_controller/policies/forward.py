@@ -1,4 +1,4 @@
-"""The arithmetic of a network. `Network.act` and the compiled episode loop both call `forward`.
+"""The arithmetic of a network. `Network.act` and the kernel `act` both call `forward`.
 
 Parameters run layer by layer: the (outputs, inputs) matrix row by row, then the biases. In a recurrent network the
 first hidden layer also reads its own last values, as further inputs.
@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from es_controller.core.jit import aligned_zeros, inlined, kernel
-from es_controller.core.lanes import WIDTH, Lanes, fused, higher, load, lower, spread, store, total
+from es_controller.kernels.jit import aligned_zeros, inlined, inlined_kernel, kernel
+from es_controller.kernels.lanes import WIDTH, Lanes, fused, higher, load, lower, spread, store, total
 
 # Rows of the normaliser's table, of the output table and of the observation sums.
 MEAN, INVERSE_STD = range(2)
@@ -22,6 +22,18 @@ class Wiring(NamedTuple):
     sizes: np.ndarray  # the features, the hidden layers and the outputs
     recurrent: bool
     output_table: np.ndarray
+
+
+class NetworkState(NamedTuple):
+    """Of a `NetworkController`. For `forward_in_lanes`, `params` and `activity` have a column in a block, not a row."""
+
+    wiring: Wiring
+    normaliser: np.ndarray
+    params: np.ndarray
+    activity: np.ndarray
+    observed: np.ndarray  # whether a row's features are added to its `sums`
+    sums: np.ndarray
+    exact: bool
 
 
 def new_activity(sizes: Sequence[int]) -> np.ndarray:
@@ -124,3 +136,21 @@ def add_to_sums(sums: np.ndarray, features: np.ndarray) -> None:
         value = np.float64(features[i])
         sums[SUM, i] += value
         sums[SUM_OF_SQUARES, i] += value * value
+
+
+@inlined
+def note_failure(outputs: np.ndarray, results: np.ndarray, row: int) -> None:
+    results[row].invalid = True
+    for unit in range(outputs.shape[1]):  # no environment is handed a NaN
+        outputs[row, unit] = 0
+
+
+@inlined_kernel
+def act(state: NetworkState, features: np.ndarray, outputs: np.ndarray, results: np.ndarray) -> None:
+    for row in range(len(results)):
+        if state.observed[row]:
+            add_to_sums(state.sums[row], features[row])
+        if not forward(
+            state.wiring, state.params[row], state.normaliser, features[row], state.activity[row], outputs[row]
+        ):
+            note_failure(outputs, results, row)

@@ -8,9 +8,22 @@ import math
 
 import numpy as np
 
-from es_controller.core.jit import inlined, inner
-from es_controller.core.lanes import WIDTH, Lanes, fused, higher, less_bits, load, lower, magnitude, spread, store
-from es_controller.policies.forward import HIGH, INVERSE_STD, LOW, MEAN, OFFSET, SCALE, SQUASH, Wiring, tanh
+from es_controller.kernels.jit import inlined, inner
+from es_controller.kernels.lanes import WIDTH, Lanes, fused, higher, less_bits, load, lower, magnitude, spread, store
+from es_controller.policies.forward import (
+    HIGH,
+    INVERSE_STD,
+    LOW,
+    MEAN,
+    OFFSET,
+    SCALE,
+    SQUASH,
+    NetworkState,
+    Wiring,
+    add_to_sums,
+    note_failure,
+    tanh,
+)
 
 _ALL_LANES = 2**WIDTH - 1
 
@@ -111,3 +124,17 @@ def forward_in_lanes(
         for lane in range(len(outputs)):
             outputs[lane, unit] = activity[sums + unit, lane]
     return finite
+
+
+@inlined
+def act(state: NetworkState, features: np.ndarray, outputs: np.ndarray, results: np.ndarray) -> None:
+    for first in range(0, len(results), WIDTH):
+        params, activity, last = state.params[first // WIDTH], state.activity[first // WIDTH], first + WIDTH
+        finite = forward_in_lanes(
+            state.wiring, params, state.normaliser, features[first:last], activity, outputs[first:last], state.exact
+        )
+        for row in range(first, min(last, len(results))):
+            if state.observed[row]:
+                add_to_sums(state.sums[row], features[row])
+            if not finite >> (row - first) & 1:
+                note_failure(outputs, results, row)

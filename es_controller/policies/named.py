@@ -12,10 +12,7 @@ import numpy as np
 from es_controller.config.options import read_value
 from es_controller.config.settings import PolicySettings
 from es_controller.config.values import choice, name_or_code, whole
-from es_controller.core.boundary import MistakeError, refusing_mistakes
-from es_controller.core.code import Code
 from es_controller.core.model import Model
-from es_controller.core.registry import named_classes_in
 from es_controller.errors import UsageError
 from es_controller.policies.architecture import Architecture, HasSpaces, Spaces, Viewer
 from es_controller.policies.checked import CheckedModel
@@ -24,6 +21,9 @@ from es_controller.policies.nesting import Description
 from es_controller.policies.normaliser import normaliser_table
 from es_controller.policies.observations import block_viewer, describe_reading, feature_count
 from es_controller.policies.spaces import space_as_data, space_from_data
+from es_controller.support.boundary import MistakeError, refusing_mistakes
+from es_controller.support.code import Code
+from es_controller.support.registry import named_classes_in
 
 
 @functools.cache
@@ -38,10 +38,6 @@ class NamedArchitecture(Architecture):
     observation_space: Description
     action_space: Description
     on_features: bool = False  # a torch module
-
-    @property
-    def file_version(self) -> int:
-        return 3
 
     @property
     def users_code(self) -> Code | None:

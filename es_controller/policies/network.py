@@ -10,14 +10,15 @@ import numpy as np
 
 from es_controller.config.settings import PolicySettings
 from es_controller.config.values import layers, whole
-from es_controller.core.environment import LaneEnvironment
-from es_controller.core.jit import for_types_of
+from es_controller.core.controller import Controller
+from es_controller.core.environment import Environment
 from es_controller.core.model import Model, NotFiniteError
 from es_controller.core.search_space import SearchSpace
-from es_controller.core.simulator import Simulator
 from es_controller.errors import UsageError
+from es_controller.kernels.jit import for_types_of
 from es_controller.policies.actions import decoder, output_count, output_table, rule_out
 from es_controller.policies.architecture import Architecture, HasSpaces, Spaces, Viewer
+from es_controller.policies.controllers import NetworkController
 from es_controller.policies.family import ModelFamily, NetworkHints, Symmetry
 from es_controller.policies.forward import Wiring, add_to_sums, forward, new_activity
 from es_controller.policies.nesting import Description
@@ -48,9 +49,6 @@ class NetworkArchitecture(Architecture):
     def feature_source(self, outputs: np.ndarray) -> FeatureSource:
         """`outputs` is where the network leaves its own at each step."""
         return Encoder(self.observations)
-
-    def lanes_on(self, simulator: Simulator) -> LaneEnvironment:
-        return simulator.features()
 
     def describe_reading(self) -> list[str]:
         return describe_reading(self.observations)
@@ -112,6 +110,11 @@ class NetworkArchitecture(Architecture):
 
     def compile(self) -> None:
         self.build().compile()
+
+    def controller(self, environment: Environment) -> Controller:
+        if not environment.on_arrays:
+            return super().controller(environment)
+        return NetworkController(self.wiring(), self.parameter_count, environment)
 
     def description(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("observations", "actions", "hidden", "recurrent", "ignored")}

@@ -4,17 +4,16 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
-from es_controller.core.registry import plugged_in
 from es_controller.policies.family import ModelFamily
 from es_controller.policies.named import NamedModels
 from es_controller.policies.network import Networks
-from es_controller.policies.point import Points
+from es_controller.support.registry import plugged_in
 
 
 @functools.cache
 def families() -> list[ModelFamily]:
     """Networks come last, as they take whatever no other family claims."""
-    return [NamedModels(), Points(), *(family() for family in plugged_in("model family")), Networks()]
+    return [NamedModels(), *(family() for family in plugged_in("model family")), Networks()]
 
 
 def family_asked_for(given: Mapping[str, Any]) -> ModelFamily:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from es_controller.core.boundary import MistakeError, place_of
 from es_controller.core.model import Model, NotFiniteError
 from es_controller.policies.actions import decoder, output_table, outputs_from_sums, rule_out
 from es_controller.policies.architecture import Spaces
 from es_controller.policies.forward import INVERSE_STD, MEAN
 from es_controller.policies.normaliser import identity_table
 from es_controller.policies.observations import Encoder
+from es_controller.support.boundary import MistakeError, place_of
 
 
 class TorchModel(Model):

@@ -3,8 +3,8 @@
 import numpy as np
 
 from es_controller.config.settings import BUDGETS
-from es_controller.core.units import format_return
 from es_controller.reports.stored_run import StoredRun
+from es_controller.support.units import format_return
 
 _LEAST_GENERATIONS = 12  # to tell a trend from chance
 _LATE_GAIN = 0.05  # of all gain in validation, made in the last quarter
@@ -41,7 +41,7 @@ def _late_gain(run: StoredRun) -> float:
     """What the last quarter added to the best validation, if that is worth more budget."""
     scores = run.history["eval_return"][np.isfinite(run.history["eval_return"])]
     if len(scores) < 4:
-        if run.stand_in:
+        if run.surrogate:
             return 0.0
         scores = np.array([part.mean() for part in np.array_split(run.history["return_mean"], 4)])
     gain = scores.max() - scores[: -len(_last_quarter(scores))].max()

@@ -100,7 +100,7 @@ def _draw(axes: Axes, group: Group, x: str, y: str, label: str, faint: bool = Fa
 
 def _draw_returns(axes: Axes, groups: Sequence[Group], x: str) -> None:
     for group in groups:
-        if not group.runs[0].stand_in and (len(groups) == 1 or len(group.runs) == 1):
+        if not group.runs[0].surrogate and (len(groups) == 1 or len(group.runs) == 1):
             _draw(axes, group, x, "return_mean", "population mean", faint=True)
         _draw(axes, group, x, "eval_return", "validation")
         for run in group.runs:
@@ -182,10 +182,10 @@ def returns_svg(groups: Sequence[Group], x: str) -> bytes:
     return _saved(axes, "svg")
 
 
-def stand_in_returns_svg(groups: Sequence[Group], stand_in: str) -> bytes:
-    axes = _new_axes(AXES["generation"], f"{stand_in} return")
+def stand_in_returns_svg(groups: Sequence[Group], surrogate: str) -> bytes:
+    axes = _new_axes(AXES["generation"], f"{surrogate} return")
     for group in groups:
-        if group.runs[0].stand_in == stand_in:
+        if group.runs[0].surrogate == surrogate:
             _draw(axes, group, "generation", "return_mean", "")
     return _saved(axes, "svg")
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from es_controller.core.code import Code
-from es_controller.core.units import counted
 from es_controller.reports import statistics
 from es_controller.reports.stored_run import StoredRun
+from es_controller.support.code import Code
+from es_controller.support.units import counted
 
 DEFAULT = "default"  # as a value: the setting is left to the preset
 _ENOUGH_FOR_AN_INTERVAL = 5
@@ -115,7 +115,7 @@ class Comparison:
     def conclusions(self) -> list[str]:
         """The nearest rivals first, then all that calls for caution."""
         pairs = [(rival, result) for result in self.ranked if (rival := self.rival_of(result))]
-        sentences = [_verdict(*pair) for pair in pairs[:_SENTENCES]]
+        sentences = [_conclusion(*pair) for pair in pairs[:_SENTENCES]]
         if any(len(result.scores) < _ENOUGH_FOR_AN_INTERVAL for result in self.ranked):
             sentences.append(f"With fewer than {_ENOUGH_FOR_AN_INTERVAL} seeds, an interval is too narrow to trust.")
         if failed := sum(result.failed for result in self.results):
@@ -128,7 +128,7 @@ class Comparison:
         return sentences
 
 
-def _verdict(best: Result, other: Result) -> str:
+def _conclusion(best: Result, other: Result) -> str:
     ours, theirs = f'"{best.setting.label}"', f'"{other.setting.label}"'
     odds = f"{statistics.probability_of_improvement(best.scores, other.scores):.0%} of the pairs of runs"
     if (p := statistics.p_value(best.scores, other.scores)) < statistics.SIGNIFICANCE:

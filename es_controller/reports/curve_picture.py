@@ -27,7 +27,7 @@ def _ticks(low: float, high: float, least_step: float = 0.0) -> np.ndarray:
 
 def curve_png(run: StoredRun) -> bytes:
     curves: dict[str, Any] = {"validation": (_BLUE, 5, *mean_and_band([run], "generation", "eval_return")[:2])}
-    if not run.stand_in:
+    if not run.surrogate:
         curves = {"population mean": (_PALE_BLUE, 3, *mean_and_band([run], "generation", "return_mean")[:2])} | curves
     if run.test and run.test["mean"] is not None:
         curves["test"] = ("#d55e00", 9, np.array([run.generations]), np.array([run.test["mean"]]))

@@ -47,7 +47,7 @@ def close_up(groups: Sequence[Sequence[StoredRun]]) -> tuple[float, float] | Non
     bands = [band for band in bands if len(band[0])]
     if not bands or max(len(band[0]) for band in bands) < _LEAST_VALIDATIONS:
         return None
-    starts = [run.history["return_mean"][0] for runs in groups for run in runs if run.generations and not run.stand_in]
+    starts = [run.history["return_mean"][0] for runs in groups for run in runs if run.generations and not run.surrogate]
     whole = np.ptp(np.concatenate([starts, *(np.concatenate(band[1:]) for band in bands)]))
     best = max(mean[-1] for _, mean, _, _ in bands)
     contenders = [band for band in bands if best - band[1][-1] <= _CONTENDERS * whole]

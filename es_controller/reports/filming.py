@@ -12,15 +12,15 @@ import gymnasium
 import numpy as np
 from PIL import Image, ImageDraw
 
-from es_controller.core.aids import NO_AIDS
-from es_controller.core.boundary import describe_exception
+from es_controller.core.environment import NEVER, Conditions
 from es_controller.core.problem import Unwatched
-from es_controller.envs.gymnasium_environment import GymnasiumEnvironment
-from es_controller.envs.task import Task, open_for_inspection
 from es_controller.errors import RunError, UsageError
 from es_controller.formats.policy_file import SavedPolicy
 from es_controller.policies.architecture import Viewer
-from es_controller.problems.python_loop import play_episode
+from es_controller.problems.loop import play_one
+from es_controller.support.boundary import describe_exception
+from es_controller.tasks.backends.plain import GymnasiumAdapter
+from es_controller.tasks.task import Task, open_for_inspection
 from es_controller.ui.pictures import as_image
 
 Watch = Callable[[Image.Image], None]
@@ -38,20 +38,17 @@ class Film:
                 raise UsageError(f"{plain.id} cannot be shown: it has no render mode 'rgb_array'.")
             self.steps_per_second = float(env.metadata.get("render_fps") or _USUAL_RATE)
             _draw_without_a_display(env)
-        self._task = dataclasses.replace(plain, arguments={**plain.arguments, "render_mode": "rgb_array"})
+        self._task = dataclasses.replace(plain, arguments={**plain.arguments, "render_mode": "rgb_array"}, reuse=False)
 
     def play(self, seed: int, watch: Watch, every: int = 1, max_steps: int | None = None) -> float:
         """The return, from the very loop that scores. `watch` gets the picture of each `every`th step."""
         policy, architecture = self._policy, self._policy.architecture
         model, viewer = architecture.build(), architecture.viewer()
-        model.use_normaliser(policy.normaliser)
+        conditions = Conditions(seed, min(max_steps or NEVER, self._task.step_limit or NEVER))
         try:
-            filmed = GymnasiumEnvironment(
-                lambda: _Camera(self._task.make(), viewer, watch, every), False, self._task.step_limit
-            )
-            if self._task.action_mask:
-                filmed.follow_action_mask()
-            return play_episode(filmed, model, policy.params, seed, Unwatched(), NO_AIDS, max_steps, True).earned
+            filmed = GymnasiumAdapter(self._task, lambda: _Camera(self._task.make(), viewer, watch, every))
+            with contextlib.closing(filmed):
+                return play_one(filmed, model, policy.params, policy.normaliser, conditions, Unwatched())
         except (UsageError, RunError):
             raise
         except (Exception, SystemExit) as error:

@@ -10,8 +10,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from es_controller.core.scores import SUCCESS, describe_info, describe_score, interval_of, worst_seeds
-from es_controller.core.units import format_duration, format_return
+from es_controller.core.metrics import INFO_PREFIX, SUCCESS
 from es_controller.errors import RunError, UsageError
 from es_controller.formats.policy_file import read_policy
 from es_controller.reports import charts, tables
@@ -20,7 +19,9 @@ from es_controller.reports.comparison import Comparison, Setting
 from es_controller.reports.curves import close_up
 from es_controller.reports.statistics import probability_of_improvement
 from es_controller.reports.stored_run import StoredRun
-from es_controller.store.history import COLUMNS, INFO_PREFIX, LENGTH
+from es_controller.search.scores import describe_info, describe_score, interval_of, worst_seeds
+from es_controller.store.history import COLUMNS, LENGTH
+from es_controller.support.units import format_duration, format_return
 
 _TITLES = {LENGTH: "Episode length", INFO_PREFIX + SUCCESS: "Success rate"}
 _NAMED_RUNS, _CARDS_OF_A_GROUP, _MOST_IN_PAIRS = 3, 20, 8
@@ -81,8 +82,8 @@ def _charts(groups: list[charts.Group], comparison: Comparison | None) -> dict[s
             for x in ("env_steps", "seconds"):
                 drawn[f"Close-up against {charts.AXES[x]}"] = charts.close_up_svg(groups, x, limits)
         drawn |= {f"Return against {label}": charts.returns_svg(groups, x) for x, label in charts.AXES.items()}
-        for stand_in in sorted({run.stand_in for run in runs if run.stand_in}):
-            drawn[f"Return in the {stand_in}, not a real score"] = charts.stand_in_returns_svg(groups, stand_in)
+        for surrogate in sorted({run.surrogate for run in runs if run.surrogate}):
+            drawn[f"Return in the {surrogate}, not a real score"] = charts.stand_in_returns_svg(groups, surrogate)
         drawn["Step size"] = charts.step_size_svg(groups)
         recorded = {name for run in runs for name, values in run.history.items() if np.isfinite(values).any()}
         for column in sorted(recorded - set(COLUMNS)):
@@ -117,8 +118,8 @@ def _facts(run: StoredRun) -> dict[str, Any]:
     simulated = ", on the fast simulator" if run.settings.get("simulator") == "fast" else ""
     outcome["Best validation"] = best is not None and format_return(best) + simulated
     if run.generations:
-        outcome[f"In the {run.stand_in}"] = (
-            run.stand_in and f"{format_return(history['return_mean'][-1])}, not a real score"
+        outcome[f"In the {run.surrogate}"] = (
+            run.surrogate and f"{format_return(history['return_mean'][-1])}, not a real score"
         )
         generations, episodes, steps = (history[column][-1] for column in ("generation", "episodes", "env_steps"))
         outcome["Trained"] = f"{generations:,.0f} generations, {episodes:,.0f} episodes, {steps:,.0f} steps"

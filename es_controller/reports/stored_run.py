@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from es_controller.config.files import read_config
-from es_controller.config.options import RUN_OPTIONS
 from es_controller.config.settings import LAUNCH_SETTINGS, Settings
 from es_controller.errors import UsageError
 from es_controller.store import history
@@ -28,17 +26,16 @@ class StoredRun:
             raise UsageError(f"There is no run folder {folder.path}.")
         if not folder.holds_a_run() and (inner := next(folder.path.glob(f"*/{folder.config.name}"), None)):
             raise UsageError(f"{folder.path} is no run, but holds some. Name them, such as {inner.parent}.")
-        settings = read_config(folder.config) if folder.config.exists() else {}
-        return cls(folder, settings, history.read_columns(folder.history), folder.read_summary())
+        return cls(folder, folder.read_settings(), history.read_columns(folder.history), folder.read_summary())
 
     @property
     def generations(self) -> int:
         return len(self.history["generation"])
 
     @property
-    def stand_in(self) -> str | None:
+    def surrogate(self) -> str | None:
         """If it has one, the population's returns are not on the scale of validation and test."""
-        return Settings.of(self.settings).stand_in
+        return Settings.of(self.settings).surrogate
 
     @property
     def test(self) -> dict[str, Any] | None:
@@ -66,7 +63,7 @@ class StoredRun:
     @cached_property
     def recipe(self) -> dict[str, Any]:
         """Equal for runs that differ only in seed, or in what does not touch the result."""
-        ignored = {"seed", "tensorboard", "info", "test_episodes", *LAUNCH_SETTINGS, *RUN_OPTIONS}
-        complete = Settings.of(self.settings).as_table() if self.settings else {}  # an old run lacks newer settings
+        ignored = {"seed", "tensorboard", "info", "test_episodes", *LAUNCH_SETTINGS}
+        complete = Settings.of(self.settings).as_table() if self.settings else {}
         arguments = {f"env_arg.{key}": value for key, value in complete.pop("env_arg", {}).items()}
         return {name: value for name, value in complete.items() if name not in ignored} | arguments

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from es_controller.core.units import format_return
 from es_controller.reports.comparison import Comparison, shown
+from es_controller.support.units import format_return
 
 Cells = list[list[str]]  # the first row has the headings
 

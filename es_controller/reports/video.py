@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from es_controller.core.quiet_pygame import import_pygame
-from es_controller.errors import UsageError
+from es_controller.errors import UsageError, writing
 from es_controller.reports.filming import Film
-from es_controller.store.atomic import check_folder_of, write_atomically, writing
+from es_controller.store.atomic import check_folder_of, write_atomically
+from es_controller.support.quiet_pygame import import_pygame
 
 _GIF_RATE, _GIF_WIDTH, _MAX_GIF_FRAMES = 20, 500, 5000  # all of a GIF's frames are held in memory
 _CLIP_RATE, _CLIP_WIDTH, _CLIP_SECONDS = 13, 440, 4

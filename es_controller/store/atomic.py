@@ -2,10 +2,9 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
-from es_controller.errors import RunError, UsageError
+from es_controller.errors import UsageError, writing
 
 
 def check_folder_of(path: Path) -> None:
@@ -16,15 +15,6 @@ def check_folder_of(path: Path) -> None:
 
 def temporary_name(path: Path) -> Path:
     return path.with_name(path.name + ".tmp")
-
-
-@contextlib.contextmanager
-def writing(path: Path) -> Iterator[None]:
-    """Turn a failed write into a message."""
-    try:
-        yield
-    except OSError as error:
-        raise RunError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def write_atomically(path: Path, content: bytes | memoryview, keep_old_as: Path | None = None) -> None:

@@ -7,7 +7,7 @@ import contextlib
 import hashlib
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,8 @@ from typing import Any
 import h5py
 import numpy as np
 
-from es_controller.core.units import format_size
 from es_controller.errors import UsageError
+from es_controller.support.units import format_size
 
 Arrays = dict[str, np.ndarray]
 
@@ -34,6 +34,7 @@ class Format:
     version: int
     max_bytes: int
     compressed: bool = False
+    migrate: Callable[[dict[str, Any], Arrays, int, Path], None] | None = None  # changes what was read, in place
 
     @property
     def _name(self) -> str:
@@ -60,11 +61,14 @@ class Format:
             )
         try:
             with path.open("rb") as stream, h5py.File(stream, "r") as file:
-                self._check_header(path, file.attrs)
+                version = self._version_in(path, file.attrs)
                 arrays = _read_arrays(file, self.max_bytes if self.compressed else size)
                 if _checksum(arrays) != file.attrs["sha256"]:
                     raise ValueError("its checksum does not match")
-            return json.loads(arrays.pop(_DESCRIPTION).tobytes()), arrays
+            description = json.loads(arrays.pop(_DESCRIPTION).tobytes())
+            if self.migrate:
+                self.migrate(description, arrays, version, path)
+            return description, arrays
         except UsageError:
             raise
         except PermissionError as error:
@@ -82,7 +86,7 @@ class Format:
         except (KeyError, ValueError, TypeError, IndexError, AttributeError, RecursionError) as error:
             raise UsageError(f"{path} is a malformed {self.kind}: {type(error).__name__}: {error}") from None
 
-    def _check_header(self, path: Path, attributes: Any) -> None:
+    def _version_in(self, path: Path, attributes: Any) -> int:
         found = np.bytes_(attributes.get("format", "HDF5 file from another program")).decode()
         if found != self._name:
             raise UsageError(f"{path} is not an {self._name}: it is an {found[:60]}.")
@@ -91,6 +95,7 @@ class Format:
                 f"{path} has format version {version}, from a newer es-controller; this one reads up to "
                 f"{self.version}. Upgrade to open it."
             )
+        return version
 
 
 def _read_arrays(file: h5py.File, file_size: int) -> Arrays:

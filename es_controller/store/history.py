@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from es_controller.core.scores import SUCCESS
-from es_controller.errors import UsageError
-from es_controller.store.atomic import write_atomically, writing
+from es_controller.core.metrics import INFO_PREFIX, SUCCESS
+from es_controller.errors import UsageError, writing
+from es_controller.store.atomic import write_atomically
 
 COLUMNS = (
     "generation",
@@ -30,7 +30,7 @@ COLUMNS = (
     "eval_return",
 )
 # After those come the episode length and the means of `info`. A history that began without them goes on so.
-LENGTH, INFO_PREFIX = "episode_length", "info_"
+LENGTH = "episode_length"
 Row = dict[str, float | None]
 _OPTIONAL = ("return_noise", "eval_return")
 _WHOLE = ("generation", "episodes", "env_steps", "invalid_episodes")

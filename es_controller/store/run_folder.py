@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from es_controller.config.files import read_config
+from es_controller.config.options import only_settings
 from es_controller.errors import RunError, UsageError
+from es_controller.store import migrations
 from es_controller.store.atomic import temporary_name, write_atomically
 from es_controller.store.container import Arrays, Format, NewerFormatError
 
-CHECKPOINT = Format("checkpoint", version=1, max_bytes=32_000_000_000)
+CHECKPOINT = Format("checkpoint", version=2, max_bytes=32_000_000_000, migrate=migrations.checkpoint)
 SUMMARY_VERSION = 1
 
 
@@ -58,6 +61,10 @@ class RunFolder:
         except RunError:
             self.check_ownership()
             raise
+
+    def read_settings(self) -> dict[str, Any]:
+        """Empty before the run has begun."""
+        return migrations.settings(only_settings(read_config(self.config))) if self.config.exists() else {}
 
     def write_checkpoint(self, checkpoint: Checkpoint) -> None:
         content = CHECKPOINT.encode(checkpoint.description, checkpoint.arrays)

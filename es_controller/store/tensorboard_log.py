@@ -9,8 +9,9 @@ from pathlib import Path
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from es_controller.store.atomic import writing
-from es_controller.store.history import INFO_PREFIX, LENGTH
+from es_controller.core.metrics import INFO_PREFIX
+from es_controller.errors import writing
+from es_controller.store.history import LENGTH
 
 _TAGS = {
     **{f"return_{name}": f"population/{name}" for name in ("mean", "std", "min", "max")},

@@ -7,22 +7,22 @@ from typing import Any, NamedTuple
 
 from es_controller.commands.train import name_for_a_folder
 from es_controller.config.settings import LaunchSettings
-from es_controller.core.units import counted
 from es_controller.errors import UsageError, install_hint
 from es_controller.launcher import resources
 from es_controller.launcher.signals import StopRequest
 from es_controller.reports.comparison import label_of
 from es_controller.store.run_folder import RunFolder, default_folder
+from es_controller.support.units import counted
 from es_controller.sweeps import narration
-from es_controller.sweeps.agenda import Agenda
-from es_controller.sweeps.crew import Crew, hiring
 from es_controller.sweeps.design import Design
 from es_controller.sweeps.folder import SweepFolder, write_record
 from es_controller.sweeps.jobs import Job
 from es_controller.sweeps.meter import SweepMeter
+from es_controller.sweeps.pool import WorkerPool, worker_pool
 from es_controller.sweeps.results import Results
+from es_controller.sweeps.run_list import RunList
 from es_controller.sweeps.scheduler import Capacity, Scheduler
-from es_controller.sweeps.tuning import agenda_for
+from es_controller.sweeps.tuning import run_list_for
 from es_controller.training.plan import Plan
 from es_controller.training.planning import make_plan
 from es_controller.training.request import Request
@@ -40,7 +40,7 @@ class Asked(NamedTuple):
 class _Start(NamedTuple):
     """What rank 0 has checked and decided."""
 
-    agenda: Agenda
+    run_list: RunList
     capacity: Capacity
     warnings: set[str]  # that have been shown
 
@@ -48,40 +48,40 @@ class _Start(NamedTuple):
 def run_sweep(asked: Asked, stop: StopRequest) -> tuple[SweepFolder, Results] | None:
     """None after a dry run, and on a launcher's other ranks."""
     job, start = Job(), None
-    with hiring() as crew:
+    with worker_pool() as pool:
         try:
             if job.leads:
                 request = Request.read(asked.flags)
                 console = Console(quiet=request.given.get("quiet", False) and not request.given.get("dry_run"))
-                start = _prepare(request, asked, job, crew, console, stop)
+                start = _prepare(request, asked, job, pool, console, stop)
             else:
                 console = Console(quiet=True)
         finally:
             start = job.share(start)
         if not start:
             return None
-        agenda, capacity = start.agenda, dataclasses.replace(start.capacity, offset=job.offset, stays=job.stays)
+        run_list, capacity = start.run_list, dataclasses.replace(start.capacity, offset=job.offset, stays=job.stays)
         try:
-            Scheduler(agenda, capacity, crew, SweepMeter(agenda, console, start.warnings, job.leads), stop).run()
+            Scheduler(run_list, capacity, pool, SweepMeter(run_list, console, start.warnings, job.leads), stop).run()
         finally:
             console.end_status()
     if not job.leads:
         return None
-    unfinished = agenda.design.run_count - len(agenda.ledger.settled)
-    with agenda.folder.taking_turns():
-        if not any(agenda.unsettled()) and not agenda.has_more_to_come():
+    unfinished = run_list.design.run_count - len(run_list.ledger.settled)
+    with run_list.folder.taking_turns():
+        if not any(run_list.unsettled()) and not run_list.has_more_to_come():
             unfinished = 0
-        results = Results(agenda)
+        results = Results(run_list)
         results.write_tables()
         if not unfinished:
             results.write_report()
-    for line in narration.closing(agenda, results, unfinished, bool(stop())):
+    for line in narration.closing(run_list, results, unfinished, bool(stop())):
         console.say(line)
-    return agenda.folder, results
+    return run_list.folder, results
 
 
 def _prepare(
-    request: Request, asked: Asked, job: Job, crew: Crew, console: Console, stop: StopRequest
+    request: Request, asked: Asked, job: Job, pool: WorkerPool, console: Console, stop: StopRequest
 ) -> _Start | None:
     given = request.given
     folder, launch, is_dry = _choose_folder(request), LaunchSettings.of(given), given.get("dry_run", False)
@@ -89,7 +89,7 @@ def _prepare(
     if design.trials and importlib.util.find_spec("optuna") is None:
         raise UsageError(f"--trials needs the optuna package. {install_hint('tune')}")
     if not is_dry:
-        crew.warm_up(job.guess_at_workers(launch, design.run_count))
+        pool.warm_up(job.guess_at_workers(launch, design.run_count))
     with stop.abruptly():
         plans = _plan_each_setting(design)
         capacity, workers = job.capacity(launch, plans)
@@ -99,14 +99,18 @@ def _prepare(
             design = _design_in(folder, request, asked)  # another job may have begun it since
             write_record(folder.design, design.as_stored())
 
-    agenda = agenda_for(design, folder, job.count * capacity.slots)
+    run_list = run_list_for(design, folder, job.count * capacity.slots)
     notes = dict.fromkeys(note for plan in plans for note in plan.notes)
-    for line in (*narration.opening(agenda, plans, workers), *notes, *(narration.listing(agenda) if is_dry else ())):
+    for line in (
+        *narration.opening(run_list, plans, workers),
+        *notes,
+        *(narration.listing(run_list) if is_dry else ()),
+    ):
         console.say(line)
     warnings = dict.fromkeys([*(warning for plan in plans for warning in plan.warnings), *_doubts(design, job)])
     for warning in warnings:
         console.warn(warning)
-    return None if is_dry else _Start(agenda, capacity, set(warnings))
+    return None if is_dry else _Start(run_list, capacity, set(warnings))
 
 
 def _choose_folder(request: Request, claim: bool = False) -> SweepFolder:

@@ -10,9 +10,9 @@ from typing import Any, Self
 from es_controller.config import values
 from es_controller.config.options import flag, read_options, read_value
 from es_controller.config.settings import LAUNCH_SETTINGS, STOP_RULES
-from es_controller.core.code import same_code
 from es_controller.errors import UsageError
 from es_controller.reports.comparison import shown
+from es_controller.support.code import same_code
 from es_controller.sweeps.axes import ENV_ARG, MOST_RUNS, MOST_SETTINGS, Axis, Range, read_axes, read_seeds, read_typed
 from es_controller.training.request import Request
 from es_controller.training.resolve import MAY_CHANGE, overlay

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
-from es_controller.errors import UsageError
-from es_controller.store.atomic import write_atomically, writing
+from es_controller.errors import UsageError, writing
+from es_controller.store.atomic import write_atomically
 from es_controller.store.lock import InUseError, hold_lock
 from es_controller.store.run_folder import RunFolder
 from es_controller.sweeps.design import Design
 
-SWEEP_VERSION = 1
+SWEEP_VERSION, TRIAL_VERSION = 1, 2
 
 Content = TypeVar("Content")
 _MAX_BYTES = 20_000_000
@@ -55,11 +55,13 @@ class SweepFolder:
             yield
 
 
-def write_record(path: Path, content: dict[str, Any]) -> None:
-    write_atomically(path, f"{json.dumps({'format_version': SWEEP_VERSION, **content}, indent=2)}\n".encode())
+def write_record(path: Path, content: dict[str, Any], version: int = SWEEP_VERSION) -> None:
+    write_atomically(path, f"{json.dumps({'format_version': version, **content}, indent=2)}\n".encode())
 
 
-def read_record(path: Path, interpret: Callable[[dict[str, Any]], Content]) -> Content | None:
+def read_record(
+    path: Path, interpret: Callable[[dict[str, Any]], Content], version: int = SWEEP_VERSION
+) -> Content | None:
     """None if there is no such file."""
     if not path.is_file():
         return None
@@ -67,7 +69,7 @@ def read_record(path: Path, interpret: Callable[[dict[str, Any]], Content]) -> C
         if path.stat().st_size > _MAX_BYTES:
             raise ValueError("it is larger than 20 MB")
         content = json.loads(path.read_bytes())
-        if content["format_version"] <= SWEEP_VERSION:
+        if content["format_version"] <= version:
             return interpret(content)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise UsageError(f"{path} is damaged: {type(error).__name__}: {str(error).rstrip('.')}.") from None

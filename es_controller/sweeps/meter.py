@@ -3,9 +3,9 @@
 import itertools
 from typing import Any
 
-from es_controller.core.clock import awake_seconds
-from es_controller.core.units import format_duration, format_return
-from es_controller.sweeps.agenda import Agenda
+from es_controller.support.clock import awake_seconds
+from es_controller.support.units import format_duration, format_return
+from es_controller.sweeps.run_list import RunList
 from es_controller.ui.console import Console
 from es_controller.ui.pace import Pace
 
@@ -13,10 +13,10 @@ _REFRESH_SECONDS, _TIMES_ITS_COST = 1.0, 50
 
 
 class SweepMeter:
-    def __init__(self, agenda: Agenda, console: Console, warned: set[str], follows_others: bool) -> None:
-        self._agenda, self._console, self._warned, self._follows_others = agenda, console, warned, follows_others
-        agenda.ledger.refresh(agenda.names())
-        self._told, self._total = len(agenda.ledger.settled), agenda.design.run_count
+    def __init__(self, run_list: RunList, console: Console, warned: set[str], follows_others: bool) -> None:
+        self._run_list, self._console, self._warned, self._follows_others = run_list, console, warned, follows_others
+        run_list.ledger.refresh(run_list.names())
+        self._told, self._total = len(run_list.ledger.settled), run_list.design.run_count
         self._pace, self._refresh_at = Pace(done_before=self._told / self._total), 0.0
 
     def warn(self, line: str) -> None:
@@ -27,7 +27,7 @@ class SweepMeter:
     def update(self, under_way: float) -> None:
         """`under_way` is the sum of the shares that our own unfinished runs have done."""
         if self._follows_others and (began := awake_seconds()) >= self._refresh_at:
-            self._agenda.ledger.refresh(self._agenda.names())
+            self._run_list.ledger.refresh(self._run_list.names())
             self._refresh_at = began + max(_REFRESH_SECONDS, _TIMES_ITS_COST * (awake_seconds() - began))
         self.tell_news()
         if self._pace.status_is_due():
@@ -35,7 +35,7 @@ class SweepMeter:
             self._console.status(f"{self._told:,} of {self._total:,} runs", done, self._pace.seconds_left(done))
 
     def tell_news(self) -> None:
-        for name, summary in itertools.islice(self._agenda.ledger.settled.items(), self._told, None):
+        for name, summary in itertools.islice(self._run_list.ledger.settled.items(), self._told, None):
             self._told += 1
             left = self._pace.seconds_left(min(self._told / self._total, 1.0))
             count = f"{self._told:>{len(str(self._total))}}/{self._total}"

@@ -4,12 +4,12 @@ import shlex
 import textwrap
 from collections.abc import Sequence
 
-from es_controller.core.units import counted
 from es_controller.reports import tables
 from es_controller.reports.comparison import label_of, shown
-from es_controller.sweeps.agenda import Agenda
+from es_controller.support.units import counted
 from es_controller.sweeps.axes import Range
 from es_controller.sweeps.results import Results
+from es_controller.sweeps.run_list import RunList
 from es_controller.training.narration import table
 from es_controller.training.plan import Plan
 from es_controller.training.stopping import describe_rules
@@ -17,8 +17,8 @@ from es_controller.training.stopping import describe_rules
 _MOST_ROWS = 30
 
 
-def opening(agenda: Agenda, plans: Sequence[Plan], workers: str) -> list[str]:
-    design = agenda.design
+def opening(run_list: RunList, plans: Sequence[Plan], workers: str) -> list[str]:
+    design = run_list.design
     tasks = dict.fromkeys(shown(plan.settings.task.task) for plan in plans)
     varied = [
         f"{name} {axis if isinstance(axis, Range) else ', '.join(map(shown, axis))}"
@@ -36,7 +36,7 @@ def opening(agenda: Agenda, plans: Sequence[Plan], workers: str) -> list[str]:
         for plan in plans
     )
     stops = next(iter(rules)) if len(rules) == 1 else "the rules of its own setting; es-train --dry-run shows them"
-    finished = len(agenda.names()) - len(list(agenda.unsettled()))
+    finished = len(run_list.names()) - len(list(run_list.unsettled()))
     return table(
         {
             "Task": ", ".join(tasks),
@@ -44,24 +44,24 @@ def opening(agenda: Agenda, plans: Sequence[Plan], workers: str) -> list[str]:
             "Runs": runs + (f"; {finished:,} finished earlier" if finished else ""),
             "Each stops": f"at {stops}",
             "Workers": workers,
-            "Folder": str(agenda.folder.path),
+            "Folder": str(run_list.folder.path),
         }
     )
 
 
-def listing(agenda: Agenda) -> list[str]:
+def listing(run_list: RunList) -> list[str]:
     """For a dry run."""
-    if agenda.design.trials:
+    if run_list.design.trials:
         return ["The settings of each trial depend on the results of the trials before it."]
     return [
-        f"{agenda.folder.run(member.name).path}  {label_of(member.varied | {'seed': member.seed})}"
-        + ("  (finished)" if agenda.ledger.is_settled(member.name) else "")
-        for member in agenda.members()
+        f"{run_list.folder.run(planned.name).path}  {label_of(planned.varied | {'seed': planned.seed})}"
+        + ("  (finished)" if run_list.ledger.is_settled(planned.name) else "")
+        for planned in run_list.planned_runs()
     ]
 
 
-def closing(agenda: Agenda, results: Results, unfinished: int, was_stopped: bool) -> list[str]:
-    folder, comparison, lines = agenda.folder, results.comparison, []
+def closing(run_list: RunList, results: Results, unfinished: int, was_stopped: bool) -> list[str]:
+    folder, comparison, lines = run_list.folder, results.comparison, []
     if comparison.ranked:
         headings, *rows = tables.cells_of(comparison)
         shown_rows = {comparison.results.index(best) for best in comparison.ranked[:_MOST_ROWS]}

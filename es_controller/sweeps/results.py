@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import tomli_w
 
 from es_controller.config.files import CONFIG_VERSION
-from es_controller.core.units import format_return
 from es_controller.errors import UsageError
 from es_controller.reports import tables
 from es_controller.reports.comparison import Comparison, Setting, label_of, settings_of
@@ -16,10 +15,11 @@ from es_controller.reports.stored_run import StoredRun
 from es_controller.store import history
 from es_controller.store.atomic import write_atomically
 from es_controller.store.run_folder import RunFolder
-from es_controller.sweeps.agenda import Agenda, Member
+from es_controller.support.units import format_return
 from es_controller.sweeps.design import stored_values
 from es_controller.sweeps.folder import SweepFolder
-from es_controller.sweeps.tuning import agenda_for
+from es_controller.sweeps.run_list import PlannedRun, RunList
+from es_controller.sweeps.tuning import run_list_for
 
 
 class Subject(NamedTuple):
@@ -31,23 +31,23 @@ class Subject(NamedTuple):
 
 
 class Results:
-    def __init__(self, agenda: Agenda) -> None:
-        self._design, self._folder, self.winner = agenda.design, agenda.folder, agenda.winner()
-        self._runs = [(member, _read(agenda.folder.run(member.name))) for member in agenda.members()]
-        by_label: dict[str, tuple[Member, list[StoredRun]]] = {}
-        is_tuning_on = all(member.is_trial for member, _ in self._runs)
-        for member, run in self._runs:
-            if is_tuning_on or not member.is_trial:
-                by_label.setdefault(label_of(member.varied), (member, []))[1].append(run)
-        self.comparison = Comparison([Setting(member.varied, runs) for member, runs in by_label.values()])
+    def __init__(self, run_list: RunList) -> None:
+        self._design, self._folder, self.winner = run_list.design, run_list.folder, run_list.winner()
+        self._runs = [(planned, _read(run_list.folder.run(planned.name))) for planned in run_list.planned_runs()]
+        by_label: dict[str, tuple[PlannedRun, list[StoredRun]]] = {}
+        is_tuning_on = all(planned.is_trial for planned, _ in self._runs)
+        for planned, run in self._runs:
+            if is_tuning_on or not planned.is_trial:
+                by_label.setdefault(label_of(planned.varied), (planned, []))[1].append(run)
+        self.comparison = Comparison([Setting(planned.varied, runs) for planned, runs in by_label.values()])
 
     @property
     def rows(self) -> list[dict[str, Any]]:
         """The content of runs.csv."""
         return [
             {
-                **member.varied,
-                "seed": member.seed,
+                **planned.varied,
+                "seed": planned.seed,
                 "test_mean": run.test and run.test["mean"],
                 "env_steps": run.summary.get("env_steps"),
                 "seconds": run.summary.get("seconds"),
@@ -56,19 +56,19 @@ class Results:
                 "validation_mean": run.summary.get("best_eval_return"),
                 "error": run.summary.get("error"),
             }
-            for member, run in self._runs
+            for planned, run in self._runs
         ]
 
     @property
     def subject(self) -> Subject:
         trials = [
             [
-                f"{member.name}: {label_of(member.varied)}",
+                f"{planned.name}: {label_of(planned.varied)}",
                 "" if score is None else format_return(score),
                 _stop_reason(run) or "",
             ]
-            for member, run in sorted(self._runs, key=lambda pair: _validation_first(pair[1]))
-            if member.is_trial
+            for planned, run in sorted(self._runs, key=lambda pair: _validation_first(pair[1]))
+            if planned.is_trial
             for score in [run.summary.get("best_eval_return")]
         ]
         settings = [result.setting for result in self.comparison.results]
@@ -119,7 +119,7 @@ def _validation_first(run: StoredRun) -> float:
 def read_for_a_report(paths: Sequence[Path]) -> Subject:
     """Each path is a run or a sweep."""
     subjects = {
-        path: Results(agenda_for(design, SweepFolder(path))).subject
+        path: Results(run_list_for(design, SweepFolder(path))).subject
         for path in paths
         if (design := SweepFolder(path).read_design())
     }

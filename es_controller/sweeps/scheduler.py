@@ -7,14 +7,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from es_controller.core.clock import awake_seconds
 from es_controller.core.events import Ending
 from es_controller.errors import UsageError
 from es_controller.launcher.signals import StopRequest
+from es_controller.processes.child import Child
 from es_controller.store.run_folder import has_finished
-from es_controller.sweeps.agenda import Agenda, Member
-from es_controller.sweeps.crew import Crew, Lost, WorkerProcess
+from es_controller.support.clock import awake_seconds
 from es_controller.sweeps.meter import SweepMeter
+from es_controller.sweeps.pool import WorkerPool
+from es_controller.sweeps.run_list import PlannedRun, RunList
 from es_controller.sweeps.worker import Order, Saved, Status
 from es_controller.training.writer import summarise
 
@@ -32,25 +33,26 @@ class Capacity:
     launch_flags: Mapping[str, Any]  # for each run
     on_hosts: bool = False  # each run takes all of a host file's slots
     may_widen: bool = True
-    offset: float = 0.0  # where in the agenda this job begins, so that jobs seldom reach for the same run
+    offset: float = 0.0  # where in the list of runs this job begins, so that jobs seldom reach for the same run
     stays: bool = True  # until the other jobs have finished too
 
 
 @dataclass
 class _Running:
-    member: Member
+    planned: PlannedRun
     claim: contextlib.ExitStack
-    worker: WorkerProcess
+    worker: Child
     width: int = 1  # workers
     losses: int = 0
-    is_stopping: bool = False
     status: Status = field(default_factory=lambda: Status(0.0, None, False))
     saved_at: float = -math.inf
 
 
 class Scheduler:
-    def __init__(self, agenda: Agenda, capacity: Capacity, crew: Crew, meter: SweepMeter, stop: StopRequest) -> None:
-        self._agenda, self._capacity, self._crew, self._meter, self._stop = agenda, capacity, crew, meter, stop
+    def __init__(
+        self, run_list: RunList, capacity: Capacity, pool: WorkerPool, meter: SweepMeter, stop: StopRequest
+    ) -> None:
+        self._run_list, self._capacity, self._pool, self._meter, self._stop = run_list, capacity, pool, meter, stop
         self._running: dict[str, _Running] = {}
         self._look_at = 0.0  # for work, when the last look found none
 
@@ -61,11 +63,11 @@ class Scheduler:
             deadline = awake_seconds() + _STOP_SECONDS
             while self._running and awake_seconds() < deadline and not self._is_impatient():
                 for running in self._running.values():  # again and again, as one may be between two runs
-                    running.worker.ask_to_stop()
+                    running.worker.process.terminate()
                 self._listen()
         finally:
             for running in self._running.values():
-                running.worker.kill()
+                running.worker.close()
                 running.claim.close()
         self._meter.tell_news()
 
@@ -79,11 +81,11 @@ class Scheduler:
         """Returns whether there is still something to do or to wait for."""
         if self._free_slots() <= 0 or awake_seconds() < self._look_at:
             return True
-        agenda, others_are_at_work = self._agenda, False
-        has_more_to_come, names = agenda.has_more_to_come(), agenda.names()
+        run_list, others_are_at_work = self._run_list, False
+        has_more_to_come, names = run_list.has_more_to_come(), run_list.names()
         first = int(self._capacity.offset * len(names))
         for name in names[first:] + names[:first]:
-            if name not in self._running and not agenda.ledger.is_settled(name):
+            if name not in self._running and not run_list.ledger.is_settled(name):
                 others_are_at_work |= not self._start(name)
                 if self._free_slots() <= 0:
                     return True
@@ -92,24 +94,23 @@ class Scheduler:
         return bool(self._running) or has_more_to_come or (others_are_at_work and self._capacity.stays)
 
     def _start(self, name: str) -> bool:
-        if not (claim := self._agenda.folder.claim(name)):
+        if not (claim := self._run_list.folder.claim(name)):
             return False
         with claim:
-            if not self._agenda.ledger.is_settled(name):  # another job may have finished it a moment ago
-                member, width = self._agenda.begin(name), self._capacity.slots if self._capacity.on_hosts else 1
-                self._running[name] = _Running(member, claim.pop_all(), self._crew.take(), width)
+            if not self._run_list.ledger.is_settled(name):  # another job may have finished it a moment ago
+                planned, width = self._run_list.begin(name), self._capacity.slots if self._capacity.on_hosts else 1
+                self._running[name] = _Running(planned, claim.pop_all(), self._pool.take(), width)
                 self._launch(self._running[name])
         return True
 
     def _launch(self, running: _Running) -> None:
         """After a loss the run gets es-train's own supervision, which retries it and can name the cause."""
-        member, folder = running.member, self._agenda.folder.run(running.member.name)
+        planned, folder = running.planned, self._run_list.folder.run(running.planned.name)
         folder.summary.unlink(missing_ok=True)
         supervised = running.width > 1 or running.losses > 0
-        flags = {**member.flags(self._agenda.design), **self._capacity.launch_flags}
+        flags = {**planned.flags(self._run_list.design), **self._capacity.launch_flags}
         flags |= {"out": str(folder.path), "resume": True} | ({"workers": running.width} if supervised else {})
-        running.is_stopping = False
-        running.worker.send(Order(flags, member.bars, supervised))
+        running.worker.send(Order(flags, planned.earlier, supervised))
 
     def _widen(self) -> None:
         """No run is left to start, so those under way share the idle workers. A resume changes no result."""
@@ -121,14 +122,14 @@ class Scheduler:
             is_worth_it = is_training and (seconds_left or 0) > _WORTH_WIDENING_SECONDS and share >= 2 * running.width
             if is_worth_it and awake_seconds() - running.saved_at < _JUST_SAVED_SECONDS:
                 running.width += min(share - running.width, self._free_slots())
-                running.is_stopping = True
-                running.worker.ask_to_stop()
+                running.worker.process.terminate()
 
     def _listen(self) -> None:
-        self._crew.wait([running.worker for running in self._running.values()], _POLL_SECONDS)
+        Child.wait_for_news([running.worker for running in self._running.values()], _POLL_SECONDS)
         for running in list(self._running.values()):
-            for message in running.worker.messages():
-                if isinstance(message, Ending | Lost):
+            worker, has_died = running.worker, running.worker.process.poll() is not None
+            for message in worker.messages():
+                if isinstance(message, Ending):
                     self._after(running, message)
                     break
                 if isinstance(message, Status):
@@ -137,36 +138,41 @@ class Scheduler:
                     running.saved_at = awake_seconds()
                 else:
                     self._meter.warn(message)
+            else:
+                if has_died or worker.hangs:  # its own watchdog finds most hangs, but not one that holds the GIL
+                    worker.close()
+                    self._after(running, worker.how_it_ended if has_died else "hung")
         self._meter.update(sum(running.status.done for running in self._running.values()))
 
-    def _after(self, running: _Running, ending: Ending | Lost) -> None:
-        name = running.member.name
-        if isinstance(ending, Lost):
+    def _after(self, running: _Running, ending: Ending | str) -> None:
+        """A text says how the worker was lost."""
+        name = running.planned.name
+        if isinstance(ending, str):
             running.losses += 1
             if running.losses < _MOST_LOSSES and not self._stop():
-                running.worker = self._crew.take()
+                running.worker = self._pool.take()
                 return self._launch(running)
             if not self._stop():
-                self._record_failure(name, f"Its process {ending.how}, {_MOST_LOSSES} times in a row.")
+                self._record_failure(name, f"Its process {ending}, {_MOST_LOSSES} times in a row.")
         elif ending.error is not None:
-            running.worker.kill()  # whatever broke must not reach the next run
+            running.worker.close()  # whatever broke must not reach the next run
             self._record_failure(name, ending.error)
         else:
             if ending.signal_number == signal.SIGALRM:  # the allocation is about to end
                 self._stop.note(signal.SIGALRM)
             if ending.signal_number and not self._stop():
                 return self._launch(running)
-            self._crew.give_back(running.worker)
+            self._pool.idle.append(running.worker)
         if self._stop():
-            self._agenda.ledger.refresh([name])
+            self._run_list.ledger.refresh([name])
         else:
-            self._agenda.ledger.accept(name)
+            self._run_list.ledger.accept(name)
         self._running.pop(name).claim.close()
         self._look_at = 0.0
 
     def _record_failure(self, name: str, error: str) -> None:
         """Unless the run has recorded it. If that cannot be done, the sweep ends, as it would retry for ever."""
-        folder, checkpoint = self._agenda.folder.run(name), None
+        folder, checkpoint = self._run_list.folder.run(name), None
         with contextlib.suppress(UsageError):
             if (summary := folder.read_summary()).get("stop_reason") == "failed" or has_finished(summary):
                 return

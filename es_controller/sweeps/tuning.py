@@ -6,15 +6,15 @@ import statistics
 import warnings
 from typing import Any
 
-from es_controller.errors import UsageError
+from es_controller.errors import UsageError, writing
 from es_controller.reports.stored_run import StoredRun
-from es_controller.store.atomic import writing
+from es_controller.store import migrations
 from es_controller.store.run_folder import has_finished
 from es_controller.sweeps import pruning
-from es_controller.sweeps.agenda import Agenda, Grid, Member
 from es_controller.sweeps.axes import Range, read_typed
 from es_controller.sweeps.design import Design, Values
-from es_controller.sweeps.folder import SweepFolder, read_record, write_record
+from es_controller.sweeps.folder import TRIAL_VERSION, SweepFolder, read_record, write_record
+from es_controller.sweeps.run_list import Grid, PlannedRun, RunList
 
 _LEAST_LAG = 6
 _RANDOM_TRIALS, _DIGITS = 8, 3
@@ -22,11 +22,11 @@ _RANDOM_TRIALS, _DIGITS = 8, 3
 Choice = dict[str, Any]  # by axis: a number within a range, or a place in a list of values
 
 
-def agenda_for(design: Design, folder: SweepFolder, workers: int = 1) -> Agenda:
+def run_list_for(design: Design, folder: SweepFolder, workers: int = 1) -> RunList:
     return Tuning(design, folder, workers) if design.trials else Grid(design, folder)
 
 
-class Tuning(Agenda):
+class Tuning(RunList):
     """A trial learns only from those that are `lag` or more before it, so timing plays no part in its choice."""
 
     def __init__(self, design: Design, folder: SweepFolder, workers: int) -> None:
@@ -39,7 +39,7 @@ class Tuning(Agenda):
         if (first_open := self._first_open()) is not None:
             return self._trials[: first_open + self._lag]
         reruns = [] if self.has_more_to_come() else self._reruns()
-        return self._trials + [member.name for member in self._final() + reruns]
+        return self._trials + [planned.name for planned in self._final() + reruns]
 
     def has_more_to_come(self) -> bool:
         return self._first_open() is not None or not all(self.ledger.is_settled(run.name) for run in self._final())
@@ -47,21 +47,21 @@ class Tuning(Agenda):
     def _first_open(self) -> int | None:
         return next((place for place, name in enumerate(self._trials) if not self.ledger.is_settled(name)), None)
 
-    def begin(self, name: str) -> Member:
+    def begin(self, name: str) -> PlannedRun:
         if name not in self._trials:
-            return next(member for member in self._final() + self._reruns() if member.name == name)
+            return next(planned for planned in self._final() + self._reruns() if planned.name == name)
         if not self._stored(name):
             earlier = self._trials[: max(self._trials.index(name) - self._lag + 1, 0)]
-            bars = pruning.bars_from(list(map(self._standings_of, earlier)))
+            record = {"choice": self._propose(name, earlier), "earlier": list(map(self._standing_of, earlier))}
             with writing(path := self.folder.run(name).path):
                 path.mkdir(exist_ok=True)
-            write_record(path / "trial.json", {"choice": self._propose(name, earlier), "bars": bars})
-        return self._members_among([name])[0]
+            write_record(path / "trial.json", record, TRIAL_VERSION)
+        return self._planned_among([name])[0]
 
-    def members(self) -> list[Member]:
-        return self._members_among(self._trials) + self._final() + self._reruns()
+    def planned_runs(self) -> list[PlannedRun]:
+        return self._planned_among(self._trials) + self._final() + self._reruns()
 
-    def winner(self) -> Member | None:
+    def winner(self) -> PlannedRun | None:
         """Its own trial does not count for a finalist, as that score is why it was picked."""
         leaders = self._leaders()
         if not leaders or not self.design.finalists:
@@ -74,17 +74,17 @@ class Tuning(Agenda):
             medians.append(statistics.median(scores.get(name, -math.inf) for name in names))
         return leaders[medians.index(max(medians))]
 
-    def _leaders(self) -> list[Member]:
+    def _leaders(self) -> list[PlannedRun]:
         """The best trials in order, once all have ended."""
         scores = self._scores_once_ended(self._trials) or {}
-        return self._members_among(sorted(scores, key=lambda name: -scores[name])[: self.design.finalists or 1])
+        return self._planned_among(sorted(scores, key=lambda name: -scores[name])[: self.design.finalists or 1])
 
-    def _final(self) -> list[Member]:
+    def _final(self) -> list[PlannedRun]:
         return [run for trial in self._leaders() for run in self._final_of(trial)] if self.design.finalists else []
 
-    def _final_of(self, trial: Member) -> list[Member]:
+    def _final_of(self, trial: PlannedRun) -> list[PlannedRun]:
         seeds = self.design.seeds_of_the_final
-        return [Member(f"{trial.name}_final-{seed}", trial.varied, seed, is_trial=True) for seed in seeds]
+        return [PlannedRun(f"{trial.name}_final-{seed}", trial.varied, seed, is_trial=True) for seed in seeds]
 
     def _scores_once_ended(self, names: list[str]) -> dict[str, float] | None:
         ended = {name: self._summary(name) for name in names}
@@ -95,19 +95,23 @@ class Tuning(Agenda):
     def _summary(self, name: str) -> dict[str, Any]:
         return self.ledger.settled.get(name) or self.folder.run(name).read_summary()
 
-    def _reruns(self) -> list[Member]:
+    def _reruns(self) -> list[PlannedRun]:
         best = self.winner()
-        return [Member(f"{best.name}_seed-{seed}", best.varied, seed) for seed in self.design.seeds] if best else []
+        return [PlannedRun(f"{best.name}_seed-{seed}", best.varied, seed) for seed in self.design.seeds] if best else []
 
-    def _stored(self, name: str) -> tuple[Choice, Values, pruning.Bars] | None:
-        def interpret(record: dict[str, Any]) -> tuple[Choice, Values, pruning.Bars]:
-            return record["choice"], self._values_of(record["choice"]), tuple(map(float, record["bars"]))
+    def _stored(self, name: str) -> tuple[Choice, Values, pruning.Standings] | None:
+        def interpret(record: dict[str, Any]) -> tuple[Choice, Values, pruning.Standings]:
+            earlier = [list(map(float, standing)) for standing in migrations.trial(record)["earlier"] if standing]
+            return record["choice"], self._values_of(record["choice"]), earlier
 
-        return read_record(self.folder.run(name).path / "trial.json", interpret)
+        return read_record(self.folder.run(name).path / "trial.json", interpret, TRIAL_VERSION)
 
-    def _members_among(self, names: list[str]) -> list[Member]:
+    def _planned_among(self, names: list[str]) -> list[PlannedRun]:
         stored = {name: record for name in names if (record := self._stored(name))}
-        return [Member(name, varied, self.design.tuning_seed, True, bars) for name, (_, varied, bars) in stored.items()]
+        return [
+            PlannedRun(name, varied, self.design.tuning_seed, True, earlier)
+            for name, (_, varied, earlier) in stored.items()
+        ]
 
     def _values_of(self, choice: Choice) -> Values:
         return {
@@ -115,16 +119,14 @@ class Tuning(Agenda):
             for name, axis in self.design.axes.items()
         }
 
-    def _standings_of(self, name: str) -> list[float]:
+    def _standing_of(self, name: str) -> list[float]:
         if name not in self._standings:
             self._standings[name] = []
             with contextlib.suppress(UsageError):
-                run = StoredRun.read(self.folder.run(name))
-                self._standings[name] = pruning.standings(pruning.validated_rows(run), run.settings)
+                self._standings[name] = pruning.standing_of(StoredRun.read(self.folder.run(name)))
         return self._standings[name]
 
     def _propose(self, name: str, earlier: list[str]) -> Choice:
-        """The study is built anew from the runs' own files, so there is no second record that a kill could tear."""
         import optuna
 
         space: dict[str, Any] = {}
@@ -137,17 +139,15 @@ class Tuning(Agenda):
                 space[key] = optuna.distributions.FloatDistribution(axis.low, axis.high, log=axis.log)
         scores = {each: _score_in(self._summary(each)) for each in earlier}
         lowest = min((score for score in scores.values() if score is not None), default=0.0)
-        verbosity, seed = optuna.logging.get_verbosity(), self.design.tuning_seed * 1009 + self._trials.index(name)
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        trials = [  # one that failed counts as the lowest, so that the search avoids what fails
+            optuna.trial.create_trial(params=record[0], distributions=space, value=lowest if score is None else score)
+            for each, score in scores.items()
+            if (record := self._stored(each))
+        ]
+        seed = (self.design.tuning_seed * 1009 + self._trials.index(name)) % 2**32
         with warnings.catch_warnings(action="ignore"):
-            sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, multivariate=True, seed=seed % 2**32)
-            study = optuna.create_study(direction="maximize", sampler=sampler)
-            for each, score in scores.items():
-                if record := self._stored(each):
-                    value = lowest if score is None else score  # so that the search avoids what fails
-                    study.add_trial(optuna.trial.create_trial(params=record[0], distributions=space, value=value))
-            choice = study.ask(space).params
-        optuna.logging.set_verbosity(verbosity)
+            sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, multivariate=True, seed=seed)
+            choice = pruning.study_of(trials, sampler=sampler).ask(space).params
         return {
             key: _rounded(value, space[key]) if isinstance(value, float) else value for key, value in choice.items()
         }

@@ -1,14 +1,9 @@
-"""The program that does one run after another, so that imports, checks and kernels are paid for once.
-
-crew.py starts it, with its end of a connection and the path of its board as arguments.
-"""
+"""The program that does one run after another, so that imports, checks and kernels are paid for once."""
 
 import contextlib
 import functools
 import os
-import sys
 from collections.abc import Iterator
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,12 +11,13 @@ from es_controller.commands.callback import Callback
 from es_controller.commands.train import run_training
 from es_controller.core.events import Ending
 from es_controller.errors import Interrupted, RunError, UsageError
-from es_controller.evaluators.mpi.board import PATIENCE, Board
 from es_controller.launcher.joined import JoinedJob, joining
 from es_controller.launcher.scheduler import Placement
 from es_controller.launcher.signals import StopRequest, catching_stop_signals
+from es_controller.processes.board import PATIENCE, Board
+from es_controller.processes.child import Parent
 from es_controller.store.run_folder import RunFolder
-from es_controller.sweeps.pruning import Bars, Pruner
+from es_controller.sweeps.pruning import Pruner, Standings
 from es_controller.training.planning import make_plan
 from es_controller.training.procedure import TRAINING
 from es_controller.training.task_checks import TaskChecks
@@ -30,7 +26,7 @@ from es_controller.ui.console import Console
 
 class Order(NamedTuple):
     flags: dict[str, Any]
-    bars: Bars | None
+    earlier: Standings  # of other trials, if this one may be pruned
     supervised: bool  # on forked ranks, as es-train runs it, and not in the worker's own process
 
 
@@ -47,19 +43,19 @@ class Saved(NamedTuple):
 class _Reporter(Console):
     """The lines go to the run's log, and the progress to the sweep."""
 
-    def __init__(self, connection: Connection, quiet: bool) -> None:
+    def __init__(self, parent: Parent, quiet: bool) -> None:
         super().__init__(quiet=True)
-        self._connection = connection
+        self._parent = parent
 
     def warn(self, line: str) -> None:
         self.log(f"Warning: {line}")
-        self._connection.send(line)
+        self._parent.send(line)
 
     def status(self, text: str, done: float, seconds_left: float | None) -> None:
-        self._connection.send(Status(done, seconds_left, text.startswith("generation")))
+        self._parent.send(Status(done, seconds_left, text.startswith("generation")))
 
     def saved(self, mark: int) -> None:
-        self._connection.send(Saved(mark))
+        self._parent.send(Saved(mark))
 
 
 @contextlib.contextmanager
@@ -79,15 +75,15 @@ def _print_to(log: Path) -> None:
         os.dup2(file.fileno(), 2)
 
 
-def _carry_out(order: Order, connection: Connection, board: Board, checks: TaskChecks, stop: StopRequest) -> Ending:
+def _carry_out(order: Order, parent: Parent, board: Board, checks: TaskChecks, stop: StopRequest) -> Ending:
     folder = RunFolder(Path(order.flags["out"]))
     try:
         _print_to(folder.log)
         return run_training(
             order.flags,
             stop,
-            functools.partial(_Reporter, connection),
-            Callback(Pruner(folder, order.bars)) if order.bars else None,
+            functools.partial(_Reporter, parent),
+            Callback(Pruner(folder, order.earlier)) if order.earlier else None,
             TRAINING._replace(make_plan=functools.partial(make_plan, checks=checks)),
             (lambda _: contextlib.nullcontext()) if order.supervised else functools.partial(_on_this_process, board),
         )[1]
@@ -95,11 +91,10 @@ def _carry_out(order: Order, connection: Connection, board: Board, checks: TaskC
         return Ending.after(trouble)
 
 
-def main() -> None:
-    connection, board, checks = Connection(int(sys.argv[1])), Board(Path(sys.argv[2])), TaskChecks()
-    os.set_inheritable(connection.fileno(), False)
+def main(parent: Parent) -> None:
+    board, checks = parent.board(), TaskChecks()
     with catching_stop_signals() as stop, contextlib.suppress(EOFError, ConnectionError):
         while True:
-            order = connection.recv()
+            order = parent.receive()
             stop.number = stop.count = 0  # a signal was meant for the run before
-            connection.send(_carry_out(order, connection, board, checks, stop))
+            parent.send(_carry_out(order, parent, board, checks, stop))

@@ -1,11 +1,13 @@
 """Which episodes a generation trains on."""
 
+import itertools
 import math
 
 import numpy as np
 
-from es_controller.core import seeds
-from es_controller.core.problem import FAILED, Batch, Purpose
+from es_controller.core.metrics import AIDED_RETURN, FAILED, Metrics
+from es_controller.core.problem import Batch, Purpose
+from es_controller.support import seeds
 from es_controller.training.plan import Plan
 from es_controller.training.state import TrainingState
 
@@ -13,13 +15,18 @@ _OBSERVED_EPISODES = 8  # a generation, for the normaliser
 _SCOUT_EVERY = 10  # generations
 _SCOUTING_SHARE = 0.1  # of the training episodes in between
 _FAILED_SEEDS_KEPT = 64
+_WORST_SHARE = 0.1
 
 
 class Batches:
     """With `replay`, some seeds are ones that the policy failed: rare failures decide its mean, yet seldom come."""
 
     def __init__(self, plan: Plan) -> None:
-        self._settings, self._step_limit = plan.settings.episodes, plan.step_limit
+        self._settings, self._replay, self._step_limit = (
+            plan.settings.episodes,
+            plan.settings.aids.replay,
+            plan.step_limit,
+        )
         self._population, self._run_seed = plan.settings.optimizer.population, plan.settings.search.seed
         self._observed = 0 if plan.settings.policy.init else _OBSERVED_EPISODES  # a given policy keeps its normaliser
 
@@ -45,7 +52,7 @@ class Batches:
     def for_scouting(self, state: TrainingState) -> Batch | None:
         """When it is due: the current policy on fresh training seeds, to find those that it fails."""
         settings, generation = self._settings, state.progress.generations
-        if not settings.replay or not generation or generation % _SCOUT_EVERY:
+        if not self._replay or not generation or generation % _SCOUT_EVERY:
             return None
         count = max(round(_SCOUTING_SHARE * _SCOUT_EVERY * self._population * settings.count_in(generation)), 1)
         fresh = seeds.training_seeds(self._run_seed, generation, count, seeds.Stream.SCOUTING)
@@ -58,10 +65,13 @@ class Batches:
         if not failed_seeds:
             return [], fresh
         rng = seeds.generator(self._run_seed, seeds.Stream.REPLAY, generation)
-        count = int(self._settings.replay * len(fresh) + rng.random())  # right on average, however few the episodes
+        count = int(self._replay * len(fresh) + rng.random())  # right on average, however few the episodes
         return rng.choice(failed_seeds, count).tolist(), fresh[count:]
 
 
-def with_new_failures(failed_seeds: list[int], scouting: Batch, table: np.ndarray) -> list[int]:
-    new = [seed for seed, failed in zip(scouting.seeds, table[:, FAILED], strict=True) if failed]
-    return [*failed_seeds, *new][-_FAILED_SEEDS_KEPT:]
+def with_new_failures(failed_seeds: list[int], scouting: Batch, metrics: Metrics) -> list[int]:
+    """Where nothing says what a failure is, the worst episodes are the failures."""
+    failed, returns = metrics[FAILED] == 1, metrics[AIDED_RETURN]
+    if (unjudged := np.isnan(metrics[FAILED])).any():
+        failed |= (returns <= np.quantile(returns[unjudged], _WORST_SHARE)) & (returns < returns[unjudged].max())
+    return [*failed_seeds, *itertools.compress(scouting.seeds, failed)][-_FAILED_SEEDS_KEPT:]

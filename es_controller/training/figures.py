@@ -1,38 +1,38 @@
 """What the outcomes of a generation say: each candidate's fitness, and the row of the history."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
-from es_controller.core.problem import FITNESS, RETURN, STEPS, Batch
-from es_controller.core.scores import info_means, mean_of, std_of
+from es_controller.core.metrics import INFO_PREFIX, RETURN, STEPS, Metrics
+from es_controller.core.problem import Batch, Outcomes
 from es_controller.errors import RunError
-from es_controller.store.history import INFO_PREFIX, LENGTH, Row
+from es_controller.search.scores import info_means, mean_of, std_of
+from es_controller.store.history import LENGTH, Row
+from es_controller.training.plan import Plan
 from es_controller.training.stopping import Progress
 
 _FIGURES: dict[str, Callable[[np.ndarray], float]] = {"mean": mean_of, "std": std_of, "min": np.min, "max": np.max}
 
 
-def fitness_of_candidates(batch: Batch, table: np.ndarray, why_invalid: Callable[[], str]) -> np.ndarray:
+def fitness_of_candidates(batch: Batch, outcomes: Outcomes, plan: Plan) -> np.ndarray:
     """NaN for a candidate with an invalid episode."""
-    fitness = table[:, FITNESS].reshape(batch.size, -1).mean(axis=1)
+    fitness = plan.objective.fitness(outcomes.by_candidate(batch.size))
     if not np.isfinite(fitness).any():
-        seed = batch.seed_of(int(np.isfinite(table[:, RETURN]).argmin()))
+        seed = batch.seed_of(int(np.isfinite(outcomes.metrics[RETURN]).argmin()))
         raise RunError(
-            f"No candidate of generation {batch.generation + 1} has a valid result: each met {why_invalid()}, "
+            f"No candidate of generation {batch.generation + 1} has a valid result: each met {plan.why_invalid()}, "
             f"for example on seed {seed}."
         )
     return fitness
 
 
-def history_row(
-    batch: Batch, table: np.ndarray, progress: Progress, sigma: float, info_keys: Sequence[str], decimals: int
-) -> Row:
+def history_row(batch: Batch, metrics: Metrics, progress: Progress, sigma: float, decimals: int) -> Row:
     """The trainer adds the validation and the time."""
-    by_seed = table[:, RETURN].reshape(batch.size, -1)
+    by_seed = metrics[RETURN].reshape(batch.size, -1)
     by_seed = by_seed[np.isfinite(by_seed).all(axis=1)]
-    returns, info = by_seed.mean(axis=1), info_means(table, info_keys)
+    returns, info = by_seed.mean(axis=1), info_means(metrics)
     return {
         "generation": progress.generations,
         "episodes": progress.episodes,
@@ -40,10 +40,10 @@ def history_row(
         **{f"return_{name}": round(float(figure(returns)), decimals) for name, figure in _FIGURES.items()},
         "return_noise": _noise_among(by_seed),
         "sigma": float(f"{sigma:.6g}"),
-        "invalid_episodes": int(np.isnan(table[:, RETURN]).sum()),
+        "invalid_episodes": int(np.isnan(metrics[RETURN]).sum()),
         "eval_return": None,
-        LENGTH: round(float(table[:, STEPS].mean()), 3),
-        **{INFO_PREFIX + key: info.get(key) for key in info_keys},
+        LENGTH: round(float(metrics[STEPS].mean()), 3),
+        **{name: info.get(name.removeprefix(INFO_PREFIX)) for name in metrics if name.startswith(INFO_PREFIX)},
     }
 
 

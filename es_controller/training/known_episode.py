@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from es_controller.core.evaluator import Evaluator
-from es_controller.core.problem import RETURN, Batch, Purpose
+from es_controller.core.metrics import RETURN
+from es_controller.core.problem import Batch, Purpose
 
 
 @dataclass(frozen=True)
@@ -20,11 +21,11 @@ class KnownEpisode:
     earned: float
 
     @classmethod
-    def best_in(cls, batch: Batch, table: np.ndarray) -> "KnownEpisode":
+    def best_in(cls, batch: Batch, returns: np.ndarray) -> "KnownEpisode":
         """The episode with the highest return has seen the most of the task."""
-        number = int(np.nanargmax(table[:, RETURN]))
+        number = int(np.nanargmax(returns))
         params = np.asarray(batch.candidates[batch.candidate_of(number)], batch.parameter_type)
-        earned = float(table[number, RETURN])
+        earned = float(returns[number])
         return cls(params, batch.normaliser, int(batch.seed_of(number)), batch.generation, batch.max_steps, earned)
 
     def description(self) -> dict[str, Any]:
@@ -33,7 +34,7 @@ class KnownEpisode:
     def mismatch(self, evaluator: Evaluator) -> str | None:
         conditions: dict[str, Any] = {"generation": self.generation, "max_steps": self.max_steps}
         batch = Batch.of_one(Purpose.TRAINING, self.params, self.normaliser, [self.seed], **conditions)
-        earned = float(evaluator.evaluate(batch).table[0, RETURN])
+        earned = float(evaluator.evaluate(batch).metrics[RETURN][0])
         if math.isclose(earned, self.earned, rel_tol=1e-6, abs_tol=1e-12):
             return None
         return (

@@ -1,10 +1,11 @@
 """Progress and time left, for the listener."""
 
-from es_controller.core.clock import awake_seconds
 from es_controller.core.events import Listener
-from es_controller.core.scores import SUCCESS, describe_info
-from es_controller.core.units import format_duration, format_return
-from es_controller.store.history import INFO_PREFIX, LENGTH, Row
+from es_controller.core.metrics import INFO_PREFIX, SUCCESS
+from es_controller.search.scores import describe_info
+from es_controller.store.history import LENGTH, Row
+from es_controller.support.clock import awake_seconds
+from es_controller.support.units import format_duration, format_return
 from es_controller.training.stopping import Progress, StopRules
 from es_controller.ui.pace import Pace
 
@@ -24,11 +25,11 @@ class EpisodeMeter:
 class TrainingMeter:
     """Follows the budget, within a generation too: on a slow environment one takes minutes. It keeps the run's time."""
 
-    def __init__(self, listener: Listener, rules: StopRules, progress: Progress, stand_in: str | None) -> None:
+    def __init__(self, listener: Listener, rules: StopRules, progress: Progress, surrogate: str | None) -> None:
         self._listener, self._rules, self._progress = listener, rules, progress
         self._pace = Pace(done_before=rules.budget_used(progress))
         self._clock_zero = awake_seconds() - progress.seconds
-        self._return_label = f"{stand_in} return" if stand_in else "return"
+        self._return_label = f"{surrogate} return" if surrogate else "return"
         self._last_return: float | None = None
         self._remarks: list[str] = []  # on the last generation's episodes
 

@@ -7,13 +7,16 @@ from typing import Any
 
 from es_controller.config.options import flag
 from es_controller.config.settings import LaunchSettings
-from es_controller.core.code import Code
 from es_controller.core.events import Ending
-from es_controller.core.scores import describe_info, describe_score
-from es_controller.core.units import counted, format_duration, format_return
-from es_controller.envs.task import Task
+from es_controller.core.problem import Purpose
+from es_controller.search.scores import describe_info, describe_score
 from es_controller.store.run_folder import RunFolder
-from es_controller.training.plan import Plan, PolicyPlan
+from es_controller.support.code import Code
+from es_controller.support.units import counted, format_duration, format_return
+from es_controller.tasks.backends.plain import GYMNASIUM
+from es_controller.tasks.task import Task
+from es_controller.training.plan import Plan
+from es_controller.training.policy_plan import PolicyPlan
 from es_controller.training.stopping import describe_rules
 
 _LABEL_WIDTH = 11
@@ -37,7 +40,11 @@ def opening(plan: PolicyPlan, folder: RunFolder, workers: str) -> list[str]:
             **_observations(plan),
             "Search": describe_search(plan),
             "Aids": _aids(plan),
-            **({} if plan.on_simulator else {"Episodes": plan.findings.describe_reuse(settings.task.reuse_env)}),
+            **(
+                {}
+                if settings.task.on_simulator
+                else {"Episodes": plan.findings.describe_reuse(settings.task.reuse_env)}
+            ),
             "Validation": _validation(plan),
             "Test": f"{counted(tested, 'episode')} on {where}{_cut(plan.task)}" if tested else "none",
             **launch_rows(plan, folder, workers),
@@ -59,8 +66,8 @@ def _task(plan: PolicyPlan) -> str:
     parts += [f"wrapped in {code.short}" for code in plan.task.wrappers]
     if plan.task.action_mask:
         parts.append("with its action mask")
-    if plan.environments.training.label != plan.environments.test.label:
-        parts.append(plan.environments.training.label)
+    if (backend := plan.venues[Purpose.TRAINING].backend) is not GYMNASIUM:
+        parts.append(backend.label)
     return ", ".join(parts)
 
 
@@ -75,17 +82,11 @@ def _cut(task: Task) -> str:
 
 def _aids(plan: PolicyPlan) -> str:
     """All that makes training differ from the test."""
-    episodes, decay = plan.settings.episodes, plan.settings.search.weight_decay
-    training, aids = plan.environments.training, []
-    if training.label != plan.environments.test.label:
-        aids.append(f"training {training.label}")
-    if episodes.max_steps:
-        aids.append(f"training episodes cut at {counted(episodes.max_steps, 'step')}")
-    if episodes.cap_time:
+    training, decay = plan.venues[Purpose.TRAINING], plan.settings.search.weight_decay
+    aids = [] if training.backend is GYMNASIUM else [f"training {training.backend.label}"]
+    aids += [*training.aids.describe(), *(f"the wrapper {code.short}" for code in training.task.train_wrappers)]
+    if plan.settings.episodes.cap_time:
         aids.append("training episodes cut at twice the last mean length")
-    aids += training.aids.describe()
-    if episodes.replay:
-        aids.append(f"{episodes.replay:.0%} of the seeds replayed from failures")
     if decay:
         aids.append(f"weight decay {decay:g}")
     lines = textwrap.wrap(", ".join(aids) or "none, and no weight decay", 79 - _LABEL_WIDTH)
@@ -101,12 +102,12 @@ def describe_search(plan: Plan) -> str:
 
 
 def _validation(plan: PolicyPlan) -> str:
-    evaluation, where = plan.settings.evaluation, plan.environments.validation.label
+    evaluation, where = plan.settings.evaluation, plan.venues[Purpose.VALIDATION].backend.label
     first, text = evaluation.eval_every, counted(evaluation.eval_episodes, "episode")
     doubling = f" after generations {first}, {2 * first}, {4 * first} and so on"
     text += doubling if evaluation.eval_doubling else f" every {counted(first, 'generation')}"
-    text += _cut(plan.training_task)
-    return text if where == plan.environments.training.label else f"{text}, {where}"
+    text += _cut(plan.venues[Purpose.VALIDATION].task)
+    return text if where == plan.venues[Purpose.TRAINING].backend.label else f"{text}, {where}"
 
 
 def closing(
@@ -129,11 +130,12 @@ def closing(
             ", ".join(f"{share:.0%}" for share in busy) if len(busy) <= 8 else f"{min(busy):.0%} to {max(busy):.0%}"
         )
         rows["Ranks busy"] = shares
-    if (stand_in := plan.settings.stand_in) and (last := summary.get(f"{stand_in}_return")) is not None:
-        rows[stand_in.capitalize()] = f"{format_return(last)} in the last generation; not a real score"
+    if (surrogate := plan.settings.surrogate) and (last := summary.get(f"{surrogate}_return")) is not None:
+        rows[surrogate.capitalize()] = f"{format_return(last)} in the last generation; not a real score"
     if summary["best_eval_return"] is not None:
-        where = f", {plan.environments.validation.label}" if plan.on_simulator else ""
-        rows["Validation"] = f"{format_return(summary['best_eval_return'])} at best{where}{_cut(plan.training_task)}"
+        venue = plan.venues[Purpose.VALIDATION]
+        where = "" if venue.backend is GYMNASIUM else f", {venue.backend.label}"
+        rows["Validation"] = f"{format_return(summary['best_eval_return'])} at best{where}{_cut(venue.task)}"
     if summary["test"]:
         rows["Test"] = f"{describe_score(summary['test'])} of {plan.task.label}"
         if info := describe_info(summary["test"]["info"]):

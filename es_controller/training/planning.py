@@ -8,25 +8,28 @@ import numpy as np
 
 from es_controller.config.settings import PolicySettings, Settings, TaskSettings
 from es_controller.core.search_space import SearchSpace
-from es_controller.core.simulator import Simulator
-from es_controller.envs.findings import USUAL_STEP_LIMIT, Findings
-from es_controller.envs.presets import Preset
-from es_controller.envs.registry import preset_in
-from es_controller.envs.simulator_choice import judge_agreement
-from es_controller.envs.task import Task
 from es_controller.errors import UsageError
 from es_controller.formats.policy_file import SavedPolicy, read_policy
-from es_controller.optimizers.registry import default_optimizer
+from es_controller.policies.actions import is_box_of_floats
 from es_controller.policies.architecture import Architecture
 from es_controller.policies.family import ModelFamily, NetworkHints
 from es_controller.policies.registry import families, family_asked_for, family_of
+from es_controller.search.objectives import Mean
+from es_controller.search.optimizers.registry import default_optimizer
 from es_controller.store.run_folder import RunFolder
+from es_controller.tasks.aids import Aids
+from es_controller.tasks.backends.choice import judge_agreement
+from es_controller.tasks.backends.plain import GYMNASIUM
+from es_controller.tasks.findings import USUAL_STEP_LIMIT, Findings
+from es_controller.tasks.task import Task
 from es_controller.training import resolve
-from es_controller.training.plan import PolicyPlan
+from es_controller.training.policy_plan import PolicyPlan
 from es_controller.training.request import Request
 from es_controller.training.search_checks import check_search
-from es_controller.training.simulator_planning import choose_for_a_new_run, environments_for, simulator_on_offer
 from es_controller.training.task_checks import TaskChecks
+from es_controller.training.venues import aids_of_simulator, choose_for_a_new_run, simulator_on_offer, venues_for
+from es_controller.zoo.preset import Preset
+from es_controller.zoo.registry import preset_in
 
 _TIMES_THE_FIRST_EPISODE = 10
 _NEGLIGIBLE_SECONDS = 0.03  # of the optimizer in a generation
@@ -47,19 +50,24 @@ def make_plan(
     # A checkpoint or an --init policy brings its architecture along.
     initial = read_policy(values["init"]) if values.get("init") and not stored else None
     architecture = initial.architecture if initial else None
+    if "point" in stored:
+        raise UsageError("This is a run of minimize. To resume it, call minimize again with resume=True.")
     if earlier and stored:
         architecture = family_of(stored["architecture"]).read_from_run(stored, earlier.path)
     family = family_of(architecture.description()) if architecture else family_asked_for(values)
     preset = preset_in(values, is_stored=bool(earlier))
     asked = _task_asked_for(preset, TaskSettings.of(values), stored)
-    preset = dataclasses.replace(preset, simulator=simulator_on_offer(preset, asked, values, checks, notes))
+    simulator = simulator_on_offer(preset, asked, values, checks, notes)
     if not earlier:
-        where = choose_for_a_new_run(preset, asked, values, family, checks, notes)
+        where = choose_for_a_new_run(simulator, asked, values, family, checks, notes)
         values = resolve.for_new_run(values, preset, where, family, architecture)
 
     findings = checks.findings(asked)
     task, training_task = _settled(asked, findings, TaskSettings.of(values), values.get("max_steps"), stored)
-    simulator = _simulator_in_use(preset, values, family, training_task)
+    if not TaskSettings.of(values).on_simulator:
+        simulator = None
+    elif not simulator:
+        raise UsageError(f"The run began on a fast form of {task.label}, which its code no longer offers.")
     notes += findings.describe_limit(task)
     if not earlier:
         values = _suited_to(findings) | values
@@ -75,18 +83,18 @@ def make_plan(
         architecture = initial.architecture
     if task.action_mask and not architecture.feature_count:
         raise UsageError("--action-mask chooses among a network's outputs, but a Model gives the action itself.")
+    if values.get("train_action_noise") and not is_box_of_floats(findings.action_space):
+        raise UsageError(f"--train-action-noise needs a Box of floats as actions, not {findings.action_space}.")
 
     settings = Settings.of({"optimizer": default_optimizer(architecture.parameter_count)} | values)
     for each in families():
         notes += each.check(settings.group(each.settings_group), architecture, preset.name, resumed=bool(stored))
-    environments = environments_for(task, training_task, preset, simulator, architecture)
-    if elsewhere := family.training_environment(architecture, own, settings.episodes.max_steps):
-        if task.train_wrappers:
-            raise UsageError(f"--train-wrapper needs training on Gymnasium, not {elsewhere.label}.")
-        environments = dataclasses.replace(environments, training=elsewhere)
+    own_aids = aids_of_simulator(simulator, preset, family.preset_variants(own), task, stored) if simulator else None
+    aids, elsewhere = Aids(settings.aids, own_aids), family.training_backend(architecture, own)
+    venues = venues_for(task, training_task, simulator or GYMNASIUM, aids, elsewhere)
     plan = PolicyPlan(
         settings=settings,
-        task=task,
+        objective=Mean(),
         family=family,
         architecture=architecture,
         space=_search_space(family, architecture, policy, hints, initial),
@@ -95,9 +103,9 @@ def make_plan(
         worker_memory=findings.memory,
         notes=tuple(notes),
         warnings=(*findings.warnings, *(findings.batch_warnings if simulator else ())),
-        training_task=training_task,
         findings=findings,
-        environments=environments,
+        venues=venues,
+        simulator_aids=own_aids,
     )
     plan = check_search(plan, request, free_memory())
     if plan.optimizer_seconds > _NEGLIGIBLE_SECONDS:
@@ -105,7 +113,8 @@ def make_plan(
         plan = dataclasses.replace(plan, episode_seconds=seconds)
     if not simulator:
         return plan
-    agreement = judge_agreement(checks.disagreement(simulator), "simulator" in request.settings or earlier is not None)
+    is_insisted_on = "simulator" in request.settings or earlier is not None
+    agreement = judge_agreement(checks.disagreement(simulator, asked), is_insisted_on)
     return dataclasses.replace(plan, notes=(*plan.notes, *agreement))
 
 
@@ -130,16 +139,6 @@ def _settled(
         return task, task
     # A run that was cut before its environment was known to end goes on with that cut.
     return task, dataclasses.replace(task, step_limit=max_steps or USUAL_STEP_LIMIT, ends_by_itself=None)
-
-
-def _simulator_in_use(preset: Preset, values: resolve.Values, family: ModelFamily, task: Task) -> Simulator | None:
-    if TaskSettings.of(values).simulator != "fast":
-        return None
-    if not preset.simulator:
-        raise UsageError(f"The run began on a fast form of {task.label}, which its code no longer offers.")
-    variants = family.preset_variants(family.settings_group.of(values))
-    aids = next((aids for name, aids in preset.simulator_aids.items() if name in variants), preset.simulator.aids)
-    return dataclasses.replace(preset.simulator, aids=aids).for_task(task)
 
 
 def _suited_to(findings: Findings) -> resolve.Values:

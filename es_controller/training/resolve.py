@@ -4,19 +4,18 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from es_controller.config.files import read_config
-from es_controller.config.options import flag, only_settings, read_options
+from es_controller.config.options import flag, read_options
 from es_controller.config.settings import BUDGETS, LAUNCH_SETTINGS, STOP_RULES, Settings
-from es_controller.core.code import same_code
-from es_controller.core.versions import versions
-from es_controller.envs.presets import ON_GYMNASIUM, Preset, with_optimizer
-from es_controller.envs.registry import preset_in
-from es_controller.envs.simulator_choice import choose_simulator
 from es_controller.errors import UsageError
 from es_controller.policies.architecture import Architecture
 from es_controller.policies.family import ModelFamily
 from es_controller.store.run_folder import Checkpoint, RunFolder
+from es_controller.support.code import same_code
+from es_controller.support.versions import versions
+from es_controller.tasks.backends.choice import choose_simulator
 from es_controller.training.request import Request
+from es_controller.zoo.preset import ON_GYMNASIUM, Preset, with_optimizer
+from es_controller.zoo.registry import preset_in
 
 Values = dict[str, Any]  # by the setting's name; one that is missing has its default
 
@@ -62,7 +61,7 @@ def for_resumed_run(request: Request, folder: RunFolder, checkpoint: Checkpoint 
         began_without_its_preset = asked.env_id == own.env_id and asked.name != own.name
         given["task"] = own.name if began_without_its_preset else asked.name
     if given.get("simulator") not in (None, stored.get("simulator")):  # as it would be resolved, fallback included
-        given["simulator"] = choose_simulator(preset_in(stored), stored | given, [])
+        given["simulator"] = choose_simulator(preset_in(stored | given).simulator, stored | given, [])
     if json.dumps(given.get("env_arg"), sort_keys=True) == json.dumps(stored.get("env_arg"), sort_keys=True):
         given.pop("env_arg", None)  # an old run has stored its tuples as lists
     _refuse_changes(stored, given)
@@ -82,7 +81,7 @@ def _stored_settings(folder: RunFolder, checkpoint: Checkpoint | None, notes: li
         advice = f" To start from its policy: --init {folder.best} --out NEW" if folder.best.exists() else ""
         raise UsageError(f"{folder.path} has no checkpoint.h5 to resume from.{advice}")
     original = read_options(checkpoint.description["settings"]) if checkpoint else {}
-    stored = only_settings(read_config(folder.config)) if folder.config.exists() else original
+    stored = folder.read_settings() or original
     if not checkpoint:
         return stored
     _refuse_changes(original, stored)

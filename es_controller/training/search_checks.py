@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from es_controller.config.options import flag
-from es_controller.core.boundary import refusing_mistakes
-from es_controller.core.code import Code, changed_code, digests_of
-from es_controller.core.units import format_duration, format_size
 from es_controller.errors import UsageError, install_hint
-from es_controller.optimizers.checked import resumes_exactly
-from es_controller.optimizers.registry import build_optimizer, find_optimizer, optimizers, options_of
+from es_controller.search.optimizers.checked import resumes_exactly
+from es_controller.search.optimizers.registry import build_optimizer, find_optimizer, optimizers, options_of
+from es_controller.support.boundary import refusing_mistakes
+from es_controller.support.code import Code, changed_code, digests_of
+from es_controller.support.units import format_duration, format_size
 from es_controller.training.plan import Plan
 from es_controller.training.request import Request
 
@@ -77,7 +77,7 @@ def _check_sizes(plan: Plan, free_memory: int) -> None:
     if plan.search_memory > free_memory:
         leaner = "--optimizer sep-cma or openes, or " if name == "cma" else ""
         raise UsageError(
-            f"{name} on {plan.architecture.parameter_count:,} parameters with a population of "
+            f"{name} on {plan.space.size:,} parameters with a population of "
             f"{population:,} needs about {format_size(plan.search_memory)} of memory, and "
             f"{format_size(free_memory)} is free. Use {leaner}a smaller --population or --hidden."
         )

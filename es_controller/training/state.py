@@ -1,51 +1,31 @@
 """All that changes during a run, and its form in a checkpoint."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 
-from es_controller.core import seeds
-from es_controller.core.problem import RETURN, STEPS, Batch, Outcomes, Purpose
-from es_controller.core.versions import versions
+from es_controller.core.metrics import RETURN, STEPS
+from es_controller.core.problem import Batch, Outcomes
+from es_controller.search.restarts import Trend
+from es_controller.search.search import Search
 from es_controller.store.run_folder import Checkpoint
+from es_controller.support.versions import versions
 from es_controller.training.known_episode import KnownEpisode
-from es_controller.training.plan import Plan
-from es_controller.training.restarts import Trend
-from es_controller.training.search import Search
+from es_controller.training.plan import Plan, Snapshot
 from es_controller.training.stopping import Progress
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    """The policy after some generation, with its validation mean if it has one."""
-
-    params: np.ndarray
-    normaliser: np.ndarray
-    generation: int
-    eval_return: float | None = None
-
-    def batch(self, purpose: Purpose, episode_seeds: range | list[int], **more: Any) -> Batch:
-        return Batch.of_one(purpose, self.params, self.normaliser, episode_seeds, **more)
 
 
 class TrainingState:
     """Arrays are replaced, never changed in place, so a checkpoint can refer to them without a copy."""
 
     def __init__(self, plan: Plan) -> None:
-        settings, architecture = plan.settings, plan.architecture
-        self._architecture, self._variance_floor = architecture, settings.policy.variance_floor
-        self._unchanging = plan.checkpoint_entries()
-        rng = seeds.generator(settings.search.seed, seeds.Stream.INITIAL_PARAMETERS)
-        start = plan.initial.params if plan.initial else architecture.build().initial(rng)
-        self.search = Search(settings.optimizer, settings.search, start, plan.space, architecture.parameter_type)
+        settings, self._plan, self._unchanging = plan.settings, plan, plan.checkpoint_entries()
+        start, self.normaliser = plan.start()
+        self.search = Search(settings.optimizer, settings.search, start, plan.space, plan.parameter_type)
         self.progress, self.trend, self._restart_rules = Progress(), Trend(), plan.restart_rules
         self.failed_seeds: list[int] = []  # for `replay`
         self.mean_steps = 0.0  # of the last generation's episodes
         self.best: Snapshot | None = None  # of the regular validations, which alone may steer the run
         self.known_episode: KnownEpisode | None = None
-        self._sums, self._observations = np.zeros((2, architecture.feature_count)), 0
-        self.normaliser = plan.initial.normaliser if plan.initial else self._normaliser_from_sums()
+        self._sums, self._observations = np.zeros(self.normaliser.shape), 0
 
     def current(self) -> Snapshot:
         return Snapshot(
@@ -68,21 +48,18 @@ class TrainingState:
         self.search.start_afresh(self.population)
 
     def count_generation(self, batch: Batch, outcomes: Outcomes) -> None:
-        table, sums = outcomes
-        valid = np.isfinite(table[:, RETURN])
+        metrics, sums = outcomes.metrics, outcomes.extras
+        valid, steps = np.isfinite(metrics[RETURN]), metrics[STEPS]
         if observed := [number for number in sums if valid[number]]:
             self._sums = self._sums + np.sum([sums[number] for number in observed], axis=0)
-            self._observations += int(table[observed, STEPS].sum())
-            self.normaliser = self._normaliser_from_sums()
+            self._observations += int(steps[observed].sum())
+            self.normaliser = self._plan.normaliser(self._sums, self._observations)
         self.progress.generations += 1
-        self.progress.episodes += len(table)
-        self.progress.env_steps += int(table[:, STEPS].sum())
+        self.progress.episodes += len(steps)
+        self.progress.env_steps += int(steps.sum())
         self.progress.invalid_episodes += int((~valid).sum())
-        self.known_episode = KnownEpisode.best_in(batch, table)
-        self.mean_steps = float(table[:, STEPS].mean())
-
-    def _normaliser_from_sums(self) -> np.ndarray:
-        return self._architecture.normaliser(self._sums, self._observations, self._variance_floor)
+        self.known_episode = KnownEpisode.best_in(batch, metrics[RETURN])
+        self.mean_steps = float(steps.mean())
 
     def as_checkpoint(self, restarts: int) -> Checkpoint:
         arrays = {"sums": self._sums, "normaliser": self.normaliser, **self.search.state()}
@@ -108,15 +85,11 @@ class TrainingState:
         """Returns the optimizer's warning, if it has one."""
         description, arrays = checkpoint.description, checkpoint.arrays
         self.progress = Progress(**description["progress"])
-        self.trend = Trend(**description.get("trend", {}))
+        self.trend = Trend(**description["trend"])
         self._sums, self._observations = arrays["sums"], description["observations"]
         self.normaliser, self.mean_steps = arrays["normaliser"], description["mean_steps"]
-        self.best, self.failed_seeds = best_of(checkpoint), description["failed_seeds"]
-        if known := description.get("known_episode"):
+        best, self.failed_seeds = description["best"], description["failed_seeds"]
+        self.best = best and Snapshot(arrays["best_params"], arrays["best_normaliser"], **best)
+        if known := description["known_episode"]:
             self.known_episode = KnownEpisode(arrays["known_params"], arrays["known_normaliser"], **known)
         return self.search.restore(arrays, self.population)
-
-
-def best_of(checkpoint: Checkpoint) -> Snapshot | None:
-    best = checkpoint.description["best"]
-    return best and Snapshot(checkpoint.arrays["best_params"], checkpoint.arrays["best_normaliser"], **best)

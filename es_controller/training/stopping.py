@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from es_controller.config.settings import EpisodeSettings, StopSettings
-from es_controller.core.units import counted, format_duration
+from es_controller.support.units import counted, format_duration
 
 _FLAT_GENERATIONS = 10
 _STRETCHES = 256  # of a run, in each of which the step limit counts as constant

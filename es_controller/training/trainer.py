@@ -5,15 +5,16 @@ from typing import Any
 from es_controller.core.evaluator import Evaluator
 from es_controller.core.events import Listener, Reply
 from es_controller.core.problem import Batch, Outcomes, Purpose
-from es_controller.core.scores import score_of
 from es_controller.errors import Interrupted, RunError
+from es_controller.search.scores import score_of
 from es_controller.store.history import Row
 from es_controller.store.run_folder import RunFolder
+from es_controller.tasks.task import Task
 from es_controller.training.batches import Batches, with_new_failures
 from es_controller.training.figures import fitness_of_candidates, history_row
 from es_controller.training.meter import EpisodeMeter, TrainingMeter
-from es_controller.training.plan import Plan
-from es_controller.training.state import Snapshot
+from es_controller.training.plan import Plan, Snapshot
+from es_controller.training.policy_plan import PolicyPlan
 from es_controller.training.validation import Validator
 from es_controller.training.writer import RunWriter
 
@@ -24,15 +25,12 @@ class Trainer:
     least_gain = 0.01  # in validation, as a share of a search's earlier gain; with less it has stalled
 
     def __init__(self, plan: Plan, folder: RunFolder, evaluator: Evaluator, listener: Listener, restarts: int) -> None:
-        settings, seed = plan.settings, plan.settings.search.seed
         self._plan, self._evaluator, self._listener, self._rules = plan, evaluator, listener, plan.stop_rules
         self._writer = RunWriter(folder, plan, listener, restarts)
         self._state = self._writer.load_state()
         self._batches = Batches(plan)
-        self._validator = self.validator_type(
-            settings.evaluation, settings.stop.target_return, seed, self._evaluate_aside
-        )
-        self._meter = self.meter_type(listener, self._rules, self._state.progress, settings.stand_in)
+        self._validator = self.validator_type(plan, self._evaluate_aside)
+        self._meter = self.meter_type(listener, self._rules, self._state.progress, plan.settings.surrogate)
         self._results: dict[str, Any] = {}
         self._last_validated: int | None = None
 
@@ -44,8 +42,8 @@ class Trainer:
             if self._is_restart_due():
                 self._restart_search()
             if scouting := self._batches.for_scouting(state):
-                table = self._evaluate_aside(scouting).table
-                state.failed_seeds = with_new_failures(state.failed_seeds, scouting, table)
+                metrics = self._evaluate_aside(scouting).metrics
+                state.failed_seeds = with_new_failures(state.failed_seeds, scouting, metrics)
             row = self._train_one_generation()
             if self._validator.is_due(state.progress.generations):
                 row["eval_return"] = self._consider(self._validator.validate(state))
@@ -60,8 +58,8 @@ class Trainer:
 
         self._give_the_last_generation_its_chance()
         self._writer.flush()
-        if episodes := self._plan.settings.evaluation.test_episodes:
-            self._results["test"] = self._test(self._writer.kept_policy, range(episodes))
+        if isinstance(self._plan, PolicyPlan) and (episodes := self._plan.settings.evaluation.test_episodes):
+            self._results["test"] = self._test(self._plan.task, self._writer.kept_policy, range(episodes))
         return self._summarise(reason)
 
     def save_after(self, trouble: BaseException) -> dict[str, Any]:
@@ -110,10 +108,10 @@ class Trainer:
         state, plan = self._state, self._plan
         batch = self._batches.for_training(state)
         outcomes = self._evaluator.evaluate(batch, self._meter.in_training, state.search.while_waiting)
-        fitness = fitness_of_candidates(batch, outcomes.table, plan.why_invalid)
+        fitness = fitness_of_candidates(batch, outcomes, plan)
         state.search.tell(fitness, batch.generation, state.trend.began_at)
         state.count_generation(batch, outcomes)
-        row = history_row(batch, outcomes.table, state.progress, state.search.sigma, plan.task.info_keys, self.decimals)
+        row = history_row(batch, outcomes.metrics, state.progress, state.search.sigma, self.decimals)
         self._meter.trained(row, batch.episodes)
         return row
 
@@ -127,14 +125,13 @@ class Trainer:
         """Episodes that count against no budget but time."""
         return self._evaluator.evaluate(batch, self._meter.in_validation)
 
-    def _test(self, policy: Snapshot, seeds: range) -> dict[str, Any]:
-        task, meter = self._plan.task, EpisodeMeter(self._listener, "testing")
+    def _test(self, task: Task, policy: Snapshot, seeds: range) -> dict[str, Any]:
+        meter = EpisodeMeter(self._listener, "testing")
         self._listener.say(f"The policy is saved as {self._writer.policy_path}. Stopping now would lose only the test.")
         self._listener.say(f"Testing on {len(seeds):,} unseen episodes of {task.label}.")
-        table = self._evaluator.evaluate(policy.batch(Purpose.TEST, seeds), meter).table
-        test = score_of(table, task.step_limit, task.info_keys)
-        if self._plan.on_simulator:
-            simulated = self._evaluator.evaluate(policy.batch(Purpose.VALIDATION, seeds), meter).table
+        test = score_of(self._evaluator.evaluate(policy.batch(Purpose.TEST, seeds), meter).metrics, task.step_limit)
+        if self._plan.settings.task.on_simulator:
+            simulated = self._evaluator.evaluate(policy.batch(Purpose.VALIDATION, seeds), meter).metrics
             test["simulator_returns"] = score_of(simulated, None)["returns"]
         self._writer.note_test(self._state.progress.generations, test["mean"])
         return test

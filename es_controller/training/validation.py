@@ -1,22 +1,20 @@
 """Scoring the search's policy on seeds that training never draws, and keeping track of the best."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 
-import numpy as np
-
-from es_controller.config.settings import EvaluationSettings
-from es_controller.core import seeds
-from es_controller.core.problem import CUT, RETURN, Batch, Outcomes, Purpose
-from es_controller.core.scores import mean_of
-from es_controller.training.state import Snapshot, TrainingState
+from es_controller.core.metrics import CUT
+from es_controller.core.problem import Batch, Outcomes, Purpose
+from es_controller.support import seeds
+from es_controller.training.plan import Plan, Snapshot
+from es_controller.training.state import TrainingState
 
 
 class Validator:
-    def __init__(
-        self, settings: EvaluationSettings, target: float | None, run_seed: int, evaluate: Callable[[Batch], Outcomes]
-    ) -> None:
-        self._settings, self._target, self._run_seed, self._evaluate = settings, target, run_seed, evaluate
+    def __init__(self, plan: Plan, evaluate: Callable[[Batch], Outcomes]) -> None:
+        self._settings, self._target = plan.settings.evaluation, plan.settings.stop.target_return
+        self._objective, self._run_seed, self._evaluate = plan.objective, plan.settings.search.seed, evaluate
         self.cut_episodes = 0  # of the last validation, by our step limit
 
     def is_due(self, generation: int) -> bool:
@@ -40,16 +38,16 @@ class Validator:
     def scored(self, state: TrainingState) -> Snapshot:
         """For a validation out of turn. The state never learns of it, so it leaves no trace in a resumed run."""
         policy, episode_seeds = state.current(), seeds.validation_seeds(self._run_seed, self._settings.eval_episodes)
-        return dataclasses.replace(policy, eval_return=self._mean_return(policy, episode_seeds))
+        return dataclasses.replace(policy, eval_return=self._score(policy, episode_seeds))
 
     def _confirmed_return(self, policy: Snapshot) -> float | None:
         if self._target is None or policy.eval_return is None or policy.eval_return < self._target:
             return None
         fresh = seeds.confirmation_seeds(self._run_seed, policy.generation, self._settings.eval_episodes)
-        confirmation = self._mean_return(policy, fresh)
+        confirmation = self._score(policy, fresh)
         return None if confirmation is None or confirmation < self._target else min(policy.eval_return, confirmation)
 
-    def _mean_return(self, policy: Snapshot, episode_seeds: range) -> float | None:
-        table = self._evaluate(policy.batch(Purpose.VALIDATION, episode_seeds)).table
-        returns, self.cut_episodes = table[:, RETURN], int(table[:, CUT].sum())
-        return mean_of(returns) if np.isfinite(returns).all() else None
+    def _score(self, policy: Snapshot, episode_seeds: range) -> float | None:
+        metrics = self._evaluate(policy.batch(Purpose.VALIDATION, episode_seeds)).by_candidate(1)
+        score, self.cut_episodes = self._objective.fitness(metrics).item(), int(metrics[CUT].sum())
+        return score if math.isfinite(score) else None

@@ -5,15 +5,12 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from es_controller.core.code import Code
 from es_controller.core.events import Listener
-from es_controller.core.versions import versions
-from es_controller.errors import UsageError
-from es_controller.formats.policy_file import SavedPolicy, read_policy
 from es_controller.store import history
 from es_controller.store.run_folder import SUMMARY_VERSION, Checkpoint, RunFolder
-from es_controller.training.plan import Plan
-from es_controller.training.state import Snapshot, TrainingState
+from es_controller.support.versions import versions
+from es_controller.training.plan import Plan, Snapshot
+from es_controller.training.state import TrainingState
 
 if TYPE_CHECKING:
     from es_controller.store.tensorboard_log import TensorBoardLog
@@ -41,25 +38,11 @@ class RunWriter:
                 self._folder.set_damaged_checkpoint_aside()
             if warning := state.restore(checkpoint):
                 self._listener.say(warning)
-            self._kept = self._policy_on_disk()
+            # It may be better than the checkpoint's: the start and the end of a run are validated out of turn.
+            self._kept = self._plan.read_best(self._folder)
             if state.best:
                 self.offer_policy(state.best)
         return state
-
-    def _policy_on_disk(self) -> Snapshot | None:
-        """It may be better than the checkpoint's best: the start and the end of a run are validated out of turn."""
-        try:
-            saved = read_policy(self._folder.best)
-        except UsageError:
-            return None
-        generation, score = saved.origin.get("generation"), saved.origin.get("eval_return")
-        # The names of the user's code are left out, as its folder may have moved.
-        ours = self._origin(generation, score)
-        is_ours = all(saved.origin.get(key) == value for key, value in ours.items() if not isinstance(value, Code))
-        is_ours &= saved.task.label == self._plan.task.label
-        if not is_ours or str(saved.architecture) != str(self._plan.architecture) or generation is None:
-            return None
-        return Snapshot(saved.params, saved.normaliser, generation, score)
 
     @property
     def policy_path(self) -> Path:
@@ -81,7 +64,8 @@ class RunWriter:
         self._folder.check_ownership()
         if state.progress.generations:
             self.offer_policy(state.current())
-        self._columns, aside = history.cut_back(self._folder.history, state.progress.generations, self._plan.task.info)
+        info = self._plan.settings.task.info
+        self._columns, aside = history.cut_back(self._folder.history, state.progress.generations, info)
         if aside:
             self._listener.say(f"history.csv was not as we wrote it. The edited file is kept as {aside.name}.")
         if self._plan.settings.output.tensorboard:
@@ -111,9 +95,7 @@ class RunWriter:
             history.append_rows(self._folder.history, rows, self._columns)
             self._folder.write_checkpoint(checkpoint)
         if (policy := self._kept) and policy is not self._written:
-            origin = self._origin(policy.generation, policy.eval_return)
-            saved = SavedPolicy(self._plan.task, self._plan.architecture, policy.params, policy.normaliser, origin)
-            self._folder.write(self._folder.best, saved.encode())
+            self._plan.write_best(self._folder, policy)
             self._written = policy
         if checkpoint:
             self._listener.saved(checkpoint.description["progress"]["generations"])
@@ -127,25 +109,13 @@ class RunWriter:
             self._folder.check_ownership()
             self._tensorboard.add([{"generation": generation, "test_return": mean}])
 
-    def _origin(self, generation: int | None, eval_return: float | None) -> dict[str, Any]:
-        plan, settings = self._plan, self._plan.settings
-        return {
-            "task": settings.task.task,
-            "simulator": settings.task.simulator,
-            "optimizer": settings.optimizer.optimizer,
-            "seed": settings.search.seed,
-            **plan.family.origin(plan.family_settings),
-            "generation": generation,
-            "eval_return": eval_return,
-        }
-
     def write_summary(self, reason: str, workers: int, known: dict[str, Any]) -> dict[str, Any]:
         known = known | {"best_eval_return": self._kept and self._kept.eval_return}
         population = self._plan.settings.optimizer.population
         summary = summarise(population, self._latest, reason, self._restarts, workers, **known)
-        if stand_in := self._plan.settings.stand_in:
+        if surrogate := self._plan.settings.surrogate:
             returns = history.read_columns(self._folder.history)["return_mean"]
-            summary[f"{stand_in}_return"] = float(returns[-1]) if len(returns) else None
+            summary[f"{surrogate}_return"] = float(returns[-1]) if len(returns) else None
         self._folder.write_summary(summary)
         return summary
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from es_controller.core.events import Reply
-from es_controller.core.units import format_duration
+from es_controller.support.units import format_duration
 
 if TYPE_CHECKING:
     from rich.live import Live

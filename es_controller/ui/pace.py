@@ -1,6 +1,6 @@
 """When to refresh a status line, and how long the work will still take."""
 
-from es_controller.core.clock import awake_seconds
+from es_controller.support.clock import awake_seconds
 
 _STATUS_SECONDS = 0.25
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from es_controller.core.environment import LaneEnvironment
-from es_controller.core.simulator import Simulator
+from es_controller.core.backend import Backend, SimulatorAids
+from es_controller.core.environment import Environment
 from es_controller.policies.architecture import Viewer
 from es_controller.policies.nesting import Description
 from es_controller.policies.network import NetworkArchitecture
 from es_controller.world_models.inference.perception import LatentEncoder
 from es_controller.world_models.inference.pictures import Shrinker
-from es_controller.world_models.lanes import Encoded, Remembered
+from es_controller.world_models.latent_view import LatentView
 from es_controller.world_models.model import WorldModel
 
 ARRAY_PREFIX = "world_model."  # in a policy file
@@ -22,10 +22,6 @@ ARRAY_PREFIX = "world_model."  # in a policy file
 class LatentArchitecture(NetworkArchitecture):
     world_model: WorldModel = field(kw_only=True)
     with_memory: bool = True
-
-    @property
-    def file_version(self) -> int:
-        return 2
 
     def describe_reading(self) -> list[str]:
         return []
@@ -41,9 +37,10 @@ class LatentArchitecture(NetworkArchitecture):
     def feature_source(self, outputs: np.ndarray) -> LatentEncoder:
         return LatentEncoder(self.world_model, self.with_memory, outputs)
 
-    def lanes_on(self, simulator: Simulator) -> LaneEnvironment:
+    def environment_on(self, backend: Backend, task: Any, aids: SimulatorAids | None) -> Environment:
         model = self.world_model
-        return Remembered(Encoded(simulator.frames(model.side), model), model, self.with_memory)
+        inner = backend.build_frames(task, aids, model.side) if backend.build_frames else backend.build(task, aids)
+        return LatentView(inner, model, self.with_memory) if inner.on_arrays else inner
 
     def viewer(self) -> Viewer:
         return Shrinker(self.observations, self.world_model.side)

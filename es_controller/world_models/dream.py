@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from es_controller.core.environment import EpisodeStart, LaneEnvironment
-from es_controller.core.jit import kernel
+from es_controller.core.environment import Conditions, Environment
+from es_controller.kernels.jit import kernel
 from es_controller.world_models.inference.layers import Layer
 from es_controller.world_models.inference.perception import Memory
 from es_controller.world_models.model import END, MIXTURES, REWARD, WorldModel
@@ -14,16 +15,16 @@ from es_controller.world_models.model import END, MIXTURES, REWARD, WorldModel
 _DRAWN_AT_ONCE = 32  # steps
 
 
-class Dream(LaneEnvironment):
+class Dream(Environment):
     """It shows z. All chance comes from the episode's seed."""
 
-    lanes = 12
+    episodes_at_once = 12
 
-    def __init__(self, model: WorldModel, temperature: float, step_limit: int | None = None) -> None:
-        self._model, self._temperature, self.step_limit = model, temperature, step_limit
+    def __init__(self, model: WorldModel, temperature: float, task: Any = None, aids: None = None) -> None:
+        self._model, self._temperature = model, temperature
         self._memory, self._head = Memory(model), Layer(*model.layer("head"))
 
-    def start(self, episodes: Sequence[EpisodeStart]) -> None:
+    def start(self, episodes: Sequence[Conditions]) -> None:
         self._generators = [np.random.default_rng(episode.seed) for episode in episodes]
         starts = [rng.choice(self._model.arrays["starts"]) for rng in self._generators]
         self._latents = np.array(
@@ -52,11 +53,11 @@ class Dream(LaneEnvironment):
         results["reward"] = self._rewards = (rewards > 0 if model.keras_order else rewards).astype(np.float64)
         self._steps += 1
 
-    def keep(self, lanes: np.ndarray) -> None:
-        self._generators = [self._generators[lane] for lane in lanes]
-        self._latents, self._rewards = self._latents[lanes], self._rewards[lanes]
-        self._uniform, self._normal = self._uniform[lanes], self._normal[lanes]
-        self._memory.keep(lanes)
+    def keep(self, rows: np.ndarray) -> None:
+        self._generators = [self._generators[row] for row in rows]
+        self._latents, self._rewards = self._latents[rows], self._rewards[rows]
+        self._uniform, self._normal = self._uniform[rows], self._normal[rows]
+        self._memory.keep(rows)
 
 
 @kernel

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from es_controller.config.settings import PolicySettings
-from es_controller.core.environment import EnvironmentSpec, LaneEnvironment
+from es_controller.core.backend import Backend
 from es_controller.core.search_space import SearchSpace
 from es_controller.errors import UsageError
 from es_controller.policies.architecture import Architecture, HasSpaces, Spaces
@@ -17,15 +17,13 @@ from es_controller.policies.network import Networks, hinted_spaces
 from es_controller.world_models.architecture import ARRAY_PREFIX, LatentArchitecture
 from es_controller.world_models.dream import Dream
 from es_controller.world_models.file import KERAS_RNN, KERAS_VAE, model_from, read_world_model, write_world_model
-from es_controller.world_models.lanes import Remembered
 from es_controller.world_models.model import WorldModel
 from es_controller.world_models.settings import WorldModelSettings
 
-_DREAM_STEPS = 1000  # without --max-steps
 _RUNS_COPY = "world_model.h5"
 # For any task. The floor keeps the normaliser from amplifying the parts of z and h that hardly move.
 _DEFAULTS = {"hidden": (), "controller_input": "zh", "variance_floor": 0.01}
-_DREAM_DEFAULTS = {"temperature": 1.0, "replay": 0.0}
+_DREAM_DEFAULTS = {"temperature": 1.0, "replay": 0.0, "stall_steps": 0}
 
 
 class WorldModelFamily(Networks):
@@ -80,13 +78,11 @@ class WorldModelFamily(Networks):
     def search_space(self, architecture: Any, policy: PolicySettings, hints: NetworkHints) -> SearchSpace:
         return super().search_space(architecture, policy, NetworkHints())  # a preset's are about the task's features
 
-    def training_environment(
-        self, architecture: LatentArchitecture, own: Any, max_steps: int | None
-    ) -> EnvironmentSpec | None:
+    def training_backend(self, architecture: LatentArchitecture, own: Any) -> Backend | None:
         if not own.dream_mode:
             return None
-        build = functools.partial(dream_for, architecture, own.temperature, max_steps or _DREAM_STEPS)
-        return EnvironmentSpec(build, f"in the model's dream at temperature {own.temperature:g}")
+        build = functools.partial(Dream, architecture.world_model, own.temperature)
+        return Backend(f"in the model's dream at temperature {own.temperature:g}", build)
 
     def plan_rows(self, architecture: LatentArchitecture, policy: PolicySettings, own: Any) -> dict[str, str]:
         return {"Model": f"{own.world_model or policy.init}: {architecture.world_model}"}
@@ -109,12 +105,7 @@ class WorldModelFamily(Networks):
 
     def _around(self, model: WorldModel, description: Mapping[str, Any]) -> LatentArchitecture:
         network = vars(Networks().read(description, {}))
-        return LatentArchitecture(**network, world_model=model, with_memory=bool(description.get("with_memory", True)))
-
-
-def dream_for(architecture: LatentArchitecture, temperature: float, steps: int) -> LaneEnvironment:
-    model = architecture.world_model
-    return Remembered(Dream(model, temperature, steps), model, architecture.with_memory)
+        return LatentArchitecture(**network, world_model=model, with_memory=bool(description["with_memory"]))
 
 
 def _read_named(name: str) -> WorldModel:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from es_controller.core.lanes import WIDTH
 from es_controller.errors import UsageError
+from es_controller.kernels.lanes import WIDTH
 from es_controller.policies.actions import output_count
 from es_controller.policies.nesting import Description
 from es_controller.policies.observations import image_geometry

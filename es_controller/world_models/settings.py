@@ -19,5 +19,5 @@ class WorldModelSettings(Group):
     )
 
     @property
-    def stand_in(self) -> str | None:
+    def surrogate(self) -> str | None:
         return "dream" if self.dream_mode else None

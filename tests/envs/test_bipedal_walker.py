@@ -14,12 +14,12 @@ from es_controller import evaluate, load_policy
 from es_controller.commands import doctor
 from es_controller.core.environment import STEP_RESULT, EpisodeStart
 from es_controller.core.problem import FAILED, FIRST_INFO, FITNESS, RETURN, STEPS, Batch, Job, Purpose, Unwatched
-from es_controller.envs.bipedal_walker.aids import WalkerAids
-from es_controller.envs.bipedal_walker.lanes import WalkerLanes
-from es_controller.envs.registry import preset_for
-from es_controller.envs.rigid_bodies.agreement import adopt_state, step_gaps
+from es_controller.zoo.bipedal_walker.aids import WalkerAids
+from es_controller.zoo.bipedal_walker.simulator import WalkerLanes
+from es_controller.zoo.registry import preset_for
+from es_controller.zoo.rigid_bodies.agreement import adopt_state, step_gaps
 from es_controller.formats.policy_file import read_policy
-from es_controller.problems.compiled_loop import CompiledLoop
+from es_controller.problems.loop import CompiledLoop
 from es_controller.store.run_folder import CHECKPOINT
 from es_controller.training.planning import make_plan
 from es_controller.training.request import Request

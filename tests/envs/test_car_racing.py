@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import run_whole, simulated
 
-from es_controller.core.jit import new_struct
+from es_controller.kernels.jit import new_struct
 from es_controller.core.problem import RETURN, STEPS, Batch, Job, Purpose, Unwatched
-from es_controller.envs.car_racing import agreement, raster
-from es_controller.envs.car_racing.names import SCORE_BLOCKS
-from es_controller.envs.car_racing.track import centre_line
-from es_controller.envs.task import Task
+from es_controller.zoo.car_racing import agreement, raster
+from es_controller.zoo.car_racing.names import SCORE_BLOCKS
+from es_controller.zoo.car_racing.track import centre_line
+from es_controller.tasks.task import Task
 from es_controller.formats.policy_file import read_policy
 from es_controller.policies.actions import describe_actions
 from es_controller.policies.network import NetworkArchitecture

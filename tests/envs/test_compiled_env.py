@@ -14,10 +14,10 @@ from helpers import TESTS, TWO, outcome, run, summary
 
 import es_controller
 from es_controller.core.problem import STEPS, Batch, Purpose
-from es_controller.envs import tracing
-from es_controller.envs.compiled.translation import fingerprint
-from es_controller.envs.registry import presets
-from es_controller.envs.task import Task
+from es_controller.zoo import tracing
+from es_controller.kernels.translation import fingerprint
+from es_controller.zoo.registry import presets
+from es_controller.tasks.task import Task
 from es_controller.errors import RunError
 from es_controller.evaluators.local import LocalEvaluator
 from es_controller.launcher.resources import free_memory

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from samples import random_controller, random_model
 
-from es_controller.core.aids import NO_AIDS
+from es_controller.tasks.aids import NO_AIDS
 from es_controller.core.environment import STEP_RESULT, Environment, EpisodeStart
-from es_controller.envs.gymnasium_environment import on_gymnasium
-from es_controller.envs.registry import preset_for
-from es_controller.envs.simulator_choice import with_simulators
-from es_controller.envs.task import Task
+from es_controller.tasks.backends.plain import on_gymnasium
+from es_controller.zoo.registry import preset_for
+from es_controller.tasks.backends.choice import with_simulators
+from es_controller.tasks.task import Task
 from es_controller.policies.architecture import Spaces
 from es_controller.policies.network import NetworkArchitecture
 from es_controller.world_models.family import dream_for

@@ -17,8 +17,8 @@ from helpers import TESTS, TWO, history, outcome, processes_started_here, run, s
 from es_controller import evaluate, load_policy, train
 from es_controller.cli import doctor, report
 from es_controller.cli import evaluate as es_eval
-from es_controller.envs.inspection import inspect_task
-from es_controller.envs.task import Task, open_for_inspection
+from es_controller.tasks.inspection import inspect_task
+from es_controller.tasks.task import Task, open_for_inspection
 from es_controller.formats.policy_file import read_policy
 
 FEW = "--population 4 --max-generations 2 --eval-episodes 2 --test-episodes 3"

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from helpers import TWO, outcome, run, summary
 
-from es_controller.core.aids import NO_AIDS, PlayedEpisode
+from es_controller.tasks.aids import NO_AIDS, PlayedEpisode
 from es_controller.core.environment import STEP_RESULT, EpisodeStart
-from es_controller.envs import tracing
-from es_controller.envs.mujoco_tasks.aids import CheapPhysics, MujocoAids
-from es_controller.envs.registry import presets
-from es_controller.envs.task import Task
+from es_controller.zoo import tracing
+from es_controller.zoo.mujoco_tasks.aids import CheapPhysics, MujocoAids
+from es_controller.zoo.registry import presets
+from es_controller.tasks.task import Task
 
 pytest.importorskip("mujoco")
 
@@ -140,6 +140,6 @@ def test_the_same_bytes_on_any_ranks(name):
 
 def test_what_it_cannot_honour_falls_back_and_says_so(es_train, monkeypatch):
     assert "does not cover --info" in es_train("hopper --info x_velocity --dry-run")
-    monkeypatch.setattr("es_controller.envs.mujoco_tasks.lanes.library", object)
+    monkeypatch.setattr("es_controller.zoo.mujoco_tasks.simulator.library", object)
     said = es_train("hopper --dry-run")
     assert "cannot run this task (AttributeError" in said and "without Python" not in said

@@ -11,9 +11,9 @@ from samples import run_whole, simulated
 
 from es_controller import evaluate, load_policy
 from es_controller.core.problem import RETURN, STEPS, Batch, Job, Purpose, Unwatched
-from es_controller.envs.registry import preset_for
-from es_controller.envs.rigid_bodies.agreement import ground_gap, step_gaps
-from es_controller.envs.task import Task
+from es_controller.zoo.registry import preset_for
+from es_controller.zoo.rigid_bodies.agreement import ground_gap, step_gaps
+from es_controller.tasks.task import Task
 from es_controller.formats.policy_file import read_policy
 from es_controller.policies.architecture import Spaces
 from es_controller.policies.network import NetworkArchitecture

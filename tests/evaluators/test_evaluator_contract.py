@@ -14,7 +14,7 @@ from es_controller.core.candidates import Perturbations
 from es_controller.core.problem import RETURN, Batch, Purpose
 from es_controller.errors import Interrupted, RankLostError, RunError
 from es_controller.evaluators.local import LocalEvaluator
-from es_controller.evaluators.mpi.board import Board
+from es_controller.processes.board import Board
 from es_controller.evaluators.mpi.evaluator import MpiEvaluator
 from es_controller.evaluators.mpi.worker import Worker
 

@@ -13,7 +13,7 @@ from samples import IMAGES, LEAVES, by_name, nested, random_policy
 
 from es_controller import evaluate, load_policy
 from es_controller.cli.convert import main
-from es_controller.envs.task import Task
+from es_controller.tasks.task import Task
 from es_controller.formats.onnx_graph import export_onnx
 
 ZOO = TESTS.parent.parent / "shared/data/estool"

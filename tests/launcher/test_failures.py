@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 from helpers import ECHO, TWO, Command, history, outcome, processes_started_here, run, summary, wait_until
 
-from es_controller.core import seeds
-from es_controller.launcher.scratch import scratch_folder
+from es_controller.support import seeds
+from es_controller.processes.scratch import scratch_folder
 from es_controller.store.run_folder import CHECKPOINT
 
 RUN = f"{ECHO} --max-generations 40 --out run"

@@ -199,7 +199,7 @@ def on_rank_one(code):
     ("code", "message"),
     [
         ("sys.modules['toy_envs'] = None", r"rank 1 on \S+: the module 'toy_envs' is missing.*pip install"),
-        ("import es_controller.core.versions as v; v.versions()['numpy'] = '1.0'", r"rank 1 on \S+ has numpy 1.0"),
+        ("import es_controller.support.versions as v; v.versions()['numpy'] = '1.0'", r"rank 1 on \S+ has numpy 1.0"),
         ("time.sleep(1000)", r"(?s)is waiting for rank 1 to start.*gave up"),
     ],
 )

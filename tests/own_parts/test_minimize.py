@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import es_controller as es
-from es_controller.problems.bounds import Bounds
+from es_controller.search.bounds import Bounds
 
 ONE = {"workers": 1, "quiet": True}
 

@@ -9,7 +9,7 @@ import pytest
 from samples import random_controller, random_model
 
 from es_controller.config.settings import PolicySettings
-from es_controller.envs.task import Task
+from es_controller.tasks.task import Task
 from es_controller.formats.policy_file import SavedPolicy, read_policy
 from es_controller.policies.family import NetworkHints
 from es_controller.policies.named import named_models

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import IMAGES, LEAVES, nested, random_policy
 
-from es_controller.core.jit import kernel
-from es_controller.core.lanes import WIDTH
+from es_controller.kernels.jit import kernel
+from es_controller.kernels.lanes import WIDTH
 from es_controller.errors import UsageError
 from es_controller.formats.policy_file import read_policy
 from es_controller.policies.actions import describe_actions

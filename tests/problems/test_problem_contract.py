@@ -10,10 +10,10 @@ from samples import random_controller, random_model, run_whole, simulated
 
 from es_controller.core.environment import EnvironmentSpec
 from es_controller.core.problem import FAILED, FITNESS, RETURN, STEPS, Batch, Job, Purpose, Unwatched
-from es_controller.envs.gymnasium_environment import on_gymnasium
-from es_controller.envs.reward_aids import RewardAids
-from es_controller.envs.simulator_choice import with_simulators
-from es_controller.envs.task import Task
+from es_controller.tasks.backends.plain import on_gymnasium
+from es_controller.zoo.reward_aids import RewardAids
+from es_controller.tasks.backends.choice import with_simulators
+from es_controller.tasks.task import Task
 from es_controller.policies.architecture import Spaces
 from es_controller.policies.network import NetworkArchitecture
 from es_controller.problems.episodes import Environments, EpisodeProblem

@@ -14,7 +14,7 @@ from PIL import Image
 
 from es_controller import train
 from es_controller.cli import evaluate
-from es_controller.core.scores import interval_of, worst_seeds
+from es_controller.search.scores import interval_of, worst_seeds
 
 NO_DISPLAY = {"DISPLAY": "", "WAYLAND_DISPLAY": ""}
 

@@ -13,9 +13,9 @@ from helpers import ECHO, TWO, history, outcome, run, search_state, summary
 
 from es_controller import load_policy
 from es_controller.cli import evaluate
-from es_controller.core import seeds
+from es_controller.support import seeds
 from es_controller.formats.policy_file import read_policy
-from es_controller.optimizers.registry import optimizers
+from es_controller.search.optimizers.registry import optimizers
 from es_controller.store.run_folder import CHECKPOINT
 
 SMALL = "--population 6 --episodes 2 --eval-every 4 --eval-episodes 3 --test-episodes 0"

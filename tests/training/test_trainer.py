@@ -8,7 +8,7 @@ import pytest
 from fakes import ScriptedEvaluator
 from helpers import history, outcome, search_state
 
-from es_controller.core.aids import Aids
+from es_controller.tasks.aids import Aids
 from es_controller.core.problem import Job, Purpose
 from es_controller.errors import Interrupted, RunError
 from es_controller.formats.policy_file import read_policy

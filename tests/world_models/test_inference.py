@@ -15,7 +15,7 @@ from samples import IMAGES, LEAVES, by_name, nested, random_controller, random_m
 
 from es_controller.core.environment import STEP_RESULT, EnvironmentSpec, EpisodeStart
 from es_controller.core.problem import RETURN, STEPS, Batch, Job, Purpose, Unwatched
-from es_controller.envs.car_racing.names import ENV_ID, FAST_ENV_ID
+from es_controller.zoo.car_racing.names import ENV_ID, FAST_ENV_ID
 from es_controller.formats.onnx_graph import export_onnx
 from es_controller.policies.observations import describe_observations
 from es_controller.problems.episodes import Environments, EpisodeProblem

@@ -11,13 +11,10 @@ from typing import Any
 import threadpoolctl
 
 from es_controller.config.options import startup_timeout
-from es_controller.core.boundary import hiding_the_mpi_job
-from es_controller.core.clock import awake_seconds
 from es_controller.core.evaluator import OnProgress, ignore_progress
 from es_controller.core.problem import Batch, Job, Outcomes
 from es_controller.errors import RankLostError, RunError
 from es_controller.evaluators.mpi import messages
-from es_controller.evaluators.mpi.board import Board
 from es_controller.evaluators.mpi.clock import ANSWER_SECONDS, STUCK_SECONDS, nap
 from es_controller.evaluators.mpi.dispatcher import Dispatcher
 from es_controller.evaluators.mpi.groups import groups_among
@@ -27,6 +24,9 @@ from es_controller.evaluators.mpi.schedule import Schedule
 from es_controller.evaluators.mpi.watchdog import Watchdog
 from es_controller.evaluators.runner import Runner
 from es_controller.evaluators.workload import Workload
+from es_controller.processes.board import Board
+from es_controller.support.boundary import hiding_the_mpi_job
+from es_controller.support.clock import awake_seconds
 
 _CHECK_IN_ALONE_SECONDS = 0.02
 _MENTION_LATE_RANKS_AFTER = 15.0

@@ -5,7 +5,6 @@ import threading
 import time
 from typing import Any
 
-from es_controller.core.clock import awake_seconds
 from es_controller.core.problem import Job
 from es_controller.errors import RankLostError
 from es_controller.evaluators.mpi import messages
@@ -15,6 +14,7 @@ from es_controller.evaluators.mpi.messages import Link
 from es_controller.evaluators.mpi.roster import Roster
 from es_controller.evaluators.mpi.schedule import Schedule
 from es_controller.evaluators.runner import Done
+from es_controller.support.clock import awake_seconds
 
 
 class _WithLoopback:

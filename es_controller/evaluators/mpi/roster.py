@@ -5,11 +5,11 @@ import socket
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from es_controller.core.units import format_duration
-from es_controller.core.versions import versions
 from es_controller.errors import RankLostError, RunError
 from es_controller.evaluators.mpi.messages import PULSE_SECONDS, GroupReport, Hello
 from es_controller.evaluators.runner import NO_SEED, Done, WorkDone
+from es_controller.support.units import format_duration
+from es_controller.support.versions import versions
 
 # With no --episode-timeout, a hang is a single step that takes this long. Episodes may then grow without limit.
 _FIRST_PATIENCE, _LEAST_PATIENCE, _TIMES_THE_LONGEST = 600.0, 30.0, 20

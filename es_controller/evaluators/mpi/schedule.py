@@ -82,4 +82,5 @@ class Schedule:
         numbers = np.concatenate(of_each)
         order = np.argsort(numbers, kind="stable")
         extras = dict(sorted(pair for part in parts for pair in part.extras.items()))
-        return numbers[order], Outcomes(np.concatenate([part.table for part in parts]).take(order, axis=0), extras)
+        table = np.concatenate([part.table for part in parts]).take(order, axis=0)
+        return numbers[order], Outcomes(parts[0].names, table, extras)

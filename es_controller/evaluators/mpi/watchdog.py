@@ -12,13 +12,13 @@ import time
 from collections.abc import Callable, Iterator
 
 from es_controller.config.options import startup_timeout
-from es_controller.core.clock import awake_seconds
 from es_controller.errors import Interrupted, RunError
 from es_controller.evaluators.mpi import messages
-from es_controller.evaluators.mpi.board import BEATS, PATIENCE, STOP, Board
 from es_controller.evaluators.mpi.clock import ANSWER_SECONDS, STUCK_SECONDS
 from es_controller.evaluators.mpi.dispatcher import Dispatcher
 from es_controller.evaluators.mpi.roster import Roster
+from es_controller.processes.board import BEATS, PATIENCE, STOP, Board
+from es_controller.support.clock import awake_seconds
 
 _STUCK_AFTER_A_SIGNAL = 0.5
 

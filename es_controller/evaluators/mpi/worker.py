@@ -9,18 +9,18 @@ from collections.abc import Callable
 import threadpoolctl
 
 from es_controller.config.options import startup_timeout
-from es_controller.core.boundary import hiding_the_mpi_job
-from es_controller.core.clock import awake_seconds, ticking
 from es_controller.core.problem import Job
-from es_controller.core.versions import versions
 from es_controller.errors import RankLostError, RunError
 from es_controller.evaluators.mpi import messages
-from es_controller.evaluators.mpi.board import Board
 from es_controller.evaluators.mpi.clock import ANSWER_SECONDS, nap
 from es_controller.evaluators.mpi.groups import group_of
 from es_controller.evaluators.mpi.messages import JobOrder, Link
 from es_controller.evaluators.mpi.relay import Relay
 from es_controller.evaluators.runner import Runner
+from es_controller.processes.board import Board
+from es_controller.support.boundary import hiding_the_mpi_job
+from es_controller.support.clock import awake_seconds, ticking
+from es_controller.support.versions import versions
 
 
 class _Dismissed(BaseException):

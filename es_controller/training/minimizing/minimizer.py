@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
-from es_controller.core.units import format_duration
 from es_controller.store.history import Row
+from es_controller.support.units import format_duration
 from es_controller.training.meter import TrainingMeter
-from es_controller.training.minimizing.planning import MinimizationPlan
-from es_controller.training.state import Snapshot, TrainingState
+from es_controller.training.plan import Snapshot
+from es_controller.training.state import TrainingState
 from es_controller.training.trainer import Trainer
 from es_controller.training.validation import Validator
 
@@ -41,7 +41,6 @@ class Minimizer(Trainer):
     validator_type, meter_type = _BestCandidate, _ValueMeter
     decimals = 300
     least_gain = 0.0
-    _plan: MinimizationPlan
 
     def _train_one_generation(self) -> Row:
         row, progress = super()._train_one_generation(), self._state.progress
@@ -53,5 +52,5 @@ class Minimizer(Trainer):
 
     def _summarise(self, reason: str, **more: Any) -> dict[str, Any]:
         if self._state.progress.generations and (best := self._writer.kept_policy).eval_return is not None:
-            more |= {"x": self._plan.bounds.fold(best.params).tolist(), "fun": 0 - best.eval_return}
+            more |= {"x": best.params.tolist(), "fun": 0 - best.eval_return}
         return super()._summarise(reason, **more)

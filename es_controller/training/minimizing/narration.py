@@ -3,14 +3,15 @@
 from typing import Any
 
 from es_controller.core.events import Ending
-from es_controller.core.units import counted, format_duration
 from es_controller.store.run_folder import RunFolder
+from es_controller.support.units import counted, format_duration
 from es_controller.training.minimizing.planning import MinimizationPlan
 from es_controller.training.narration import describe_search, launch_rows, table, why_stopped
 
 
 def opening(plan: MinimizationPlan, folder: RunFolder, workers: str) -> list[str]:
-    rows = {"Minimize": f"{plan.function.short}, over {plan.architecture}", "Search": describe_search(plan)}
+    point = f"a point{'' if plan.space.is_linear else ' within bounds'}, {counted(len(plan.x0), 'parameter')}"
+    rows = {"Minimize": f"{plan.function.short}, over {point}", "Search": describe_search(plan)}
     return table(rows | launch_rows(plan, folder, workers))
 
 

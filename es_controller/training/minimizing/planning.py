@@ -1,6 +1,7 @@
 """The plan of `minimize`."""
 
 import dataclasses
+import hashlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,17 +12,16 @@ import numpy as np
 from es_controller.config.group import LAUNCH, RUN, STOP
 from es_controller.config.options import OPTIONS
 from es_controller.config.settings import BUDGETS, OptimizerSettings, SearchSettings, Settings
-from es_controller.core.boundary import place_of, refusing_mistakes
-from es_controller.core.code import Code
+from es_controller.core.metrics import RETURN
 from es_controller.core.search_space import SearchSpace
-from es_controller.envs.task import Task
 from es_controller.errors import UsageError
-from es_controller.formats.policy_file import SavedPolicy
-from es_controller.optimizers.registry import default_optimizer
-from es_controller.policies.point import Point, Points
-from es_controller.problems.bounds import Bounds
 from es_controller.problems.function import FunctionProblem
+from es_controller.search.bounds import BoundedSpace
+from es_controller.search.objectives import Mean
+from es_controller.search.optimizers.registry import default_optimizer
 from es_controller.store.run_folder import RunFolder
+from es_controller.support.boundary import place_of, refusing_mistakes
+from es_controller.support.code import Code
 from es_controller.training import resolve
 from es_controller.training.plan import Plan
 from es_controller.training.request import Request
@@ -37,10 +37,19 @@ _COLLAPSE = 1e-12  # of the first step size
 @dataclass(frozen=True, kw_only=True)
 class MinimizationPlan(Plan):
     function: Code
-    bounds: Bounds
+    x0: np.ndarray
+    digest: str  # of x0 and the bounds
+
+    parameter_type = np.float64
 
     def problem(self) -> FunctionProblem:
-        return FunctionProblem(self.function, self.bounds)
+        return FunctionProblem(self.function)
+
+    def start(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.x0, np.zeros((2, 0))
+
+    def checkpoint_entries(self) -> dict[str, Any]:
+        return super().checkpoint_entries() | {"point": self.digest}
 
     def why_invalid(self) -> str:
         return f"NaN or infinity from {self.function.short} ({place_of(self.function.load())})"
@@ -58,14 +67,14 @@ def plan_minimization(
             f"minimize takes the keywords for the search, stopping, launching and the run, but not {stray[0]}."
         )
     notes: list[str] = []
-    start, box = _read_start(x0, bounds)
-    point = Point({}, {}, start, box.low, box.high)
+    start, low, high = _read_start(x0, bounds)
+    digest, gains = hashlib.sha256(np.array([start, low, high]).tobytes()).hexdigest(), np.ones(len(start))
     checkpoint = earlier.read_checkpoint() if earlier else None
     stored = checkpoint.description if checkpoint else {}
     values = (
         resolve.for_resumed_run(request, earlier, checkpoint, notes) if earlier else _for_new_run(request, len(start))
     )
-    if stored and stored["architecture"] != point.description():
+    if stored and stored.get("point") != digest:
         raise UsageError("Cannot resume with another x0 or other bounds. For a new run, give a new out.")
     settings, function = Settings.of(values), values["task"]
     if not isinstance(function, Code):
@@ -74,19 +83,9 @@ def plan_minimization(
         )
     with refusing_mistakes("The function"):
         function.load()
-    task = Task(function)
-    plan = MinimizationPlan(
-        settings=settings,
-        task=task,
-        family=Points(),
-        architecture=point,
-        space=SearchSpace(np.ones(len(start))),
-        initial=SavedPolicy(task, point, box.unfold(start), np.zeros((2, 0))),
-        stored=stored,
-        notes=tuple(notes),
-        function=function,
-        bounds=box,
-    )
+    space = BoundedSpace(gains, low=low, high=high) if np.isfinite([low, high]).any() else SearchSpace(gains)
+    general: dict[str, Any] = {"settings": settings, "space": space, "stored": stored, "notes": tuple(notes)}
+    plan = MinimizationPlan(**general, objective=Mean(RETURN), function=function, x0=start, digest=digest)
     return check_search(plan, request, free_memory())
 
 
@@ -100,7 +99,7 @@ def _for_new_run(request: Request, dimensions: int) -> resolve.Values:
     return defaults | given | {"episodes": 1, "eval_every": 1, "test_episodes": 0}
 
 
-def _read_start(x0: Any, bounds: Any) -> tuple[np.ndarray, Bounds]:
+def _read_start(x0: Any, bounds: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     try:
         start = np.array(x0, np.float64, ndmin=1)
     except (ValueError, TypeError):
@@ -119,4 +118,4 @@ def _read_start(x0: Any, bounds: Any) -> tuple[np.ndarray, Bounds]:
         raise UsageError("bounds must be (low, high), with each low below its high.")
     if not ((low <= start) & (start <= high)).all():
         raise UsageError("x0 must lie within the bounds, which are (low, high), and not a pair for each dimension.")
-    return start, Bounds(low, high)
+    return start, low, high

@@ -5,8 +5,8 @@ Each output is summed in one fixed order, so that, unlike with BLAS, its bits do
 
 import numpy as np
 
-from es_controller.core.jit import aligned_zeros, inlined, kernel
-from es_controller.core.lanes import WIDTH, fused, higher, load, load_spread, store
+from es_controller.kernels.jit import aligned_zeros, inlined, kernel
+from es_controller.kernels.lanes import WIDTH, fused, higher, load, load_spread, store
 from es_controller.world_models.model import STRIDE
 
 _ROWS_AT_ONCE = 6  # their sums, one load of weights and one input fill the 16 registers of AVX2

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from es_controller.core.jit import inlined, kernel
-from es_controller.core.lanes import WIDTH, Lanes, fused, higher, load, lower, store
+from es_controller.kernels.jit import inlined, kernel
+from es_controller.kernels.lanes import WIDTH, Lanes, fused, higher, load, lower, store
 from es_controller.policies.actions import action_vectors, output_count
 from es_controller.policies.forward import tanh
 from es_controller.policies.observations import FeatureSource

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from es_controller.core.jit import inner, kernel
+from es_controller.kernels.jit import inner, kernel
 from es_controller.policies.nesting import Description
 from es_controller.policies.observations import averaging, image_geometry
 from es_controller.world_models.model import STRIDE, WorldModel, picture_channels

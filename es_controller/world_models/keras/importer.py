@@ -10,18 +10,18 @@ import numpy as np
 
 from es_controller.config.options import read_value
 from es_controller.config.values import choice
-from es_controller.envs.car_racing.names import ENV_ID
-from es_controller.envs.task import Task, open_for_inspection
 from es_controller.errors import UsageError
 from es_controller.formats.controller_json import as_policy, read_parameters
 from es_controller.formats.importer import Imported, Importer
 from es_controller.formats.policy_file import SavedPolicy
 from es_controller.policies.architecture import Spaces
 from es_controller.store.container import Arrays
+from es_controller.tasks.task import Task, open_for_inspection
 from es_controller.world_models.architecture import LatentArchitecture
 from es_controller.world_models.file import KERAS_RNN, KERAS_VAE, write_world_model
 from es_controller.world_models.keras.weights import KerasWeights, read_keras
 from es_controller.world_models.model import KERNEL, MIXTURES, WorldModel
+from es_controller.zoo.car_racing.names import ENV_ID
 
 _ORDER_NOTE = (
     "Read as the matrix, then 3 biases. A controller of Ha's WorldModelsExperiments has as many numbers in another "

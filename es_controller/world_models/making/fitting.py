@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from es_controller.core import seeds
 from es_controller.errors import RunError
+from es_controller.support import seeds
 from es_controller.world_models.making.networks import as_numpy
 from es_controller.world_models.making.progress import Stage
 from es_controller.world_models.making.work_folder import WORK, save

@@ -5,7 +5,7 @@ import io
 import numpy as np
 from PIL import Image
 
-from es_controller.core.environment import STEP_RESULT, EpisodeStart
+from es_controller.core.environment import STEP_RESULT, Conditions
 from es_controller.store.container import Arrays
 from es_controller.ui.pictures import as_image
 from es_controller.world_models.dream import Dream
@@ -29,7 +29,7 @@ def dream_png(model: WorldModel, episodes: Arrays) -> bytes:
     """Row by row, every third step of a dream in which recorded actions are replayed. It ignores the dream's end."""
     steps, dream = _DREAM_ROWS * _COLUMNS * _STEPS_APART, Dream(model, temperature=1.0)
     latents, result = np.zeros((steps, model.latent), np.float32), np.zeros(1, STEP_RESULT)
-    dream.start([EpisodeStart(0, steps)])
+    dream.start([Conditions(0)])
     for step in range(steps):
         dream.observe(latents[step, None])
         dream.advance(episodes["actions"][step % len(episodes["actions"]), None], result)

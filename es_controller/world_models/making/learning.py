@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from es_controller.core import seeds
 from es_controller.policies.actions import output_count
+from es_controller.support import seeds
 from es_controller.world_models.making.fitting import Figures, FitPlan, fit
 from es_controller.world_models.making.networks import MdnRnn, Vae, as_numpy
 from es_controller.world_models.making.progress import Stage

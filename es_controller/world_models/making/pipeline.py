@@ -6,18 +6,17 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from es_controller.core.units import counted, format_size
-from es_controller.core.versions import versions
-from es_controller.envs.inspection import inspect_task
-from es_controller.envs.registry import preset_for, presets
-from es_controller.envs.simulator_choice import choose_simulator, judge_agreement
-from es_controller.envs.task import Task
-from es_controller.errors import UsageError
+from es_controller.errors import UsageError, writing
 from es_controller.evaluators.workload import Workload
 from es_controller.formats.policy_file import SavedPolicy, read_policy
 from es_controller.policies.network import hinted_spaces
-from es_controller.store.atomic import write_atomically, writing
+from es_controller.store.atomic import write_atomically
 from es_controller.store.lock import hold_lock
+from es_controller.support.units import counted, format_size
+from es_controller.support.versions import versions
+from es_controller.tasks.backends.choice import choose_simulator, judge_agreement
+from es_controller.tasks.inspection import inspect_task
+from es_controller.tasks.task import Task
 from es_controller.ui.console import Console
 from es_controller.world_models.file import write_world_model
 from es_controller.world_models.making import gallery
@@ -26,6 +25,7 @@ from es_controller.world_models.making.progress import Stage
 from es_controller.world_models.making.recipe import DEFAULTS, SIZES, Recipe
 from es_controller.world_models.making.work_folder import WORK, WorkFolder, load, save
 from es_controller.world_models.model import picture_channels
+from es_controller.zoo.registry import preset_for, presets
 
 RunOnRanks = Callable[[Workload, int], None]  # gets the number of jobs too; it raises unless the workload finishes
 
@@ -61,7 +61,7 @@ def make_world_model(
 
 def _planned(given: dict[str, Any], notes: list[str]) -> tuple[Recipe, SavedPolicy | None]:
     preset = preset_for(given["task"])
-    simulator, task = choose_simulator(preset, given, notes), Task(preset.env_id, given.get("env_arg", {}))
+    simulator, task = choose_simulator(preset.simulator, given, notes), Task(preset.env_id, given.get("env_arg", {}))
     findings = inspect_task(task, presets())
     observations, actions = hinted_spaces(findings, preset.hints, "image")
     notes += [f"Warning: {warning}" for warning in findings.warnings]
@@ -70,7 +70,7 @@ def _planned(given: dict[str, Any], notes: list[str]) -> tuple[Recipe, SavedPoli
     if driver:
         driver.architecture.spaces.check_fit(findings, "The policy")
     if preset.simulator and simulator == "fast":
-        notes += judge_agreement(preset.simulator.disagreement(), insisted="simulator" in given)
+        notes += judge_agreement(preset.simulator.disagreement(task), insisted="simulator" in given)
     chosen: dict[str, Any] = {"policy": None} | DEFAULTS | given
     chosen |= {"task": preset.name, "env_arg": dict(task.arguments), "simulator": simulator}
     layers = SIZES[chosen["size"]]

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from es_controller.core.units import format_duration
 from es_controller.errors import Interrupted
+from es_controller.support.units import format_duration
 from es_controller.ui.console import Console
 from es_controller.ui.pace import Pace
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from es_controller.config.values import keyword_arguments, storable
-from es_controller.envs.task import Task
 from es_controller.policies.nesting import Description
+from es_controller.tasks.task import Task
 
 SHARD_FRAMES = 2000  # in one file of episodes
 

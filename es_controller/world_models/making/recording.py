@@ -1,30 +1,31 @@
 """Recording episodes, as a problem: the "seed" of a job is the number of a shard, and its outcome that shard's file."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium
 import numpy as np
 
-from es_controller.core import seeds
-from es_controller.core.aids import NO_AIDS
-from es_controller.core.environment import Environment, Info
-from es_controller.core.jit import compiling
+from es_controller.core.environment import Conditions
 from es_controller.core.model import Model, NotFiniteError
-from es_controller.core.problem import FIRST_INFO, Job, Outcomes, Problem, Watcher
-from es_controller.envs.gymnasium_environment import GymnasiumEnvironment
-from es_controller.envs.registry import preset_for
+from es_controller.core.problem import Job, Outcomes, Problem, Watcher
 from es_controller.errors import RunError
 from es_controller.formats.policy_file import SavedPolicy
+from es_controller.kernels.jit import compiling
 from es_controller.policies.actions import decoder, output_table, outputs_from_sums
 from es_controller.policies.nesting import Description
-from es_controller.problems.python_loop import play_episode
+from es_controller.problems.loop import play_one
 from es_controller.store.container import Arrays
+from es_controller.support import seeds
+from es_controller.tasks.backends.plain import GymnasiumAdapter
 from es_controller.world_models.inference.pictures import Shrinker
 from es_controller.world_models.making.recipe import Recipe
 from es_controller.world_models.making.work_folder import WORK
+from es_controller.zoo.registry import preset_for
 
 _LONGEST_EPISODE = 1000  # steps
+_RECORDED = {"frames": np.uint8, "actions": np.float32, "rewards": np.float32, "ends": bool}  # of each step
 _REDRAW = 0.12  # the chance at each step; actions that change at every step average out and lead nowhere
 _RESTING = 1.2  # deviations below its onset at which a brake is drawn: else a car hardly moves
 
@@ -39,37 +40,39 @@ class Recording(Problem):
         with compiling():
             if self._driver:
                 self._driver.architecture.compile()
-            if recipe.simulator == "fast" and simulator:
-                env = simulator.for_exploring(recipe.env_arg)
+            if recipe.simulator == "fast" and simulator and simulator.explore:
+                env = simulator.explore(continuous=recipe.env_arg.get("continuous", True))
                 env.reset()
-                self._environment = GymnasiumEnvironment(lambda: env, reuse=True)
+                self._make: Callable[[], gymnasium.Env] = lambda: env
             else:
-                self._environment = GymnasiumEnvironment(recipe.gymnasium_task.maker(), reuse=False)
+                self._make = recipe.gymnasium_task.maker()
 
     def run(self, job: Job, watcher: Watcher) -> Outcomes:
         files = {each.number: bytes(WORK.encode({}, self.play_shard(each.seed, watcher))) for each in job}
-        return Outcomes(np.zeros((len(files), FIRST_INFO)), files)
+        return Outcomes((), np.zeros((len(files), 0)), files)
 
     def play_shard(self, shard: int, watcher: Watcher) -> Arrays:
         """The same whoever plays it. The last episode is cut off where the shard is full."""
-        recipe, count = self._recipe, self._recipe.frames_in(shard)
-        model, params = self._model_for(shard)
-        recorder = _Recorder(self._environment, Shrinker(recipe.observations, recipe.layers.side))
+        recipe, count, lengths = self._recipe, self._recipe.frames_in(shard), list[int]()
+        steps: list[tuple] = []
+        policy, shrink = self._policy_for(shard), Shrinker(recipe.observations, recipe.layers.side)
+        environment = GymnasiumAdapter(recipe.gymnasium_task, lambda: _Recorder(self._make(), shrink, steps))
         for seed in seeds.training_seeds(recipe.seed, shard, count, seeds.Stream.COLLECTION):
-            if not (room := count - len(recorder.frames)):
+            if not (room := count - len(steps)):
                 break
-            limit = min(room, _LONGEST_EPISODE)
-            if not math.isfinite(play_episode(recorder, model, params, seed, watcher, NO_AIDS, limit, True).earned):
+            if not math.isfinite(
+                play_one(environment, *policy, Conditions(seed, min(room, _LONGEST_EPISODE)), watcher)
+            ):
                 raise RunError(f"The episode with seed {seed} has an observation or a reward that is NaN or infinite.")
-        return recorder.arrays()
+            lengths.append(len(steps) - sum(lengths))
+        columns = zip(_RECORDED.items(), zip(*steps, strict=True), strict=True)
+        return {name: np.array(values, kind) for (name, kind), values in columns} | {"lengths": np.array(lengths)}
 
-    def _model_for(self, shard: int) -> tuple[Model, np.ndarray]:
-        if not self._driver:
-            rng = seeds.generator(self._recipe.seed, seeds.Stream.RANDOM_ACTIONS, shard)
-            return _RandomActions(self._recipe.actions, rng), np.zeros(0)
-        model = self._driver.architecture.build()
-        model.use_normaliser(self._driver.normaliser)
-        return model, self._driver.params
+    def _policy_for(self, shard: int) -> tuple[Model, np.ndarray, np.ndarray]:
+        if driver := self._driver:
+            return driver.architecture.build(), driver.params, driver.normaliser
+        rng = seeds.generator(self._recipe.seed, seeds.Stream.RANDOM_ACTIONS, shard)
+        return _RandomActions(self._recipe.actions, rng), np.zeros(0), np.zeros((2, 0))
 
 
 class _RandomActions(Model):
@@ -90,42 +93,21 @@ class _RandomActions(Model):
         return self._action()
 
 
-class _Recorder(Environment):
-    def __init__(self, inner: GymnasiumEnvironment, shrink: Shrinker) -> None:
-        self._inner, self._shrink = inner, shrink
-        self.frames: list[np.ndarray] = []
-        self._actions: list[Any] = []
-        self._rewards: list[float] = []
-        self._ends: list[bool] = []
-        self._lengths: list[int] = []
+class _Recorder(gymnasium.Wrapper):
+    def __init__(self, env: gymnasium.Env, shrink: Shrinker, steps: list[tuple]) -> None:
+        super().__init__(env)
+        self._shrink, self._steps = shrink, steps
 
-    def start(self, seed: int) -> None:
-        self._inner.start(seed)
-        self._lengths.append(0)
+    def reset(self, **arguments: Any) -> Any:
+        self._observation, info = self.env.reset(**arguments)
+        return self._observation, info
 
-    def observe(self) -> Any:
-        return self._inner.observe()
-
-    def advance(self, action: Any) -> tuple[float, bool]:
-        picture = self._shrink(self.observe())
+    def step(self, action: Any) -> Any:
+        picture = self._shrink(self._observation)
         if not np.isfinite(picture.sum()):
             raise NotFiniteError
-        self.frames.append((picture.clip(0, 1) * 255 + 0.5).astype(np.uint8))
-        self._actions.append(gymnasium.spaces.flatten(self._inner.action_space, action))  # a choice becomes one-hot
-        reward, ended = self._inner.advance(action)
-        self._rewards.append(reward)
-        self._ends.append(self._inner.terminated)
-        self._lengths[-1] += 1
-        return reward, ended
-
-    def finish(self) -> Info:
-        return self._inner.finish()
-
-    def arrays(self) -> Arrays:
-        return {
-            "frames": np.array(self.frames),
-            "actions": np.array(self._actions, np.float32),
-            "rewards": np.array(self._rewards, np.float32),
-            "ends": np.array(self._ends, bool),
-            "lengths": np.array(self._lengths),
-        }
+        frame = (picture.clip(0, 1) * 255 + 0.5).astype(np.uint8)
+        taken = gymnasium.spaces.flatten(self.action_space, action)  # a choice becomes one-hot
+        self._observation, reward, terminated, *_ = result = self.env.step(action)
+        self._steps.append((frame, taken, np.asarray(reward).item(), bool(terminated)))
+        return result

@@ -7,9 +7,9 @@ import gymnasium
 import numpy as np
 
 from es_controller.core.environment import STEP_RESULT, CompiledEnvironment, EpisodeStart
-from es_controller.core.jit import kernel
-from es_controller.core.simulator import Simulator
-from es_controller.envs.presets import Preset
+from es_controller.kernels.jit import kernel
+from es_controller.core.backend import Simulator
+from es_controller.zoo.preset import Preset
 
 ENV_ID = "MountainCarContinuous-v0"
 CART = np.dtype([("place", "f8"), ("speed", "f8")])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from es_controller.optimizers.base import GaussianSearch
+from es_controller.search.optimizers.base import GaussianSearch
 
 
 class HillClimber(GaussianSearch):

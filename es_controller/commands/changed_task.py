@@ -1,0 +1,57 @@
+"""Scoring a policy on a changed task."""
+
+import dataclasses
+import inspect
+from typing import Any
+
+from es_controller.config.scoring import ScoringOptions
+from es_controller.support.code import Code, same_code
+from es_controller.tasks.task import Task
+from es_controller.zoo.registry import preset_for
+
+
+def task_to_score_on(stored: Task, options: ScoringOptions) -> tuple[Task, list[str]]:
+    """With a phrase for each difference from the stored task. Its wrappers stay, as the policy may need them."""
+    task, changes = stored, []
+    if (env := options.env) is not None:
+        env_id = preset_for(env).env_id
+        arguments = _arguments_for(env_id, stored)
+        task = dataclasses.replace(task, id=env_id, arguments=arguments)
+        if not same_code(env_id, stored.id) or arguments != stored.arguments:
+            changes.append(f"the environment {env_id.short if isinstance(env_id, Code) else env_id}")
+    changes += [f"{key}={value!r}" for key, value in options.env_arg.items() if task.arguments.get(key) != value]
+
+    wrappers = list(stored.wrappers)
+    for given in options.wrapper:
+        lost = [place for place, own in enumerate(wrappers) if _is_missing(own) and same_code(own, given)]
+        if lost:
+            wrappers[lost[0]] = given
+        else:
+            wrappers.append(given)
+            changes.append(f"the wrapper {given.short}")
+    if changes:
+        task = dataclasses.replace(task, ends_by_itself=None)
+    if options.max_steps:
+        changes.append(f"at most {options.max_steps:,} steps")
+    arguments, info = {**task.arguments, **options.env_arg}, (*task.info, *options.info)
+    return dataclasses.replace(task, arguments=arguments, wrappers=tuple(wrappers), info=info), changes
+
+
+def _is_missing(code: Code) -> bool:
+    """An object is never stored, and a file may have moved."""
+    return not code.packed if code.is_object else code.digest is None
+
+
+def _arguments_for(env: str, stored: Task) -> dict[str, Any]:
+    """The caller's environment is used as given. Only the policy's own gets its arguments again."""
+    if not isinstance(env, Code) or not env.is_object:
+        return (
+            dict(stored.arguments) if isinstance(env, Code) and env != stored.id and same_code(env, stored.id) else {}
+        )
+    factory = env.load()
+    parameters = inspect.signature(factory).parameters
+    if env == stored.id and hasattr(factory, "__name__"):  # a partial has none, and brings its own arguments
+        takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+        return {name: value for name, value in stored.arguments.items() if takes_any or name in parameters}
+    required = [name for name, each in parameters.items() if each.default is each.empty]
+    return {name: value for name, value in stored.arguments.items() if name in required}

@@ -1,0 +1,36 @@
+"""The Controller interface: a policy as the episode loop plays it, with a row for each episode under way."""
+
+import abc
+from collections.abc import Sequence
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from es_controller.core.problem import Episode
+
+
+class Controller(abc.ABC):
+    # The buffers that it shares with the environment.
+    observations: Any
+    actions: Any
+
+    # With these, it is compiled into the episode loop if the environment is.
+    kernels: ModuleType | None = None  # with act(state, observations, actions, results)
+    state: Any  # an array, or a NamedTuple of arrays and numbers
+
+    @abc.abstractmethod
+    def start(self, episodes: Sequence[Episode], normaliser: np.ndarray) -> None: ...
+
+    def act(self, observations: Any, actions: Any, results: np.ndarray) -> None:
+        """Fill `actions`. A row that meets NaN or infinity gets `invalid` in `results`, and a harmless action."""
+        assert self.kernels
+        self.kernels.act(self.state, observations, actions, results)
+
+    def finish(self, row: int) -> np.ndarray | None:
+        """Of an observed episode that has ended: the sums of its features, and of their squares."""
+        return None
+
+    def move(self, source: int, target: int) -> None:
+        """An episode takes the row of one that has ended."""
+        raise NotImplementedError(f"{type(self).__name__} plays several episodes at once, so it needs a method move")

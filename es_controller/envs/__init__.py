@@ -1,1 +1,0 @@
-"""Environments. A file or folder here that has `PRESETS` adds its tasks to `es-train`."""

@@ -1,1 +1,0 @@
-"""A `gymnasium.vector.VectorEnv` as the task: one call advances the episodes of many candidates."""

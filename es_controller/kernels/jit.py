@@ -1,0 +1,148 @@
+"""Decorators for kernels, and the place where their machine code is kept."""
+
+import atexit
+import contextlib
+import fcntl
+import functools
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import binding as llvm
+from numba.core.codegen import get_host_cpu_features
+from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
+from numpy.typing import DTypeLike
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Struct = Any  # one element of a structured array; kernels receive it as a pointer and read its fields by name
+
+_PACKAGE = Path(__file__).parent.parent
+_IMPORT = re.compile(r"^from es_controller\.([\w.]+) import (\([^)]*|.*)", re.MULTILINE)
+# Without numba's runtime a kernel cannot allocate, and passing an array costs no reference counting.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "nogil": True}
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that only other kernels call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Like `inner`, for a function whose call would cost as much as its body."""
+    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
+    return cast(Function, numba.njit(**options)(function))
+
+
+def spliced(function: Function) -> Function:
+    """Like `inlined`, but never compiled by itself. numba optimises all that a function calls once more for it."""
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
+def kernel(function: Function, forceinline: bool = False, also_uses: Sequence[ModuleType] = ()) -> Function:
+    """`@kernel` compiles a function that Python calls, and keeps the result on disk."""
+    folder = _folder_for(function.__code__.co_filename, *(str(module.__file__) for module in also_uses))
+    # numba reads the folder when it decorates; the user's own kernels keep theirs.
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    try:
+        compiled = numba.njit(cache=True, forceinline=forceinline, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    finally:
+        numba.config.CACHE_DIR = theirs
+    if cache := getattr(compiled, "_cache", None):  # numba has no public way to do this
+        cache.load_overload = functools.partial(_load_without_the_compiler, cache.load_overload)
+    return cast(Function, compiled)
+
+
+def inlined_kernel(function: Function) -> Function:
+    """A kernel that other kernels take in whole, as passing it many arrays would cost as much as its body."""
+    return kernel(function, forceinline=True)
+
+
+def _load_without_the_compiler(load: Callable[..., Any], signature: Any, context: Any) -> Any:
+    """numba would first import its whole compiler, which takes half a second. Stored code needs only the runtime."""
+    rtsys.initialize(context)
+    context.refresh = lambda: None
+    try:
+        return load(signature, context)
+    finally:
+        del context.refresh
+
+
+def load_the_compiler() -> None:
+    cpu_target.target_context.refresh()
+
+
+def for_types_of(compiled: Any, arguments: tuple) -> Callable[..., Any]:
+    """A kernel without numba's dispatch, which costs more than a small kernel does. Pass it only these types."""
+    return compiled.compile(tuple(map(numba.typeof, arguments)))
+
+
+@functools.cache
+def _folder_for(*files: str) -> Path:
+    """Named by the content of these files and of all of ours that they import, as numba looks at only one file."""
+    used, to_read = set[Path](), set(map(Path, files))
+    while to_read:
+        used |= to_read
+        to_read = {imported for file in to_read for imported in _read(file)[1]} - used
+    return cache_folder() / hashlib.sha256(b"".join(sorted(_read(file)[0] for file in used))).hexdigest()[:16]
+
+
+@functools.cache
+def _read(file: Path) -> tuple[bytes, list[Path]]:
+    """Its source, and the files that it imports from this package."""
+    source, imported = file.read_bytes(), []
+    for module, names in _IMPORT.findall(source.decode(errors="replace")):
+        path = _PACKAGE.joinpath(*module.split("."))
+        imported += [path.with_suffix(".py"), *(path / f"{name}.py" for name in re.findall(r"\w+", names))]
+    return source, list(filter(Path.is_file, imported))
+
+
+@functools.cache
+def cache_folder() -> Path:
+    """The first writable place for compiled code.
+
+    It is named by the CPU, or nodes with different CPUs that compile at once into a shared home could swap their code.
+    """
+    cpu = f"{llvm.get_host_cpu_name()} {get_host_cpu_features()}".encode()
+    name = "kernels-" + hashlib.sha256(cpu).hexdigest()[:16]
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "es-controller"
+    for root in filter(None, (os.environ.get("NUMBA_CACHE_DIR"), str(_PACKAGE / "__pycache__"), str(user_cache))):
+        with contextlib.suppress(OSError):
+            folder = Path(root) / name
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
+    # Private, because numba runs what it finds there.
+    folder = Path(tempfile.mkdtemp(prefix="es-controller-kernels-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+def aligned_zeros(count: int, dtype: DTypeLike = np.float32) -> np.ndarray:
+    """Placed so that no vector load straddles two cache lines."""
+    size = count * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype)
+
+
+def new_struct(dtype: np.dtype) -> np.ndarray:
+    """A zeroed array of one `Struct`."""
+    return aligned_zeros(1, dtype)
+
+
+@contextlib.contextmanager
+def compiling() -> Iterator[None]:
+    """Take turns with other processes, so that of many ranks that start at once, one compiles and the rest load."""
+    with (cache_folder() / "compiling.lock").open("a") as lock:
+        with contextlib.suppress(OSError):  # without locks each rank compiles for itself
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield

@@ -1,0 +1,83 @@
+"""The two controllers: any `Model` in Python, and our network as a kernel."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from es_controller.core.controller import Controller
+from es_controller.core.environment import Environment
+from es_controller.core.model import Model
+from es_controller.core.problem import Episode
+from es_controller.kernels.jit import aligned_zeros
+from es_controller.kernels.lanes import WIDTH
+from es_controller.policies import forward, forward_in_lanes
+from es_controller.policies.forward import NetworkState, Wiring
+
+
+class ModelController(Controller):
+    """One episode at a time, on Gymnasium's own observations. It lets the model's `NotFiniteError` through."""
+
+    def __init__(self, model: Model, environment: Environment, tells_reward: bool) -> None:
+        self._model, self._action_mask, self._tells_reward = model, environment.action_mask, tells_reward
+        self._act = model.act
+        self.observations, self.actions = [None], [None]
+
+    def start(self, episodes: Sequence[Episode], normaliser: np.ndarray) -> None:
+        self._params, self._sums = episodes[0].params, np.zeros(normaliser.shape) if episodes[0].observed else None
+        self._model.use_normaliser(normaliser, self._sums)
+        self._model.reset()
+
+    def act(self, observations: Any, actions: Any, results: np.ndarray) -> None:
+        if self._tells_reward:
+            self._model.note_reward(results["reward"].item())
+        if self._action_mask:
+            self._model.note_mask(self._action_mask())
+        actions[0] = self._act(self._params, observations[0])
+
+    def finish(self, row: int) -> np.ndarray | None:
+        return self._sums
+
+
+class NetworkController(Controller):
+    def __init__(self, wiring: Wiring, parameter_count: int, environment: Environment) -> None:
+        rows, sizes = environment.episodes_at_once, wiring.sizes.tolist()
+        in_lanes = environment.kernels and rows % WIDTH == 0
+        self.kernels = forward_in_lanes if in_lanes else forward
+        params, activity = (
+            aligned_zeros(rows * width).reshape((-1, width, WIDTH) if in_lanes else (rows, width))
+            for width in (parameter_count, len(forward.new_activity(sizes)))
+        )
+        self.observations, self.actions = (
+            aligned_zeros(rows * size).reshape(rows, size) for size in (sizes[0], sizes[-1])
+        )
+        normaliser, observed, sums = (
+            np.zeros((2, sizes[0]), np.float32),
+            np.zeros(rows, bool),
+            np.zeros((rows, 2, sizes[0])),
+        )
+        self.state = NetworkState(wiring, normaliser, params, activity, observed, sums, environment.needs_exact_actions)
+        # What a row carries from one step to the next.
+        self._lasting = [
+            (_of_row(params, row), _of_row(activity, row), observed[row : row + 1], sums[row]) for row in range(rows)
+        ]
+
+    def start(self, episodes: Sequence[Episode], normaliser: np.ndarray) -> None:
+        state = self.state
+        state.normaliser[...] = normaliser
+        state.activity.fill(0)
+        for row, episode in enumerate(episodes):
+            self._lasting[row][0][...], state.observed[row] = episode.params, episode.observed
+            if episode.observed:
+                state.sums[row] = 0
+
+    def finish(self, row: int) -> np.ndarray | None:
+        return self.state.sums[row].copy() if self.state.observed[row] else None
+
+    def move(self, source: int, target: int) -> None:
+        for into, values in zip(self._lasting[target], self._lasting[source], strict=True):
+            into[...] = values
+
+
+def _of_row(array: np.ndarray, row: int) -> np.ndarray:
+    return array[row] if array.ndim == 2 else array[row // WIDTH, :, row % WIDTH]

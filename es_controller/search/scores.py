@@ -1,0 +1,81 @@
+"""The figures that describe the returns of a test."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from es_controller.core.metrics import CUT, INFO_PREFIX, RETURN, STEPS, SUCCESS, Metrics
+from es_controller.support.units import counted, format_return
+
+_WORST_SHOWN = 5
+
+
+def mean_of(returns: np.ndarray) -> float:
+    return float((returns / _scale(returns)).mean() * _scale(returns))
+
+
+def std_of(returns: np.ndarray, ddof: int = 0) -> float:
+    return float((returns / _scale(returns)).std(ddof=ddof) * _scale(returns))
+
+
+def _scale(returns: np.ndarray) -> float:
+    """1, unless the squares of the returns would overflow."""
+    largest = float(np.abs(returns).max())
+    return largest if largest > 1e100 else 1.0
+
+
+def info_means(metrics: Metrics) -> dict[str, float]:
+    """Over the episodes that gave a number, if any did. But one that reports no success has not succeeded."""
+    means = {}
+    for name, values in metrics.items():
+        if (key := name.removeprefix(INFO_PREFIX)) != name and (known := np.isfinite(values)).any():
+            means[key] = mean_of(np.where(known, values, 0) if key == SUCCESS else values[known])
+    return means
+
+
+def describe_info(means: dict[str, float]) -> list[str]:
+    return [f"success {mean:.0%}" if key == SUCCESS else f"{key} {mean:.4g}" for key, mean in means.items()]
+
+
+def score_of(metrics: Metrics, step_limit: int | None) -> dict[str, Any]:
+    """One episode that met NaN or infinity leaves no honest mean, so then it is None."""
+    returns = metrics[RETURN]
+    valid = np.isfinite(returns).all()
+    return {
+        "mean": mean_of(returns) if valid else None,
+        "std": std_of(returns) if valid else None,
+        "episodes": len(returns),
+        "returns": [value if math.isfinite(value) else None for value in returns.tolist()],
+        "cut_episodes": int(metrics[CUT].sum()),
+        "step_limit": step_limit,
+        "episode_length": float(metrics[STEPS].mean()),
+        "info": info_means(metrics),
+    }
+
+
+def describe_score(score: dict[str, Any]) -> str:
+    if score["mean"] is None:
+        return f"no mean, as {score['returns'].count(None)} of {score['episodes']} episodes met NaN or infinity"
+    text = (
+        f"{format_return(score['mean'])} +/- {format_return(score['std'])} over {counted(score['episodes'], 'episode')}"
+    )
+    if cut := score.get("cut_episodes"):
+        text += f" ({'all' if cut == score['episodes'] else cut} cut at {score['step_limit']:,} steps)"
+    return text
+
+
+def interval_of(returns: np.ndarray) -> list[float] | None:
+    """Student's 95% interval of the mean."""
+    from scipy.special import stdtrit
+
+    if len(returns) < 2 or not np.isfinite(returns).all():
+        return None
+    reach = float(stdtrit(len(returns) - 1, 0.975)) * std_of(returns, ddof=1) / math.sqrt(len(returns))
+    return [mean_of(returns) - reach, mean_of(returns) + reach]
+
+
+def worst_seeds(returns: np.ndarray, first_seed: int) -> list[int]:
+    """The worst first; before all others, those that met NaN or infinity."""
+    order = np.argsort(np.where(np.isfinite(returns), returns, -np.inf), kind="stable")
+    return [first_seed + place for place in order[:_WORST_SHOWN].tolist()]

@@ -1,0 +1,105 @@
+"""An optimizer, with all that is done around any of them: weight decay, failures, averaging and restarts."""
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from es_controller.config.settings import OptimizerSettings, SearchSettings
+from es_controller.core.candidates import Candidates, Perturbations
+from es_controller.core.search_space import SearchSpace
+from es_controller.errors import RunError
+from es_controller.search.fitness import with_failures_last, with_weight_decay
+from es_controller.search.optimizers.registry import build_optimizer
+from es_controller.support import seeds
+from es_controller.support.clock import awake_seconds
+
+_OPTIMIZER = "optimizer."
+_EARLY_AVERAGING = 10  # while the search is young, the average spans a tenth of it
+
+
+class Search:
+    """It speaks in the model's parameters, and its optimizer in the values of a `SearchSpace`."""
+
+    def __init__(
+        self,
+        optimizer: OptimizerSettings,
+        settings: SearchSettings,
+        start: np.ndarray,
+        space: SearchSpace,
+        parameter_type: type[np.floating] = np.float32,
+    ) -> None:
+        self._optimizer_settings, self._settings, self._start, self._space = optimizer, settings, start, space
+        self.parameter_type = parameter_type
+        self._asked: Candidates
+        self.seconds = 0.0  # in the optimizer, since this launch
+        self.start_afresh(optimizer.population)
+
+    def start_afresh(self, population: int) -> None:
+        settings = dataclasses.replace(self._optimizer_settings, population=population)
+        values = self._space.values_of(self._start)
+        self._optimizer, self._measured_sigma = build_optimizer(settings, values), settings.sigma
+        # The mean of a noisy search jitters around a better point, so the policy is its running average.
+        self.average = self._space.params_of(values)
+
+    @property
+    def sigma(self) -> float:
+        own = self._optimizer.current_sigma()
+        return self._measured_sigma if own is None else own
+
+    def ask(self, generation: int) -> Mapping[int, np.ndarray] | Perturbations:
+        """Generations count from 0."""
+        with self.timed():
+            self._asked = self._optimizer.ask(seeds.generator(self._settings.seed, seeds.Stream.SEARCH, generation))
+        if isinstance(asked := self._asked, Perturbations):
+            if self._space.is_linear:
+                return asked.within(self._space)
+            asked = np.array([asked[i] for i in range(len(asked))])
+        return dict(enumerate(self._space.params_of(asked).astype(self.parameter_type)))
+
+    def while_waiting(self) -> None:
+        with self.timed():
+            self._optimizer.while_waiting()
+
+    def tell(self, fitness: np.ndarray, generation: int, began_at: int = 0) -> None:
+        """A fitness that is not finite marks a failure. `began_at` is the generation of the last fresh start."""
+        optimizer, asked, age = self._optimizer, self._asked, generation - began_at
+        with self.timed():
+            optimizer.tell(with_failures_last(with_weight_decay(fitness, asked, self._settings.weight_decay_at(age))))
+        if optimizer.current_sigma() is None:
+            self._measured_sigma = float(np.std([asked[i] for i in range(len(asked))], axis=0).mean())
+        if not np.isfinite(optimizer.mean).all() or not math.isfinite(self.sigma):
+            raise RunError(f"The search diverged in generation {generation + 1}. Try a smaller --sigma.")
+        span = min(self._settings.averaging, 1 + age / _EARLY_AVERAGING)
+        mean = self._space.params_of(optimizer.mean)
+        self.average = mean + (1 - 1 / span) * (self.average - mean)
+
+    def after_a_setback(self, best_params: np.ndarray) -> None:
+        """With `--retrain`, a validation below the best sends the search back there."""
+        if self._settings.retrain and self._optimizer.mean_can_be_set:
+            self.average = best_params.astype(np.float64)
+            self._optimizer.mean = self._space.values_of(self.average)
+
+    @contextlib.contextmanager
+    def timed(self) -> Iterator[None]:
+        """Counts as time that the optimizer took."""
+        began = awake_seconds()
+        yield
+        self.seconds += awake_seconds() - began
+
+    def state(self) -> dict[str, np.ndarray]:
+        own = {"average": self.average, "gains": self._space.gains, "measured_sigma": np.array(self._measured_sigma)}
+        own |= {} if self._space.sources is None else {"sources": self._space.sources}
+        own |= {"start": self._start} if self._settings.search_restarts else {}
+        return own | {_OPTIMIZER + name: array for name, array in self._optimizer.state().items()}
+
+    def restore(self, arrays: Mapping[str, np.ndarray], population: int) -> str | None:
+        """Returns the optimizer's warning, if it has one. The stored space wins, as a preset may have changed."""
+        self._space = dataclasses.replace(self._space, gains=arrays["gains"], sources=arrays.get("sources"))
+        self._start = arrays.get("start", self._start)
+        self.start_afresh(population)
+        self.average, self._measured_sigma = arrays["average"], float(arrays["measured_sigma"])
+        theirs = {name.removeprefix(_OPTIMIZER): array for name, array in arrays.items() if name.startswith(_OPTIMIZER)}
+        return self._optimizer.restore(theirs)

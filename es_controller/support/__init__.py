@@ -1,0 +1,1 @@
+"""What every part may use: the naming of the user's code, seeds, the clock, units and versions."""

@@ -1,0 +1,1 @@
+"""All that holds for any task: naming it, checking it, training aids, and the general back ends."""

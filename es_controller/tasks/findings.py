@@ -1,0 +1,97 @@
+"""What the check of an environment found, and what follows from that."""
+
+import dataclasses
+from dataclasses import dataclass
+
+import gymnasium
+
+from es_controller.support.units import format_duration
+from es_controller.tasks.task import Task
+
+LONGEST_EPISODE = 100_000  # steps, in an environment with no time limit that can end by itself
+USUAL_STEP_LIMIT = 1000  # in one that never ends
+COSTLY_SECONDS = 0.005  # to construct
+
+
+@dataclass(frozen=True)
+class Findings:
+    observation_space: gymnasium.Space
+    action_space: gymnasium.Space
+    has_time_limit: bool
+    memory: int  # bytes that making it took
+    construction_seconds: float
+    # The rest is known only if it was stepped.
+    step_seconds: float | None = None
+    episode_seconds: float | None = None  # roughly, with a trained policy
+    first_episode_steps: int = 0
+    ends_by_itself: bool = False
+    stacked_frames: bool = False
+    has_action_mask: bool | None = None
+    follows_its_seed: bool | None = None
+    left_behind: str | None = "it was not checked"  # what speaks against reusing it
+    known_to_be_reusable: bool = False
+    fast_form: str | None = None  # see backends/fast_forms.py
+    not_covered: str | None = None  # what keeps that form from being used
+    depends_on_its_batch: bool = False
+    trouble: str | None = None  # what cut the check short
+
+    @property
+    def worth_reusing(self) -> bool:
+        """A few episodes cannot prove that a reset clears everything, so that risk is taken only where it pays."""
+        return self.known_to_be_reusable or (not self.left_behind and self.construction_seconds >= COSTLY_SECONDS)
+
+    def settle(self, task: Task, reuse_env: str, endless_limit: int | None) -> Task:
+        """The task with its step limit and its reuse decided. `endless_limit` is for one that never ends."""
+        limit = LONGEST_EPISODE if self.ends_by_itself else endless_limit or USUAL_STEP_LIMIT
+        return dataclasses.replace(
+            task,
+            step_limit=None if self.has_time_limit else limit,
+            ends_by_itself=None if self.has_time_limit else self.ends_by_itself,
+            reuse=self.worth_reusing if reuse_env == "auto" else reuse_env == "yes",
+        )
+
+    def describe_reuse(self, reuse_env: str) -> str:
+        if reuse_env != "auto":
+            return (
+                "the environment is reused, as asked"
+                if reuse_env == "yes"
+                else "a new environment each episode, as asked"
+            )
+        if self.worth_reusing:
+            return "the environment is reused, as its reset leaves nothing behind"
+        if self.construction_seconds < COSTLY_SECONDS:
+            return "a new environment each episode, which costs little"
+        return f"a new environment each episode ({format_duration(self.construction_seconds)}), as {self.left_behind}"
+
+    def describe_limit(self, task: Task) -> list[str]:
+        if task.step_limit is None:
+            return []
+        if self.ends_by_itself:
+            return [
+                f"The environment has no time limit, but ends by itself. An episode may take {task.step_limit:,} steps."
+            ]
+        tried = f" and did not end within {self.first_episode_steps:,} steps" if self.first_episode_steps else ""
+        return [
+            f"The environment has no time limit{tried}, so episodes are cut at {task.step_limit:,} steps."
+            " --max-steps changes that."
+        ]
+
+    @property
+    def batch_warnings(self) -> list[str]:
+        warning = (
+            "An episode's result depends on its place in the batch, so results will change with the number of workers. "
+            "Let reset take a list with a seed for each place, and give each place its own generator."
+        )
+        return [warning] if self.depends_on_its_batch else []
+
+    @property
+    def warnings(self) -> list[str]:
+        found = []
+        if self.follows_its_seed is False:
+            found.append(
+                "The environment ignores its seed, so results will not repeat. Call super().reset(seed=seed), and draw "
+                "all random numbers from self.np_random."
+            )
+        if self.trouble:
+            found.append(f"The check of the environment did not finish: {self.trouble}.")
+        return found

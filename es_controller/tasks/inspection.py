@@ -1,0 +1,101 @@
+"""The check of an environment before it is used.
+
+The user's environment is tried in a process of its own, so that nothing that it does can reach the user's script or our
+supervisor: not a crash, a hang, a change of folder or a child that it leaves behind.
+"""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import gymnasium
+import psutil
+from gymnasium.spaces import Discrete, MultiDiscrete
+
+from es_controller.config.options import startup_timeout
+from es_controller.core.environment import NEVER
+from es_controller.errors import UsageError
+from es_controller.policies.spaces import space_from_data
+from es_controller.processes.child import Child
+from es_controller.processes.scratch import scratch_folder
+from es_controller.tasks.findings import Findings
+from es_controller.tasks.task import Task, making, open_for_inspection, time_limit_of
+
+# A reset clears all of their state. BipedalWalker's, for one, does not.
+_REUSABLE = (
+    *(f"gymnasium.envs.{part}" for part in ("classic_control.", "mujoco.", "toy_text.", "box2d.lunar_lander")),
+    "es_controller.",
+)
+_SILENCE_SECONDS = 60.0  # for one stage of the check, besides making the environment
+_POLL_SECONDS = 0.05
+
+
+class ProbeRequest(NamedTuple):
+    task: Task
+    presets: tuple[str, ...]  # names to suggest for an unknown task
+
+
+def inspect_task(task: Task, presets: Iterable[str] = (), thorough: bool = False) -> Findings:
+    """Gymnasium's own tasks are known, so unless `thorough` they are only made and looked at."""
+    request = ProbeRequest(task, tuple(presets))
+    known: dict[str, Any] = {"ends_by_itself": bool(task.ends_by_itself)}
+    if task.is_built_in:
+        env, seen, _ = first_look(*request)
+        env.close()
+        known["known_to_be_reusable"] = type(env.unwrapped).__module__.startswith(_REUSABLE)
+        if seen["has_time_limit"] and not thorough and not task.action_mask:
+            return Findings(**seen, **known, left_behind="its state may survive a reset")
+    findings = Findings(**known | _probed(request))
+    if task.action_mask and not isinstance(findings.action_space, Discrete | MultiDiscrete):
+        raise UsageError(f"--action-mask needs Discrete or MultiDiscrete actions, not {findings.action_space}.")
+    if task.action_mask and findings.has_action_mask is False:
+        raise UsageError(f'--action-mask needs info["action_mask"] from reset and step, and {task.label} gives none.')
+    return findings
+
+
+def first_look(task: Task, presets: Iterable[str]) -> tuple[gymnasium.Env, dict[str, Any], str]:
+    """A new environment, what can be seen without stepping it, and the folder in which its constructor began."""
+    memory = psutil.Process().memory_info().rss
+    with making(task, presets):
+        task.maker()  # imports are no part of a construction's time
+    folder, began = os.getcwd(), time.monotonic()
+    env = open_for_inspection(task, presets)
+    seen: dict[str, Any] = {
+        "construction_seconds": time.monotonic() - began,
+        "memory": max(psutil.Process().memory_info().rss - memory, 0),
+        "has_time_limit": time_limit_of(env) < NEVER,
+    }
+    for side in ("observation_space", "action_space"):
+        if not isinstance(space := getattr(env, side, None), gymnasium.Space):
+            raise UsageError(f"{task.id} needs an {side} from gymnasium.spaces, but has {space!r:.60}.")
+        seen[side] = space
+    return env, seen, folder
+
+
+def _probed(request: ProbeRequest) -> dict[str, Any]:
+    """If the environment fails after it was made, the run goes on: it will meet that failure too, and say where."""
+    found: dict[str, Any] = {}
+    with scratch_folder(0) as scratch, contextlib.closing(Child(scratch, f"{__package__}.probe:main")) as probe:
+        probe.send(request)
+        while not found.pop("done", False):
+            has_ended = probe.process.poll() is not None
+            has_news = Child.wait_for_news([probe], _POLL_SECONDS)
+            for message in probe.messages():
+                found |= message
+            if has_ended and not has_news:
+                found |= {"trouble": f"its process {probe.how_it_ended}", "done": True}
+            elif probe.silent_seconds > _patience(found):
+                found |= {"trouble": f"it gave no answer for {probe.silent_seconds:.0f} s", "done": True}
+    if "refusal" in found:
+        raise UsageError(found["refusal"])
+    if "observation_space" not in found:
+        raise UsageError(f"Cannot make {request.task.id}: {found['trouble']}.")
+    return found | {side: space_from_data(found[side]) for side in ("observation_space", "action_space")}
+
+
+def _patience(found: dict[str, Any]) -> float:
+    if "construction_seconds" not in found:
+        return max(startup_timeout(), _SILENCE_SECONDS)
+    return _SILENCE_SECONDS + 2 * found["construction_seconds"]

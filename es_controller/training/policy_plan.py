@@ -1,0 +1,109 @@
+"""The plan of a run that trains a policy on an environment."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from es_controller.core.backend import SimulatorAids
+from es_controller.core.problem import Purpose
+from es_controller.errors import UsageError
+from es_controller.formats.policy_file import SavedPolicy, read_policy
+from es_controller.policies.architecture import Architecture
+from es_controller.policies.family import ModelFamily
+from es_controller.problems.episodes import EpisodeProblem, Venue
+from es_controller.store.run_folder import RunFolder
+from es_controller.support import seeds
+from es_controller.support.boundary import place_of
+from es_controller.support.code import Code
+from es_controller.tasks.findings import Findings
+from es_controller.tasks.task import Task
+from es_controller.training.plan import Plan, Snapshot
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicyPlan(Plan):
+    family: ModelFamily
+    architecture: Architecture
+    initial: SavedPolicy | None  # from --init
+    findings: Findings
+    venues: Mapping[Purpose, Venue]
+    simulator_aids: SimulatorAids | None
+
+    @property
+    def task(self) -> Task:
+        """As the test has it."""
+        return self.venues[Purpose.TEST].task
+
+    @property
+    def family_settings(self) -> Any:
+        return self.settings.group(self.family.settings_group)
+
+    @property
+    def check_environment(self) -> bool:
+        """Our simulators may improve, and an unseeded task never repeats."""
+        return bool(self.stored) and not self.settings.task.on_simulator and self.findings.follows_its_seed is not False
+
+    def problem(self) -> EpisodeProblem:
+        return EpisodeProblem(self.architecture, self.venues)
+
+    def start(self) -> tuple[np.ndarray, np.ndarray]:
+        if self.initial:
+            return self.initial.params, self.initial.normaliser
+        rng = seeds.generator(self.settings.search.seed, seeds.Stream.INITIAL_PARAMETERS)
+        return self.architecture.build().initial(rng), self.normaliser(
+            np.zeros((2, self.architecture.feature_count)), 0
+        )
+
+    def normaliser(self, sums: np.ndarray, count: int) -> np.ndarray:
+        return self.architecture.normaliser(sums, count, self.settings.policy.variance_floor)
+
+    def step_limit(self, generation: int) -> int | None:
+        return self.venues[Purpose.TRAINING].aids.step_limit(generation)
+
+    def why_invalid(self) -> str:
+        if not (code := self.architecture.users_code):
+            return "a reward or an observation that is NaN or infinite"
+        source = code.load()
+        return f"NaN or infinity, in a reward or from {code.short} ({place_of(getattr(source, 'act', source))})"
+
+    def checkpoint_entries(self) -> dict[str, Any]:
+        own = {
+            "ends_by_itself": self.venues[Purpose.VALIDATION].task.ends_by_itself,
+            "simulator_aids": self.simulator_aids and dataclasses.asdict(self.simulator_aids),
+        }
+        return super().checkpoint_entries() | own | self.family.checkpoint_entries(self.architecture)
+
+    def keep_with_run(self, folder: RunFolder) -> None:
+        self.family.keep_with_run(self.architecture, self.settings.policy, self.family_settings, folder.path)
+
+    def write_best(self, folder: RunFolder, best: Snapshot) -> None:
+        origin = self._origin() | {"generation": best.generation, "eval_return": best.eval_return}
+        folder.write(
+            folder.best, SavedPolicy(self.task, self.architecture, best.params, best.normaliser, origin).encode()
+        )
+
+    def read_best(self, folder: RunFolder) -> Snapshot | None:
+        """None unless best.h5 is this run's own."""
+        try:
+            saved = read_policy(folder.best)
+        except UsageError:
+            return None
+        # The names of the user's code are left out, as its folder may have moved.
+        ours = {key: value for key, value in self._origin().items() if not isinstance(value, Code)}
+        is_alike = saved.task.label == self.task.label and str(saved.architecture) == str(self.architecture)
+        if not (is_alike and ours.items() <= saved.origin.items() and "generation" in saved.origin):
+            return None
+        return Snapshot(saved.params, saved.normaliser, saved.origin["generation"], saved.origin.get("eval_return"))
+
+    def _origin(self) -> dict[str, Any]:
+        settings = self.settings
+        return {
+            "task": settings.task.task,
+            "simulator": settings.task.simulator,
+            "optimizer": settings.optimizer.optimizer,
+            "seed": settings.search.seed,
+            **self.family.origin(self.family_settings),
+        }

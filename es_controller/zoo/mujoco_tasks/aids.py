@@ -1,0 +1,40 @@
+"""The training aids of the MuJoCo tasks."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+from es_controller.core.backend import SimulatorAids
+from es_controller.core.environment import Info
+from es_controller.core.metrics import AIDED_RETURN, STEPS
+
+
+class CheapPhysics(NamedTuple):
+    """A stretch of the search that gives up some accuracy for speed."""
+
+    until: int  # this generation
+    stride: int = 1  # a time step is up to this many times as long as the model's own
+    integrator: str = "EULER"  # by MuJoCo's name. It takes a quarter of the time of the models' own RK4
+
+
+@dataclass(frozen=True)
+class MujocoAids(SimulatorAids):
+    cheap_physics: tuple[CheapPhysics, ...] = ()  # in their order. The true physics follow the last
+    fallen_pay: float | None = None  # the most that a step earns if the episode ends in a fall: else it learns to dive
+
+    def for_arguments(self, arguments: Mapping[str, Any]) -> Self:
+        """Another model may need its own integrator to stay stable."""
+        return dataclasses.replace(self, cheap_physics=()) if "xml_file" in arguments else self
+
+    def judge(self, metrics: dict[str, float], info: Info, generation: int) -> None:
+        if self.fallen_pay is not None and info["fell"]:
+            metrics[AIDED_RETURN] = min(metrics[AIDED_RETURN], self.fallen_pay * metrics[STEPS])
+
+    def physics_in(self, generation: int) -> CheapPhysics | None:
+        return next((each for each in map(CheapPhysics._make, self.cheap_physics) if generation < each.until), None)
+
+    def describe(self) -> list[str]:
+        cheap = [f"a cheaper integrator for {until:,} generations" for until, *_ in self.cheap_physics[-1:]]
+        fall = ["little pay for the speed before a fall"] if self.fallen_pay is not None else []
+        return [*fall, *cheap]

@@ -1,0 +1,148 @@
+"""Gymnasium's own MuJoCo model, stepped by kernels that call the library directly. Only the reset is Gymnasium's."""
+
+import copy
+import ctypes
+import math
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import mujoco
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from es_controller.core.environment import Conditions, Environment, Info
+from es_controller.kernels.jit import inlined, kernel, new_struct
+from es_controller.tasks.task import time_limit_of
+from es_controller.zoo.mujoco_tasks.aids import CheapPhysics, MujocoAids
+from es_controller.zoo.mujoco_tasks.rules import RULES, Views, read_task
+
+_ADDRESSES = np.dtype([(name, np.uintp) for name in ("model", "data", "mj_step", "mj_rnePostConstraint")])
+
+
+class World(NamedTuple):
+    addresses: np.ndarray
+    rules: np.ndarray
+    views: Views
+    fell: np.ndarray  # one value
+
+
+@intrinsic
+def _call(typing: Any, function: Any, model: Any, data: Any) -> Any:
+    """A C function by its address. numba could not keep a kernel that calls it through ctypes."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(ir.VoidType(), [each.type for each in arguments[1:]])
+        builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), arguments[1:])
+        return context.get_dummy_value()
+
+    return types.void(types.uintp, types.uintp, types.uintp), build
+
+
+@inlined
+def _append(features: np.ndarray, at: int, values: np.ndarray, low: float, high: float) -> int:
+    for place in range(len(values)):
+        features[0, at + place] = min(max(values[place], low), high)
+    return at + len(values)
+
+
+@kernel
+def observe(world: World, features: np.ndarray) -> None:
+    views, rules = world.views, world.rules[0]
+    at = _append(features, 0, views.seen_positions, -math.inf, math.inf)
+    at = _append(features, at, views.velocities, -rules.velocity_clip, rules.velocity_clip)
+    for part in views.seen_of_bodies:
+        at = _append(features, at, part, -math.inf, math.inf)
+    _append(features, at, views.seen_contact_forces, rules.force_low, rules.force_high)
+
+
+@inlined
+def _distance(views: Views) -> float:
+    distance = 0.0
+    for place in range(len(views.weights)):
+        distance += views.weights[place] * views.places[place]
+    return distance
+
+
+@inlined
+def _is_healthy(views: Views) -> bool:
+    is_healthy, positions = True, len(views.positions)
+    for place in range(views.healthy.shape[1]):
+        value = views.positions[place] if place < positions else views.velocities[place - positions]
+        is_healthy &= views.healthy[0, place] < value < views.healthy[1, place]
+    return is_healthy
+
+
+@kernel
+def advance(world: World, outputs: np.ndarray, results: np.ndarray) -> None:
+    at, rules, views = world.addresses[0], world.rules[0], world.views
+    effort, contact, before = 0.0, 0.0, _distance(views)
+    for motor in range(len(views.controls)):
+        views.controls[motor] = outputs[0, motor]
+        effort += views.controls[motor] ** 2
+    for _ in range(rules.frame_skip):
+        _call(at.mj_step, at.model, at.data)
+    if len(views.contact_forces):
+        _call(at.mj_rnePostConstraint, at.model, at.data)
+    for force in views.contact_forces:
+        contact += min(max(force, rules.force_low), rules.force_high) ** 2
+
+    is_healthy, speed = _is_healthy(views), (_distance(views) - before) / rules.seconds
+    contact_cost = min(max(rules.contact_weight * contact, rules.contact_cost_low), rules.contact_cost_high)
+    reward = (
+        rules.speed_weight * speed + rules.healthy_reward * is_healthy - rules.effort_weight * effort - contact_cost
+    )
+    world.fell[0] = not is_healthy
+    results[0].reward, results[0].ended = reward, rules.ends_when_unhealthy and not is_healthy
+
+
+def _pass_on(warning: str) -> None:
+    """MuJoCo itself would print it each time, and write a log into the user's folder."""
+    if "is deprecated" not in warning:  # that is about Gymnasium's model files, and nothing that a user can mend
+        warnings.warn(f"MuJoCo: {warning}", stacklevel=1)
+
+
+if mujoco.get_mju_user_warning() is None:
+    mujoco.set_mju_user_warning(_pass_on)
+
+
+def library() -> ctypes.CDLL:
+    """The one that the package has loaded."""
+    folder = Path(mujoco.__file__).parent
+    return ctypes.CDLL(str(next(path for name in ("libmujoco.so*", "libmujoco.*.dylib") for path in folder.glob(name))))
+
+
+class MujocoSimulator(Environment):
+    kernels = sys.modules[__name__]
+
+    def __init__(self, task: Any, aids: MujocoAids | None) -> None:
+        wrapped = task.make()
+        self._env = env = wrapped.unwrapped
+        self.time_limit, self._aids = time_limit_of(wrapped), aids or MujocoAids()
+        self._true_options = copy.copy(env.model.opt)
+        functions = [
+            ctypes.cast(getattr(library(), name), ctypes.c_void_p).value for name in (_ADDRESSES.names or ())[2:]
+        ]
+        addresses = np.array([(env.model._address, env.data._address, *functions)], _ADDRESSES)
+        rules = new_struct(RULES)
+        self.world = World(addresses, rules, read_task(env, rules), np.zeros(1, bool))
+
+    def start(self, episodes: Sequence[Conditions]) -> None:
+        self._use_physics(self._aids.physics_in(episodes[0].generation))
+        self._env.reset(seed=episodes[0].seed)
+
+    def finish(self, row: int) -> Info:
+        return {"fell": self.world.fell.item()}
+
+    def _use_physics(self, cheap: CheapPhysics | None) -> None:
+        options, true, time_steps = self._env.model.opt, self._true_options, self._env.frame_skip
+        options.integrator, options.solver, options.timestep = true.integrator, true.solver, true.timestep
+        if cheap:
+            options.integrator = getattr(mujoco.mjtIntegrator, f"mjINT_{cheap.integrator}")
+            options.solver, time_steps = mujoco.mjtSolver.mjSOL_NEWTON, math.ceil(time_steps / cheap.stride)
+            options.timestep = self._env.dt / time_steps
+        self.world.rules["frame_skip"] = time_steps

@@ -1,0 +1,43 @@
+"""The presets of all files and folders in this package."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+from es_controller.policies.family import NetworkHints
+from es_controller.support.registry import modules_in
+from es_controller.tasks.task import full_id
+from es_controller.zoo.preset import Preset
+
+_WITHOUT_A_PRESET = {"max_generations": 300, "search_restarts": 2}
+
+
+@functools.cache
+def presets() -> dict[str, Preset]:
+    return {preset.name: preset for module in modules_in(__package__) for preset in getattr(module, "PRESETS", ())}
+
+
+def preset_for(task: str) -> Preset:
+    """By its name, in any case and with - or _, or by its environment's id. Any other task gets the defaults."""
+    env_id = full_id(task)
+    for name, preset in presets().items():
+        if task.lower().replace("-", "_") == name or env_id == preset.env_id:
+            return preset
+    return Preset(env_id, env_id, _WITHOUT_A_PRESET)
+
+
+def preset_in(settings: Mapping[str, Any], is_stored: bool = False) -> Preset:
+    """That of a run. A stored run that began before its task had a preset goes on without one.
+
+    Without one, it has a simulator only if it asks for that. A wrapper or an argument may change what the features
+    and actions mean, so the hints about them go.
+    """
+    preset = preset_for(settings["task"])
+    if settings.get("no_preset") or (is_stored and settings["task"] != preset.name):
+        simulator = preset.simulator if settings.get("simulator") == "fast" else None
+        hints = NetworkHints(ignored_features=simulator.missing_features if simulator else ())
+        return Preset(preset.env_id, preset.env_id, _WITHOUT_A_PRESET, hints=hints, simulator=simulator)
+    if settings.get("wrapper") or any(key in preset.hints_spoiled_by for key in settings.get("env_arg", ())):
+        return dataclasses.replace(preset, hints=NetworkHints())
+    return preset
