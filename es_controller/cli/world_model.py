@@ -8,6 +8,7 @@ from pathlib import Path
 from es_controller.cli.common import Parser, check_new_file, run_command
 from es_controller.config import values
 from es_controller.config.options import OPTIONS, read_value
+from es_controller.config.scoring import flag_of
 from es_controller.errors import Interrupted, UsageError, exit_code_after, install_hint
 from es_controller.launcher import resources, scheduler
 from es_controller.launcher.signals import catching_stop_signals
@@ -41,15 +42,11 @@ def build_parser() -> Parser:
     for name, (_, metavar, help) in _RECIPE.items():
         default = f" (default: {DEFAULTS[name]})" if name in DEFAULTS else ""
         action = "append" if name == "env_arg" else "store"
-        parser.add_argument(_flag(name), metavar=metavar, action=action, help=help + default)
+        parser.add_argument(flag_of(name), metavar=metavar, action=action, help=help + default)
     parser.add_argument("--workers", default="auto", metavar="N|auto", help="processes that play, threads that train")
     parser.add_argument("--resume", action="store_true", help="succeed at once if FILE is already made")
     parser.add_argument("--quiet", action="store_true", help="print only errors")
     return parser
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
 
 
 def _make(arguments: Sequence[str] | None) -> int:
@@ -61,7 +58,7 @@ def _make(arguments: Sequence[str] | None) -> int:
     given = {"task": read_value("TASK", values.text, flags.task)}
     for name, (read, _, _) in _RECIPE.items():
         if (value := getattr(flags, name)) is not None:
-            given[name] = read_value(_flag(name), read, value)
+            given[name] = read_value(flag_of(name), read, value)
     asked = read_value("--workers", values.worker_count, flags.workers)
     out, console = Path(read_value("--out", values.path, flags.out)), Console(flags.quiet)
     if flags.resume and out.exists():

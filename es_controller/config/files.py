@@ -10,25 +10,15 @@ from es_controller.config.options import read_options, read_value
 from es_controller.config.settings import Settings
 from es_controller.config.values import whole
 from es_controller.errors import UsageError
+from es_controller.support.files import read_text
 
 CONFIG_VERSION = 1
 
-_MAX_CONFIG_BYTES = 1_000_000
-
 
 def read_config(path: Path) -> dict[str, Any]:
+    text = read_text(path, "config file", 1)
     try:
-        with path.open("rb") as file:
-            content = file.read(_MAX_CONFIG_BYTES + 1)
-        if len(content) > _MAX_CONFIG_BYTES:
-            raise UsageError(f"{path} is larger than 1 MB, the limit for a config file.")
-        table = tomllib.loads(content.decode("utf-8-sig"))
-    except OSError as error:
-        raise UsageError(f"Cannot read the config file {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except UsageError:
-        raise
+        table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise UsageError(f'{path} is not valid TOML: {error}. Lines look like: optimizer = "cma"') from None
     version_key = next((key for key in table if key.lower() == "format_version"), "")

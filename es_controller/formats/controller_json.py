@@ -10,18 +10,12 @@ from es_controller.errors import UsageError
 from es_controller.formats.policy_file import SavedPolicy
 from es_controller.policies.network import NetworkArchitecture
 from es_controller.policies.normaliser import identity_table
+from es_controller.support.files import read_bytes
 from es_controller.tasks.task import Task
-
-_MAX_BYTES = 100_000_000
 
 
 def read_parameters(path: Path) -> np.ndarray:
-    try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise UsageError(f"{path} is larger than 100 MB, the limit for a controller.")
-        content = path.read_bytes()
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    content = read_bytes(path, "controller", 100)
     try:
         document = json.loads(content)
     except (ValueError, RecursionError) as error:

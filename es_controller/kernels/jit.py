@@ -9,7 +9,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, cast
@@ -18,6 +18,7 @@ import numba
 import numpy as np
 from llvmlite import binding as llvm
 from numba.core.codegen import get_host_cpu_features
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numpy.typing import DTypeLike
@@ -56,6 +57,7 @@ def kernel(function: Function, forceinline: bool = False, also_uses: Sequence[Mo
         compiled = numba.njit(cache=True, forceinline=forceinline, no_cfunc_wrapper=True, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = theirs
+    compiled.compile = functools.partial(_in_turn, folder / f"{function.__qualname__}.lock", compiled.compile)
     if cache := getattr(compiled, "_cache", None):  # numba has no public way to do this
         cache.load_overload = functools.partial(_load_without_the_compiler, cache.load_overload)
     return cast(Function, compiled)
@@ -64,6 +66,14 @@ def kernel(function: Function, forceinline: bool = False, also_uses: Sequence[Mo
 def inlined_kernel(function: Function) -> Function:
     """A kernel that other kernels take in whole, as passing it many arrays would cost as much as its body."""
     return kernel(function, forceinline=True)
+
+
+def _in_turn(lock: Path, compile: Callable[[Any], Any], signature: Any) -> Any:
+    """Of many ranks that need a kernel at once, one compiles it and the rest load it."""
+    with global_compiler_lock, contextlib.ExitStack() as held:
+        with contextlib.suppress(OSError):  # without locks each rank compiles for itself
+            fcntl.flock(held.enter_context(lock.open("a")), fcntl.LOCK_EX)
+        return compile(signature)
 
 
 def _load_without_the_compiler(load: Callable[..., Any], signature: Any, context: Any) -> Any:
@@ -137,12 +147,3 @@ def aligned_zeros(count: int, dtype: DTypeLike = np.float32) -> np.ndarray:
 def new_struct(dtype: np.dtype) -> np.ndarray:
     """A zeroed array of one `Struct`."""
     return aligned_zeros(1, dtype)
-
-
-@contextlib.contextmanager
-def compiling() -> Iterator[None]:
-    """Take turns with other processes, so that of many ranks that start at once, one compiles and the rest load."""
-    with (cache_folder() / "compiling.lock").open("a") as lock:
-        with contextlib.suppress(OSError):  # without locks each rank compiles for itself
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        yield

@@ -7,12 +7,12 @@ from pathlib import Path
 import psutil
 
 from es_controller.errors import UsageError
+from es_controller.support.files import read_text
 
 Hosts = dict[str, int]
 
 _COUNT = r"([1-9]\d{0,5})"
 _LINE = re.compile(rf"(\w[\w.@-]*)(?:(?::|\s+slots\s*=\s*){_COUNT})?(?:\s+max[_-]slots\s*=\s*{_COUNT})?", re.IGNORECASE)
-_MAX_BYTES = 10_000_000
 
 
 def read_hosts(path: Path) -> dict[str, int | None]:
@@ -20,16 +20,8 @@ def read_hosts(path: Path) -> dict[str, int | None]:
 
     As in Open MPI, a bare name on n lines has n slots, but on one line it has a slot for each core. That is None here.
     """
-    try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise UsageError(f"{path} is larger than 10 MB, the limit for a host file.")
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except OSError as error:
-        raise UsageError(f"Cannot read the host file {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     hosts: dict[str, int | None] = {}
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(read_text(path, "host file", 10).splitlines(), 1):
         if entry := line.partition("#")[0].strip():
             if not (match := _LINE.fullmatch(entry)):
                 raise UsageError(f"{path}, line {number}: expected 'NAME slots=N', but found {entry[:80]!r}.")

@@ -14,7 +14,7 @@ from es_controller.core.environment import Environment
 from es_controller.core.model import Model
 from es_controller.errors import UsageError
 from es_controller.policies.actions import describe_actions
-from es_controller.policies.controllers import ModelController
+from es_controller.policies.model_controller import ModelController
 from es_controller.policies.nesting import Description
 from es_controller.policies.observations import describe_observations
 from es_controller.support.code import Code

@@ -18,10 +18,10 @@ from es_controller.errors import UsageError
 from es_controller.kernels.jit import for_types_of
 from es_controller.policies.actions import decoder, output_count, output_table, rule_out
 from es_controller.policies.architecture import Architecture, HasSpaces, Spaces, Viewer
-from es_controller.policies.controllers import NetworkController
 from es_controller.policies.family import ModelFamily, NetworkHints, Symmetry
 from es_controller.policies.forward import Wiring, add_to_sums, forward, new_activity
 from es_controller.policies.nesting import Description
+from es_controller.policies.network_controller import NetworkController
 from es_controller.policies.normaliser import identity_table, normaliser_table
 from es_controller.policies.observations import Encoder, FeatureSource, block_viewer, describe_reading, feature_count
 

@@ -14,7 +14,6 @@ from es_controller.core.backend import Backend
 from es_controller.core.environment import NEVER
 from es_controller.core.metrics import EPISODE_METRICS, INFO_PREFIX
 from es_controller.core.problem import Episode, Job, Outcomes, Problem, Purpose, Unwatched, Watcher
-from es_controller.kernels.jit import compiling
 from es_controller.policies.architecture import Architecture
 from es_controller.problems.loop import EpisodeLoop
 from es_controller.tasks.aids import Aids
@@ -86,12 +85,11 @@ class EpisodeProblem(Problem):
     def _new_loop(self, venue: Venue) -> EpisodeLoop:
         architecture = self.architecture
         environment = architecture.environment_on(venue.backend, venue.task, venue.aids.of_simulator)
-        with compiling():
-            loop = EpisodeLoop(environment, architecture.controller(environment), architecture.actions)
-            if environment.on_arrays:  # so that no episode waits for the compiler
-                blank = Episode(0, 0, np.zeros(architecture.parameter_count, np.float32), False)
-                conditions = venue.aids.conditions(blank.seed, _WARM_UP_STEPS, 0)
-                list(loop.play([blank], [conditions], np.zeros((2, architecture.feature_count)), Unwatched()))
+        loop = EpisodeLoop(environment, architecture.controller(environment), architecture.actions)
+        if environment.on_arrays:  # so that no episode waits for the compiler
+            blank = Episode(0, 0, np.zeros(architecture.parameter_count, np.float32), False)
+            conditions = venue.aids.conditions(blank.seed, _WARM_UP_STEPS, 0)
+            list(loop.play([blank], [conditions], np.zeros((2, architecture.feature_count)), Unwatched()))
         return loop
 
 

@@ -16,7 +16,7 @@ from es_controller.core.metrics import RETURN
 from es_controller.core.model import Model, NotFiniteError
 from es_controller.core.problem import Episode, Watcher
 from es_controller.kernels.jit import for_types_of, kernel
-from es_controller.policies.controllers import ModelController
+from es_controller.policies.model_controller import ModelController
 from es_controller.policies.nesting import Description
 from es_controller.problems.tally import TALLY, add_noise, count_step, metrics_of, new_tally
 from es_controller.tasks.backends.plain import seed_global_generators

@@ -182,7 +182,7 @@ def returns_svg(groups: Sequence[Group], x: str) -> bytes:
     return _saved(axes, "svg")
 
 
-def stand_in_returns_svg(groups: Sequence[Group], surrogate: str) -> bytes:
+def surrogate_returns_svg(groups: Sequence[Group], surrogate: str) -> bytes:
     axes = _new_axes(AXES["generation"], f"{surrogate} return")
     for group in groups:
         if group.runs[0].surrogate == surrogate:

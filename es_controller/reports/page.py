@@ -83,7 +83,7 @@ def _charts(groups: list[charts.Group], comparison: Comparison | None) -> dict[s
                 drawn[f"Close-up against {charts.AXES[x]}"] = charts.close_up_svg(groups, x, limits)
         drawn |= {f"Return against {label}": charts.returns_svg(groups, x) for x, label in charts.AXES.items()}
         for surrogate in sorted({run.surrogate for run in runs if run.surrogate}):
-            drawn[f"Return in the {surrogate}, not a real score"] = charts.stand_in_returns_svg(groups, surrogate)
+            drawn[f"Return in the {surrogate}, not a real score"] = charts.surrogate_returns_svg(groups, surrogate)
         drawn["Step size"] = charts.step_size_svg(groups)
         recorded = {name for run in runs for name, values in run.history.items() if np.isfinite(values).any()}
         for column in sorted(recorded - set(COLUMNS)):
@@ -113,8 +113,8 @@ def _facts(run: StoredRun) -> dict[str, Any]:
         returns = np.array(run.test["returns"])
         outcome["95% interval"] = " to ".join(map(format_return, interval_of(returns) or ()))
         outcome["Worst seeds"] = ", ".join(map(str, worst_seeds(returns, 0)))
-        outcome["Episode length"] = "episode_length" in run.test and f"{run.test['episode_length']:,.1f} steps"
-        outcome["Info"] = ", ".join(describe_info(run.test.get("info", {})))
+        outcome["Episode length"] = run.test["episode_length"] and f"{run.test['episode_length']:,.1f} steps"
+        outcome["Info"] = ", ".join(describe_info(run.test["info"]))
     simulated = ", on the fast simulator" if run.settings.get("simulator") == "fast" else ""
     outcome["Best validation"] = best is not None and format_return(best) + simulated
     if run.generations:

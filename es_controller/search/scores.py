@@ -60,7 +60,7 @@ def describe_score(score: dict[str, Any]) -> str:
     text = (
         f"{format_return(score['mean'])} +/- {format_return(score['std'])} over {counted(score['episodes'], 'episode')}"
     )
-    if cut := score.get("cut_episodes"):
+    if cut := score["cut_episodes"]:
         text += f" ({'all' if cut == score['episodes'] else cut} cut at {score['step_limit']:,} steps)"
     return text
 

@@ -34,6 +34,11 @@ def checkpoint(table: dict[str, Any], arrays: Arrays, version: int, path: Path) 
         _fit(table, arrays, path.with_name("best.h5"))
 
 
+def summary(stored: dict[str, Any]) -> dict[str, Any]:
+    test = stored.get("test") and {"cut_episodes": 0, "episode_length": None, "info": {}} | stored["test"]
+    return stored | {"test": test}
+
+
 def trial(record: dict[str, Any]) -> dict[str, Any]:
     """Version 1 had the scores that a trial must reach. Four earlier trials with just those scores ask the same."""
     return record if record["format_version"] > 1 else record | {"earlier": [record["bars"]] * 4}

@@ -1,7 +1,6 @@
 """The files of one run."""
 
 import itertools
-import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from es_controller.errors import RunError, UsageError
 from es_controller.store import migrations
 from es_controller.store.atomic import temporary_name, write_atomically
 from es_controller.store.container import Arrays, Format, NewerFormatError
+from es_controller.store.records import encode_record, read_record
 
 CHECKPOINT = Format("checkpoint", version=2, max_bytes=32_000_000_000, migrate=migrations.checkpoint)
 SUMMARY_VERSION = 1
@@ -99,21 +99,14 @@ class RunFolder:
 
     def read_summary(self) -> dict[str, Any]:
         """Empty while the run goes on."""
-        try:
-            summary = json.loads(self.summary.read_bytes())
-            if summary["format_version"] > SUMMARY_VERSION:
-                raise NewerFormatError(f"{self.summary} is from a newer es-controller. Upgrade to read it.")
-            return {key: summary[key] for key in ("stop_reason", "restarts", "seconds")} | summary
-        except FileNotFoundError:
-            return {}
-        except NewerFormatError:
-            raise
-        except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
-            raise UsageError(f"{self.summary} is damaged: {type(error).__name__}: {error}.") from None
+        return read_record(self.summary, SUMMARY_VERSION, _checked_summary) or {}
 
     def write_summary(self, summary: dict[str, Any]) -> None:
-        text = json.dumps(summary, indent=2)
-        self.write(self.summary, f"{text}\n".encode())
+        self.write(self.summary, encode_record(summary, SUMMARY_VERSION))
+
+
+def _checked_summary(summary: dict[str, Any]) -> dict[str, Any]:
+    return {key: summary[key] for key in ("stop_reason", "restarts", "seconds")} | migrations.summary(summary)
 
 
 def has_finished(summary: dict[str, Any]) -> bool:

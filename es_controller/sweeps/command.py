@@ -11,11 +11,13 @@ from es_controller.errors import UsageError, install_hint
 from es_controller.launcher import resources
 from es_controller.launcher.signals import StopRequest
 from es_controller.reports.comparison import label_of
+from es_controller.store.atomic import write_atomically
+from es_controller.store.records import encode_record
 from es_controller.store.run_folder import RunFolder, default_folder
 from es_controller.support.units import counted
 from es_controller.sweeps import narration
 from es_controller.sweeps.design import Design
-from es_controller.sweeps.folder import SweepFolder, write_record
+from es_controller.sweeps.folder import SWEEP_VERSION, SweepFolder
 from es_controller.sweeps.jobs import Job
 from es_controller.sweeps.meter import SweepMeter
 from es_controller.sweeps.pool import WorkerPool, worker_pool
@@ -97,7 +99,7 @@ def _prepare(
         folder = _choose_folder(request, claim=True)
         with folder.taking_turns():
             design = _design_in(folder, request, asked)  # another job may have begun it since
-            write_record(folder.design, design.as_stored())
+            write_atomically(folder.design, encode_record(design.as_stored(), SWEEP_VERSION))
 
     run_list = run_list_for(design, folder, job.count * capacity.slots)
     notes = dict.fromkeys(note for plan in plans for note in plan.notes)

@@ -1,22 +1,17 @@
 """The files of a sweep. Several jobs may work on it at once, and they agree through these files alone."""
 
 import contextlib
-import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
 
 from es_controller.errors import UsageError, writing
-from es_controller.store.atomic import write_atomically
 from es_controller.store.lock import InUseError, hold_lock
+from es_controller.store.records import read_record
 from es_controller.store.run_folder import RunFolder
 from es_controller.sweeps.design import Design
 
-SWEEP_VERSION, TRIAL_VERSION = 1, 2
-
-Content = TypeVar("Content")
-_MAX_BYTES = 20_000_000
+SWEEP_VERSION = 1
 
 
 class SweepFolder:
@@ -33,7 +28,7 @@ class SweepFolder:
         return RunFolder(self.path / name)
 
     def read_design(self) -> Design | None:
-        return read_record(self.design, Design.from_stored)
+        return read_record(self.design, SWEEP_VERSION, Design.from_stored)
 
     def claim(self, name: str) -> contextlib.ExitStack | None:
         """The right to work on a run, until it is closed or this process ends. None if another job has it."""
@@ -53,24 +48,3 @@ class SweepFolder:
             except OSError as error:
                 raise UsageError(f"Cannot use {self.path} as the sweep's folder: {error.strerror}.") from None
             yield
-
-
-def write_record(path: Path, content: dict[str, Any], version: int = SWEEP_VERSION) -> None:
-    write_atomically(path, f"{json.dumps({'format_version': version, **content}, indent=2)}\n".encode())
-
-
-def read_record(
-    path: Path, interpret: Callable[[dict[str, Any]], Content], version: int = SWEEP_VERSION
-) -> Content | None:
-    """None if there is no such file."""
-    if not path.is_file():
-        return None
-    try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise ValueError("it is larger than 20 MB")
-        content = json.loads(path.read_bytes())
-        if content["format_version"] <= version:
-            return interpret(content)
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise UsageError(f"{path} is damaged: {type(error).__name__}: {str(error).rstrip('.')}.") from None
-    raise UsageError(f"{path} is from a newer es-controller. Upgrade to read it.")

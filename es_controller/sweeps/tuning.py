@@ -9,13 +9,16 @@ from typing import Any
 from es_controller.errors import UsageError, writing
 from es_controller.reports.stored_run import StoredRun
 from es_controller.store import migrations
+from es_controller.store.atomic import write_atomically
+from es_controller.store.records import encode_record, read_record
 from es_controller.store.run_folder import has_finished
 from es_controller.sweeps import pruning
 from es_controller.sweeps.axes import Range, read_typed
 from es_controller.sweeps.design import Design, Values
-from es_controller.sweeps.folder import TRIAL_VERSION, SweepFolder, read_record, write_record
+from es_controller.sweeps.folder import SweepFolder
 from es_controller.sweeps.run_list import Grid, PlannedRun, RunList
 
+_TRIAL_VERSION = 2
 _LEAST_LAG = 6
 _RANDOM_TRIALS, _DIGITS = 8, 3
 
@@ -55,7 +58,7 @@ class Tuning(RunList):
             record = {"choice": self._propose(name, earlier), "earlier": list(map(self._standing_of, earlier))}
             with writing(path := self.folder.run(name).path):
                 path.mkdir(exist_ok=True)
-            write_record(path / "trial.json", record, TRIAL_VERSION)
+            write_atomically(path / "trial.json", encode_record(record, _TRIAL_VERSION))
         return self._planned_among([name])[0]
 
     def planned_runs(self) -> list[PlannedRun]:
@@ -104,7 +107,7 @@ class Tuning(RunList):
             earlier = [list(map(float, standing)) for standing in migrations.trial(record)["earlier"] if standing]
             return record["choice"], self._values_of(record["choice"]), earlier
 
-        return read_record(self.folder.run(name).path / "trial.json", interpret, TRIAL_VERSION)
+        return read_record(self.folder.run(name).path / "trial.json", _TRIAL_VERSION, interpret)
 
     def _planned_among(self, names: list[str]) -> list[PlannedRun]:
         stored = {name: record for name in names if (record := self._stored(name))}

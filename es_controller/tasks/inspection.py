@@ -74,8 +74,7 @@ def first_look(task: Task, presets: Iterable[str]) -> tuple[gymnasium.Env, dict[
     return env, seen, folder
 
 
-def _probed(request: ProbeRequest) -> dict[str, Any]:
-    """If the environment fails after it was made, the run goes on: it will meet that failure too, and say where."""
+def _run_probe(request: ProbeRequest) -> dict[str, Any]:
     found: dict[str, Any] = {}
     with scratch_folder(0) as scratch, contextlib.closing(Child(scratch, f"{__package__}.probe:main")) as probe:
         probe.send(request)
@@ -88,7 +87,12 @@ def _probed(request: ProbeRequest) -> dict[str, Any]:
                 found |= {"trouble": f"its process {probe.how_it_ended}", "done": True}
             elif probe.silent_seconds > _patience(found):
                 found |= {"trouble": f"it gave no answer for {probe.silent_seconds:.0f} s", "done": True}
-    if "refusal" in found:
+    return found
+
+
+def _probed(request: ProbeRequest) -> dict[str, Any]:
+    """If the environment fails after it was made, the run goes on: it will meet that failure too, and say where."""
+    if "refusal" in (found := _run_probe(request)):
         raise UsageError(found["refusal"])
     if "observation_space" not in found:
         raise UsageError(f"Cannot make {request.task.id}: {found['trouble']}.")

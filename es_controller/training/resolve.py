@@ -14,7 +14,7 @@ from es_controller.support.code import same_code
 from es_controller.support.versions import versions
 from es_controller.tasks.backends.choice import choose_simulator
 from es_controller.training.request import Request
-from es_controller.zoo.preset import ON_GYMNASIUM, Preset, with_optimizer
+from es_controller.zoo.preset import ON_GYMNASIUM, Preset
 from es_controller.zoo.registry import preset_in
 
 Values = dict[str, Any]  # by the setting's name; one that is missing has its default
@@ -29,11 +29,7 @@ def for_new_run(
     """`initial` is the architecture of the --init policy. The optimizer may stay open, until the size is known."""
     own = family.settings_group.of(given)
     variants = family.preset_variants(own) | ({ON_GYMNASIUM} if simulator == "gymnasium" else set())
-    variants.add(with_optimizer(given.get("optimizer", "")))
-    base = dict(preset.settings)
-    for name, changes in preset.variants.items():
-        base |= changes if name in variants else {}
-    base |= family.defaults(own)
+    base = preset.settings_in({*variants, f"with {given.get('optimizer')}"}) | family.defaults(own)
     if "episodes" in given:
         base.pop("episode_ramp", None)
     if given.keys() & {"eval_every", "patience", "target_return", "search_restarts"}:  # these need regular validations

@@ -55,11 +55,9 @@ def aids_of_simulator(
     simulator: Backend, preset: Preset, variants: set[str], task: Task, stored: Mapping[str, Any]
 ) -> SimulatorAids | None:
     """Those that the run has stored, or else the preset's."""
-    aids = next((aids for name, aids in preset.aids_of_variants.items() if name in variants), preset.simulator_aids)
-    if stored:
-        fields = stored["simulator_aids"]
-        aids = fields and simulator.aids(**{name: _with_tuples(value) for name, value in fields.items()})
-    return aids and aids.for_arguments(task.arguments)
+    if (fields := (stored or preset.settings_in(variants)).get("simulator_aids")) is None:
+        return None
+    return simulator.aids(**{name: _with_tuples(value) for name, value in fields.items()}).for_arguments(task.arguments)
 
 
 def _with_tuples(value: Any) -> Any:

@@ -1,7 +1,8 @@
 """What several optimizers share."""
 
 import abc
-from typing import ClassVar
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,16 +12,22 @@ from es_controller.core.optimizer import Optimizer
 _SIGMA_FLOOR = 0.02  # where the old scripts end the decay
 
 
+@dataclass
 class DecayingSearch(Optimizer):
     """Its sigma shrinks by a factor in each generation, and its state is a few of its attributes."""
+
+    mean: np.ndarray
+    sigma: Any
+    population: int
+    _: KW_ONLY
+    sigma_decay: float
 
     saved: ClassVar[tuple[str, ...]] = ("mean", "sigma")
     sigma_per_parameter: ClassVar[bool] = False
 
-    def __init__(self, mean: np.ndarray, sigma: float, population: int, *, sigma_decay: float) -> None:
-        super().__init__(mean, sigma, population)
-        self.sigma: np.ndarray = np.full(len(mean), sigma) if self.sigma_per_parameter else np.array(sigma)
-        self._population, self._sigma_decay = population, sigma_decay
+    def __post_init__(self) -> None:
+        self.mean = np.array(self.mean, np.float64)
+        self.sigma = np.full(len(self.mean), self.sigma) if self.sigma_per_parameter else np.array(self.sigma)
 
     def current_sigma(self) -> float:
         return float(np.mean(self.sigma))
@@ -33,7 +40,7 @@ class DecayingSearch(Optimizer):
             setattr(self, name, state[name].copy()[()])
 
     def _decay_sigma(self) -> None:
-        self.sigma = np.maximum(self.sigma * self._sigma_decay, np.minimum(self.sigma, _SIGMA_FLOOR))
+        self.sigma = np.maximum(self.sigma * self.sigma_decay, np.minimum(self.sigma, _SIGMA_FLOOR))
 
 
 class GaussianSearch(DecayingSearch):
@@ -41,18 +48,11 @@ class GaussianSearch(DecayingSearch):
 
     mean_can_be_set = True
     saved: ClassVar[tuple[str, ...]] = (*DecayingSearch.saved, "generations")
-
-    def __init__(
-        self, mean: np.ndarray, sigma: float, population: int, *, sigma_decay: float, antithetic: bool
-    ) -> None:
-        super().__init__(mean, sigma, population, sigma_decay=sigma_decay)
-        self._antithetic = antithetic
-        self.generations = 0
-        self._noise: np.ndarray | None = None
+    antithetic, generations = True, 0
 
     def ask(self, rng: np.random.Generator) -> Perturbations:
-        self._asked = Perturbations(self.mean, self.sigma, int(rng.integers(2**63)), self._population, self._antithetic)
-        self._noise = None
+        self._asked = Perturbations(self.mean, self.sigma, int(rng.integers(2**63)), self.population, self.antithetic)
+        self._noise: np.ndarray | None = None
         return self._asked
 
     def while_waiting(self) -> None:

@@ -2,6 +2,7 @@
 Evolution"."""
 
 import math
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -14,6 +15,7 @@ _MOMENTUM = 0.9
 _STEP_PER_TOP_SPEED = 0.5
 
 
+@dataclass(kw_only=True)
 class ClipUp(GaussianSearch):
     """PEPG whose mean follows only the direction of the gradient, with momentum and a top speed.
 
@@ -23,25 +25,19 @@ class ClipUp(GaussianSearch):
     name = "clipup"
     saved: ClassVar[tuple[str, ...]] = (*GaussianSearch.saved, "velocity")
     sigma_per_parameter = True
+    antithetic: bool
+    learning_rate: float
+    learning_rate_decay: float
 
-    def __init__(
-        self,
-        mean: np.ndarray,
-        sigma: float,
-        population: int,
-        *,
-        sigma_decay: float,
-        antithetic: bool,
-        learning_rate: float,
-        learning_rate_decay: float,
-    ) -> None:
-        super().__init__(mean, sigma, population, sigma_decay=sigma_decay, antithetic=antithetic)
-        self._rate, self._rate_decay = learning_rate, learning_rate_decay
-        self.velocity = np.zeros(len(mean))
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.velocity = np.zeros(len(self.mean))
 
     def _update(self, noise: np.ndarray, fitness: np.ndarray) -> None:
         gradient = self.sigma * (centred_ranks(fitness).astype(np.float32) @ noise)
-        top_speed = decayed_rate(self._rate, self._rate_decay, self.generations) * math.sqrt(len(gradient))
+        top_speed = decayed_rate(self.learning_rate, self.learning_rate_decay, self.generations) * math.sqrt(
+            len(gradient)
+        )
         step = _STEP_PER_TOP_SPEED * top_speed * gradient / (np.linalg.norm(gradient) or 1.0)
         velocity = _MOMENTUM * self.velocity + step
         self.velocity = velocity * (top_speed / max(float(np.linalg.norm(velocity)), top_speed))

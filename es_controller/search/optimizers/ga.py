@@ -15,12 +15,12 @@ class GeneticAlgorithm(DecayingSearch):
     name = "ga"
     saved = (*DecayingSearch.saved, "elite")
 
-    def __init__(self, mean: np.ndarray, sigma: float, population: int, *, sigma_decay: float) -> None:
-        super().__init__(mean, sigma, population, sigma_decay=sigma_decay)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self.elite = self.mean[None].copy()
 
     def ask(self, rng: np.random.Generator) -> np.ndarray:
-        shape = (self._population - len(self.elite), len(self.mean))
+        shape = (self.population - len(self.elite), len(self.mean))
         mothers, fathers = rng.integers(len(self.elite), size=(2, shape[0]))
         children = np.where(rng.random(shape) < 0.5, self.elite[mothers], self.elite[fathers])
         # Children first: on a tie they win, and the search drifts across a plateau.

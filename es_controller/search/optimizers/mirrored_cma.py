@@ -5,6 +5,7 @@ exponential form from Akimoto and Hansen 2020, "Diagonal Acceleration for Covari
 """
 
 import math
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -12,25 +13,19 @@ import numpy as np
 from es_controller.search.optimizers.base import GaussianSearch, decayed_rate
 
 
+@dataclass(kw_only=True)
 class MirroredCma(GaussianSearch):
     """`sigma` holds the step size times the square root of the diagonal."""
 
     name = "mirrored-cma"
     saved: ClassVar[tuple[str, ...]] = (*GaussianSearch.saved, "sigma_path", "covariance_path")
     sigma_per_parameter = grows_at_a_restart = True
+    mean_rate: float
+    learning_rate_decay: float
 
-    def __init__(
-        self,
-        mean: np.ndarray,
-        sigma: float,
-        population: int,
-        *,
-        sigma_decay: float,
-        mean_rate: float,
-        learning_rate_decay: float,
-    ) -> None:
-        super().__init__(mean, sigma, population, sigma_decay=sigma_decay, antithetic=True)
-        self._mean_rate, self._rate_decay = mean_rate, learning_rate_decay
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        mean, population = self.mean, self.population
         self.sigma_path, self.covariance_path = np.zeros(len(mean)), np.zeros(len(mean))
 
         # By rank, the best first. Those of the better half add up to 1, and those of the worse half to -1.
@@ -54,7 +49,7 @@ class MirroredCma(GaussianSearch):
             # The two of a pair partly cancel. Divided by this length, the step is standard normal under pure noise
             # however much they do, so the paths have no bias. With the usual constant, sigma would collapse.
             step = ((leads / length).astype(np.float32) @ directions).astype(float)
-            rate = decayed_rate(self._mean_rate, self._rate_decay, self.generations)
+            rate = decayed_rate(self.mean_rate, self.learning_rate_decay, self.generations)
             self.mean = self.mean + rate / math.sqrt(self._parents) * self.sigma * step
             log_change += self._follow_the_paths(step)
         self.sigma = self.sigma * np.exp(np.clip(log_change, -1, 1))

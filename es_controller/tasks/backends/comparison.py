@@ -58,9 +58,7 @@ def trace_last_row(
 
 def compare_with_gymnasium(backend: Backend, task: Task, tolerance: float) -> str | None:
     """The check of a back end that starts from a seed as Gymnasium does."""
-    from es_controller.kernels.jit import compiling
-
-    with contextlib.closing(task.make()) as env, compiling():
+    with contextlib.closing(task.make()) as env:
         outputs = random_outputs(env.action_space)
         try:
             ours = trace_last_row(backend.build(task, None), env.observation_space, outputs)

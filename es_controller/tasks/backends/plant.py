@@ -13,7 +13,7 @@ from es_controller.core.compiled_env import CompiledEnv
 from es_controller.core.environment import STEP_RESULT, Conditions, Environment
 from es_controller.errors import UsageError
 from es_controller.kernels.generator import SharedGenerator, generator_at
-from es_controller.kernels.jit import compiling, for_types_of, inlined, inlined_kernel, load_the_compiler
+from es_controller.kernels.jit import for_types_of, inlined, inlined_kernel, load_the_compiler
 from es_controller.kernels.lanes import WIDTH
 from es_controller.kernels.translation import compiled, explain, fingerprint
 from es_controller.support.boundary import refusing_mistakes
@@ -148,7 +148,7 @@ class PlantAdapter(Environment):
 
 def check_users_plant(backend: Backend, task: Task) -> None:
     """Its Gymnasium form runs the same code, so what can go wrong is a mistake, and is refused."""
-    with refusing_mistakes(f"The compiled code of {task.label}"), compiling():
+    with refusing_mistakes(f"The compiled code of {task.label}"):
         env, plant = task.make(), PlantAdapter(task)
         try:
             plant.compile()

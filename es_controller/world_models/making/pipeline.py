@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from es_controller.config.scoring import flag_of
 from es_controller.errors import UsageError, writing
 from es_controller.evaluators.workload import Workload
 from es_controller.formats.policy_file import SavedPolicy, read_policy
@@ -83,7 +84,7 @@ def _resumed(given: dict[str, Any], work: WorkFolder, notes: list[str]) -> Recip
         recipe = Recipe.from_table(table)
     for name, value in (given | {"task": preset_for(given["task"]).name}).items():
         if json.dumps(value, sort_keys=True) != json.dumps(was := getattr(recipe, name), sort_keys=True):
-            spelled = name if name == "task" else f"--{name.replace('_', '-')}"
+            spelled = name if name == "task" else flag_of(name)
             raise UsageError(
                 f"{work.path} was begun with another {spelled}: {was!r}, not {value!r}. "
                 "Choose another --out, or delete that folder."

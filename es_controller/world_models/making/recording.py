@@ -12,7 +12,6 @@ from es_controller.core.model import Model, NotFiniteError
 from es_controller.core.problem import Job, Outcomes, Problem, Watcher
 from es_controller.errors import RunError
 from es_controller.formats.policy_file import SavedPolicy
-from es_controller.kernels.jit import compiling
 from es_controller.policies.actions import decoder, output_table, outputs_from_sums
 from es_controller.policies.nesting import Description
 from es_controller.problems.loop import play_one
@@ -37,15 +36,14 @@ class Recording(Problem):
 
     def prepare(self) -> None:
         recipe, simulator = self._recipe, preset_for(self._recipe.task).simulator
-        with compiling():
-            if self._driver:
-                self._driver.architecture.compile()
-            if recipe.simulator == "fast" and simulator and simulator.explore:
-                env = simulator.explore(continuous=recipe.env_arg.get("continuous", True))
-                env.reset()
-                self._make: Callable[[], gymnasium.Env] = lambda: env
-            else:
-                self._make = recipe.gymnasium_task.maker()
+        if self._driver:
+            self._driver.architecture.compile()
+        if recipe.simulator == "fast" and simulator and simulator.explore:
+            env = simulator.explore(continuous=recipe.env_arg.get("continuous", True))
+            env.reset()
+            self._make: Callable[[], gymnasium.Env] = lambda: env
+        else:
+            self._make = recipe.gymnasium_task.maker()
 
     def run(self, job: Job, watcher: Watcher) -> Outcomes:
         files = {each.number: bytes(WORK.encode({}, self.play_shard(each.seed, watcher))) for each in job}

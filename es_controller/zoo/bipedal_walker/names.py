@@ -1,6 +1,5 @@
-"""Facts about the task that both the presets and the kernels need. Importing them compiles nothing."""
+"""Facts about the task that the aids and the kernels share. Importing them compiles nothing."""
 
-ENV_ID, HARDCORE_ENV_ID = "BipedalWalker-v3", "BipedalWalkerHardcore-v3"
 TIME_LIMIT, HARDCORE_TIME_LIMIT = 1600, 2000  # steps
 
 POINTS, SPACING = 200, 14 / 30  # of the ground; metres

@@ -7,7 +7,6 @@ import numpy as np
 
 from es_controller.core.backend import Backend
 from es_controller.core.environment import STEP_RESULT, Conditions
-from es_controller.kernels.jit import compiling
 from es_controller.policies.observations import GRID, Encoder, describe_observations
 from es_controller.tasks.task import Task
 from es_controller.zoo.car_racing.names import ENV_ID, SCORE_BLOCKS
@@ -21,7 +20,7 @@ _WORST_BLOCK = 12.0  # grey levels; the usual worst is 5, and Gymnasium 1.3.0's 
 def disagreement(backend: Backend, task: Task) -> str | None:
     """A sentence on the first difference in a short drive, or None."""
     action, installed = np.array(_ACTION, np.float32), f"Gymnasium {gymnasium.__version__}"
-    with contextlib.closing(Task(ENV_ID).make()) as env, compiling():
+    with contextlib.closing(Task(ENV_ID).make()) as env:
         ours, result, blocks = CarSimulator(), np.zeros(1, STEP_RESULT), np.zeros((1, GRID * GRID), np.float32)
         encoder = Encoder(describe_observations(env.observation_space))
         ours.start([Conditions(_SEED)])

@@ -1,4 +1,4 @@
-"""Facts about the task that both the preset and the kernels need. Importing them compiles nothing."""
+"""Facts about the task. Importing them compiles nothing."""
 
 ENV_ID = "CarRacing-v3"
 FAST_ENV_ID = "es_controller/FastCarRacing-v0"

@@ -2,10 +2,18 @@
 
 import gymnasium
 
+from es_controller.core.backend import Backend, lazily
 from es_controller.zoo.lunar_lander.names import TIME_LIMIT
-from es_controller.zoo.lunar_lander.preset import CONTINUOUS, DISCRETE
+from es_controller.zoo.preset import FAST, read_preset
 
-PRESETS = [DISCRETE, CONTINUOUS]
+SIMULATOR = Backend(
+    FAST,
+    lazily(f"{__name__}.simulator:LanderSimulator.for_task"),
+    lazily("es_controller.zoo.rigid_bodies.agreement:disagreement"),
+    arguments=("continuous", "gravity", "enable_wind", "wind_power", "turbulence_power"),
+    episode_seconds=0.0005,
+)
+PRESETS = [read_preset(__file__, name, SIMULATOR) for name in ("lunar_lander", "lunar_lander_continuous")]
 
 for _name, _continuous in (("", False), ("Continuous", True)):
     gymnasium.register(

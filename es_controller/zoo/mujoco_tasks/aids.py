@@ -3,19 +3,15 @@
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from es_controller.core.backend import SimulatorAids
 from es_controller.core.environment import Info
 from es_controller.core.metrics import AIDED_RETURN, STEPS
 
-
-class CheapPhysics(NamedTuple):
-    """A stretch of the search that gives up some accuracy for speed."""
-
-    until: int  # this generation
-    stride: int = 1  # a time step is up to this many times as long as the model's own
-    integrator: str = "EULER"  # by MuJoCo's name. It takes a quarter of the time of the models' own RK4
+# A stretch of the search that gives up some accuracy for speed: until this generation, a time step is up to this many
+# times as long as the model's own, with the integrator of this name. Euler's takes a quarter of the time of RK4.
+CheapPhysics = tuple[int, int, str]
 
 
 @dataclass(frozen=True)
@@ -32,7 +28,7 @@ class MujocoAids(SimulatorAids):
             metrics[AIDED_RETURN] = min(metrics[AIDED_RETURN], self.fallen_pay * metrics[STEPS])
 
     def physics_in(self, generation: int) -> CheapPhysics | None:
-        return next((each for each in map(CheapPhysics._make, self.cheap_physics) if generation < each.until), None)
+        return next((each for each in self.cheap_physics if generation < each[0]), None)
 
     def describe(self) -> list[str]:
         cheap = [f"a cheaper integrator for {until:,} generations" for until, *_ in self.cheap_physics[-1:]]

@@ -142,7 +142,8 @@ class MujocoSimulator(Environment):
         options, true, time_steps = self._env.model.opt, self._true_options, self._env.frame_skip
         options.integrator, options.solver, options.timestep = true.integrator, true.solver, true.timestep
         if cheap:
-            options.integrator = getattr(mujoco.mjtIntegrator, f"mjINT_{cheap.integrator}")
-            options.solver, time_steps = mujoco.mjtSolver.mjSOL_NEWTON, math.ceil(time_steps / cheap.stride)
+            _, stride, integrator = cheap
+            options.integrator = getattr(mujoco.mjtIntegrator, f"mjINT_{integrator}")
+            options.solver, time_steps = mujoco.mjtSolver.mjSOL_NEWTON, math.ceil(time_steps / stride)
             options.timestep = self._env.dt / time_steps
         self.world.rules["frame_skip"] = time_steps

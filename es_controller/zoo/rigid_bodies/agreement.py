@@ -9,7 +9,6 @@ import numpy as np
 
 from es_controller.core.backend import Backend
 from es_controller.core.environment import STEP_RESULT, Conditions
-from es_controller.kernels.jit import compiling
 from es_controller.tasks.backends.comparison import random_outputs
 from es_controller.tasks.task import Task
 from es_controller.zoo.rigid_bodies.ground import TOP, X
@@ -59,7 +58,7 @@ def adopt_state(simulator: MachineSimulator, env: Any) -> None:
 
 def disagreement(backend: Backend, task: Task) -> str | None:
     """A sentence on the first difference in a short run of random actions, or None."""
-    with contextlib.closing(task.make()) as env, compiling():
+    with contextlib.closing(task.make()) as env:
         simulator: Any = backend.build(task, None)
         actions = iter(random_outputs(env.action_space, _STEPS))
         gaps = step_gaps(env, simulator, _SEED, lambda _: next(actions))

@@ -1,0 +1,29 @@
+"""JSON files with a format version: a run's summary, and those of a sweep."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from es_controller.errors import UsageError
+from es_controller.store.container import NewerFormatError
+from es_controller.support.files import read_bytes
+
+Content = TypeVar("Content")
+
+
+def encode_record(content: dict[str, Any], version: int) -> bytes:
+    return f"{json.dumps({'format_version': version, **content}, indent=2)}\n".encode()
+
+
+def read_record(path: Path, version: int, interpret: Callable[[dict[str, Any]], Content]) -> Content | None:
+    """None if there is no such file."""
+    try:
+        content = json.loads(read_bytes(path, "record", 100))
+        if content["format_version"] <= version:
+            return interpret(content)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        if not path.is_file():
+            return None
+        raise UsageError(f"{path} is damaged: {type(error).__name__}: {str(error).rstrip('.')}.") from None
+    raise NewerFormatError(f"{path} is from a newer es-controller. Upgrade to read it.")
