@@ -5,8 +5,10 @@ from unittest import mock
 
 import psutil
 import pytest
-from helpers import ECHO, outcome, processes_started_here, run
+import threadpoolctl
+from helpers import ECHO, outcome, processes_started_here
 from hypothesis import settings
+from in_process import launching
 
 from es_controller.cli import train
 
@@ -14,19 +16,26 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    with mock.patch.dict(os.environ):  # commands that run inside this process may set variables
+@pytest.fixture(autouse=True, scope="session")
+def in_this_process():
+    with launching(is_real=False), threadpoolctl.threadpool_limits(1):
         yield
-    for process in processes_started_here():
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch, request):
+    monkeypatch.chdir(tmp_path)
+    # Commands that run inside this process may set variables.
+    with mock.patch.dict(os.environ), launching(is_real="launches" in request.keywords):
+        yield
+    for process in processes_started_here() if list(tmp_path.glob("output-*.txt")) else ():
         with contextlib.suppress(psutil.Error):
             process.kill()
 
 
 @pytest.fixture
 def es_train(capsys):
-    """The command inside this process, which saves a second of imports. Its ranks are still forked."""
+    """The command inside this process. It forks ranks for two or more workers, and in a test marked `launches`."""
 
     def call(line, expected=0, main=train.main):
         code = main(shlex.split(line))
@@ -41,8 +50,8 @@ def es_train(capsys):
 def finished_run(tmp_path_factory):
     """40 generations of the echo task, undisturbed. Tests copy it before they change it."""
     folder = tmp_path_factory.mktemp("finished")
-    with contextlib.chdir(folder):
-        run(f"es-train {ECHO} --max-generations 40 --workers 1 --out run")
+    with contextlib.chdir(folder), launching(is_real=False):
+        assert train.main(shlex.split(f"{ECHO} --max-generations 40 --workers 1 --out run --quiet")) == 0
     return folder / "run"
 
 

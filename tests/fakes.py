@@ -6,7 +6,8 @@ import time
 
 import numpy as np
 
-from es_controller.core.problem import FIRST_INFO, Outcomes, Problem
+from es_controller.core.metrics import EPISODE_METRICS, RETURN
+from es_controller.core.problem import Outcomes, Problem
 from es_controller.evaluators.workload import Workload
 
 
@@ -21,7 +22,7 @@ class Sums(Problem):
 
     def run(self, job, watcher):
         assert self.prepared
-        outcomes = Outcomes(np.zeros((len(job.numbers), FIRST_INFO)), {})
+        outcomes = Outcomes((RETURN,), np.zeros((len(job.numbers), 1)), {})
         for row, episode in enumerate(job):
             watcher.episode_begins(episode.seed)
             if episode.seed == self.bad_seed:
@@ -74,7 +75,7 @@ class ScriptedEvaluator:
         earned = [
             self._returns(batch, batch.candidates[each], seed) for each in range(batch.size) for seed in batch.seeds
         ]
-        return Outcomes(np.array([[value, value, 1, value < 0, False] for value in earned], float), {})
+        return Outcomes(EPISODE_METRICS, np.array([[value, 1, 0, 0, value, value < 0] for value in earned], float), {})
 
     def ranks(self):
         return []

@@ -86,9 +86,10 @@ class Slow(Target):
     """Each construction leaves a line in `built`. `memory` is what its reset forgets to clear."""
 
     def __init__(self, seconds=0.02, memory="", only_on_ranks=False):
+        is_a_rank = "es_controller.launcher.forked:main" in sys.argv
         with Path("built").open("a") as file:
-            print(os.environ.get("ES_CONTROLLER_JOB", ""), file=file)
-        time.sleep(0 if only_on_ranks and "ES_CONTROLLER_JOB" not in os.environ else seconds)
+            print("rank" * is_a_rank, file=file)
+        time.sleep(0 if only_on_ranks and not is_a_rank else seconds)
         self.memory, self.wear, self.resets = memory, 0.0, 0
 
     def draw_mark(self):

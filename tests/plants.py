@@ -97,6 +97,10 @@ def synchronous(num_envs, mode="NextStep"):
     return SyncVectorEnv([PlainCart] * num_envs, autoreset_mode=AutoresetMode(mode))
 
 
+def pendulums(num_envs):
+    return gymnasium.make_vec("Pendulum-v1", num_envs, "sync")
+
+
 gymnasium.register("ShortCart-v0", Cart, max_episode_steps=300)
 gymnasium.register("OnlyCarts-v0", vector_entry_point=Carts, max_episode_steps=STEPS)
 gymnasium.register("BothCarts-v0", PlainCart, vector_entry_point=Carts, max_episode_steps=STEPS)

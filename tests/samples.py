@@ -3,25 +3,25 @@
 import dataclasses
 
 import numpy as np
-import torch
 from gymnasium import spaces
 from hypothesis import strategies as st
 
-from es_controller.tasks.aids import NO_AIDS
-from es_controller.core.problem import Job, Unwatched
-from es_controller.zoo.registry import preset_for
-from es_controller.tasks.task import Task
+from es_controller.config.settings import AidSettings
+from es_controller.core.problem import Job, Purpose, Unwatched
 from es_controller.formats.policy_file import SavedPolicy
-from es_controller.policies.actions import describe_actions, output_count
+from es_controller.policies.actions import describe_actions
 from es_controller.policies.nesting import leaves
 from es_controller.policies.network import NetworkArchitecture
 from es_controller.policies.observations import describe_observations
-from es_controller.problems.episodes import Environments, EpisodeProblem
-from es_controller.training.simulator_planning import on_simulator
-from es_controller.world_models.architecture import LatentArchitecture
-from es_controller.world_models.making.networks import MdnRnn, Vae
-from es_controller.world_models.making.recipe import SIZES
-from es_controller.world_models.model import WorldModel, picture_channels
+from es_controller.problems.episodes import EpisodeProblem, Venue
+from es_controller.tasks.aids import Aids
+from es_controller.tasks.task import Task
+from es_controller.training.planning import make_plan
+from es_controller.training.request import Request
+from es_controller.training.venues import aids_of_simulator
+from es_controller.world_models.family import WorldModelFamily
+from es_controller.world_models.settings import WorldModelSettings
+from es_controller.zoo.registry import preset_for
 
 LEAVES = [
     spaces.Box(-1, 3, (3,)),
@@ -66,37 +66,37 @@ def by_name(stem, description, value):
     return found
 
 
-FRAMES = spaces.Box(0, 255, (96, 96, 3), np.uint8)
-CONTROLS = spaces.Box(np.array([-1, 0, 0], "f"), np.ones(3, "f"))
+def plan_for(task, **flags):
+    return make_plan(Request.read({"task": task, **flags}), None, lambda: 10**12)
 
 
-def random_model(size="compact", observations=FRAMES, actions=CONTROLS):
-    """With the torch networks that it came from."""
-    torch.manual_seed(0)
-    size, observations, actions = SIZES[size], describe_observations(observations), describe_actions(actions)
-    vae, rnn = Vae(size, picture_channels(observations)), MdnRnn(size, output_count(actions))
-    vae.start_from(torch.rand(2, 1, 1, picture_channels(observations)))
-    rnn.start_from(-torch.rand(9, size.latent), torch.rand(9, output_count(actions)), 3 * torch.rand(9))
-    starts = np.random.default_rng(0).normal(size=(5, 2, size.latent)).astype("f")
-    return WorldModel(observations, actions, size.side, vae.export() | rnn.export() | {"starts": starts}), vae, rnn
+def aids_of(name):
+    """Those of a preset, on its simulator."""
+    preset = preset_for(name)
+    general = {each.name for each in dataclasses.fields(AidSettings)}
+    own = aids_of_simulator(preset.simulator, preset, set(), Task(preset.env_id), {})
+    return Aids(AidSettings(**{key: value for key, value in preset.settings.items() if key in general}), own)
 
 
-def random_controller(model, hidden=(), recurrent=False, with_memory=True, scale=0.3):
-    architecture = LatentArchitecture(
-        model.observations, model.actions, hidden, recurrent, world_model=model, with_memory=with_memory
-    )
-    rng = np.random.default_rng(1)
-    normaliser = np.array([rng.normal(0, 0.1, architecture.sizes[0]), np.ones(architecture.sizes[0])], "f")
-    params = rng.normal(0, scale, architecture.parameter_count).astype("f")
-    return SavedPolicy(Task("CarRacing-v3"), architecture, params, normaliser)
+def played_on(backend, task, architecture, aids=None):
+    """The problem of a back end, with the aids in training."""
+    training = {Purpose.TRAINING: Venue(task, backend, aids or Aids())}
+    return EpisodeProblem(architecture, training | {Purpose.VALIDATION: Venue(task, backend)})
 
 
-def simulated(task, architecture, info_keys=()):
-    """The problem of a preset's simulator, with its aids in training."""
-    simulator = preset_for(task).simulator
-    plain = on_simulator(dataclasses.replace(simulator, aids=NO_AIDS), architecture)
-    return EpisodeProblem(architecture, Environments(on_simulator(simulator, architecture), plain, plain), info_keys)
+def simulated(name, architecture, info=()):
+    preset = preset_for(name)
+    return played_on(preset.simulator, Task(preset.env_id, info=info), architecture, aids_of(name))
+
+
+def dreamed(architecture, steps):
+    dream = WorldModelFamily().training_backend(architecture, WorldModelSettings(dream_mode=True, temperature=1.0))
+    return played_on(dream, Task("CarRacing-v3", step_limit=steps), architecture)
 
 
 def run_whole(problem, batch):
     return problem.run(Job(batch, range(batch.episodes)), Unwatched())
+
+
+def only_episode(problem, batch):
+    return {name: values.item() for name, values in run_whole(problem, batch).metrics.items()}

@@ -11,9 +11,9 @@ from helpers import TESTS, history, summary
 import es_controller
 from es_controller.cli import convert, doctor, evaluate, report, train, world_model
 from es_controller.config.options import read_options
-from es_controller.zoo.registry import presets
 from es_controller.training.planning import make_plan
 from es_controller.training.request import Request
+from es_controller.zoo.registry import presets
 
 RELEASED = TESTS / "released"
 SURFACE = json.loads((RELEASED / "surface-1.json").read_text())

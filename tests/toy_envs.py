@@ -16,6 +16,10 @@ def own_rank():
     return int(os.environ.get("OMPI_COMM_WORLD_RANK") or os.environ.get("PMI_RANK") or 0)
 
 
+def is_a_forked_rank():
+    return "es_controller.launcher.forked:main" in sys.argv
+
+
 def misbehave(fault, message):
     if fault == "raise":
         raise ZeroDivisionError(message)
@@ -34,7 +38,7 @@ def misbehave(fault, message):
 
 
 # Faults that come after some episodes are meant for the ranks, and not for the check before training.
-IS_THE_CHECK = getattr(vars(sys.modules["__main__"]).get("main"), "__module__", "") == "es_controller.tasks.probe"
+IS_THE_CHECK = "es_controller.tasks.probe:main" in sys.argv
 
 
 class Echo(gymnasium.Env):
@@ -52,7 +56,7 @@ class Echo(gymnasium.Env):
         self.steps, self.pause, self.reward, self.nan_share, self.nan_in = steps, pause, reward, nan_share, nan_in
         self.trouble = {"fault": "", "rank": -1, "after": 0, "on_seed": None, "once": "", "in_setup": False}
         self.trouble |= {"message": "the toy broke", "luck": 0} | trouble
-        if self.trouble["in_setup"] and "ES_CONTROLLER_JOB" in os.environ:
+        if self.trouble["in_setup"] and is_a_forked_rank():
             self.strike()
 
     def strike(self):

@@ -31,7 +31,7 @@ from es_controller.cli import evaluate
         ("cartpole --hidden 0 --recurrent", "needs a hidden layer"),
         ("cartpole --max-episodes 3", "less than one generation"),
         ("cartpole --population 9 -n 2 -t 2", "also given as 9"),
-        ("FrozenLake-v1 --simulator fast", "only for a CompiledEnv, a VectorEnv and the presets bipedal_walker, bip"),
+        ("FrozenLake-v1 --simulator fast", "only for a CompiledEnv, a VectorEnv and the presets. Leave"),
         ("cartpole --env-arg gravity", "KEY=VALUE"),
         ("cartpole --env-arg gravity=3", "unexpected keyword argument 'gravity'"),
         ("cartpole --config none.toml", "No such file"),

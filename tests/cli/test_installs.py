@@ -8,7 +8,7 @@ from helpers import TESTS
 from packaging.requirements import Requirement
 
 from es_controller.commands import doctor
-from es_controller.core import jit
+from es_controller.kernels import jit
 
 
 def requirements(extra, **platform):

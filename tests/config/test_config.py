@@ -8,11 +8,11 @@ from es_controller.config import values
 from es_controller.config.files import as_toml, read_config
 from es_controller.config.options import OPTIONS, read_options
 from es_controller.config.settings import Settings
-from es_controller.zoo.registry import presets
 from es_controller.errors import UsageError
 from es_controller.launcher.hostfile import read_hosts
 from es_controller.training.planning import make_plan
 from es_controller.training.request import Request
+from es_controller.zoo.registry import presets
 
 CLEAN = 'task = "cartpole"\noptimizer = "sep-cma"\nmax_generations = 1000\nsigma = 0.5\nhidden = [32, 16]\n'
 

@@ -1,4 +1,4 @@
-"""The contract of every evaluator, on a fake problem. The MPI one runs here on threads; launcher/ has real ranks."""
+"""The contract of the evaluator, on a fake problem. Its ranks run here on threads; launcher/ has real ranks."""
 
 import contextlib
 import signal
@@ -11,16 +11,16 @@ from fakes import Idle, MemoryLink, Sums
 from helpers import wait_until
 
 from es_controller.core.candidates import Perturbations
-from es_controller.core.problem import RETURN, Batch, Purpose
+from es_controller.core.metrics import RETURN
+from es_controller.core.problem import Batch, Purpose
 from es_controller.errors import Interrupted, RankLostError, RunError
-from es_controller.evaluators.local import LocalEvaluator
-from es_controller.processes.board import Board
 from es_controller.evaluators.mpi.evaluator import MpiEvaluator
 from es_controller.evaluators.mpi.worker import Worker
+from es_controller.processes.board import Board
 
 VECTORS = {candidate: np.array([1000.0 * candidate], "f") for candidate in range(20)}
 BATCH = Batch(Purpose.TRAINING, 20, VECTORS, [3, 1, 2], np.zeros((2, 0)), observed=4)
-every_evaluator = pytest.mark.parametrize("ranks", [None, 1, 3, 17], ids=["local", "mpi-1", "mpi-3", "mpi-in-groups"])
+every_evaluator = pytest.mark.parametrize("ranks", [1, 3, 17], ids=["mpi-1", "mpi-3", "mpi-in-groups"])
 
 
 def serve_until_abandoned(worker):
@@ -31,9 +31,6 @@ def serve_until_abandoned(worker):
 @contextlib.contextmanager
 def started(ranks, problem, signals=(), **limits):
     """`signals` holds the number of a signal by the rank that has got it."""
-    if ranks is None:
-        yield LocalEvaluator(problem)
-        return
     own, *others = MemoryLink.between(ranks)
     workers = [Worker(link, Board(None), lambda rank=link.rank: dict(signals).get(rank, 0)) for link in others]
     for worker in workers:
@@ -51,12 +48,12 @@ def test_outcomes_come_in_episode_order_batch_after_batch(ranks):
     recipe = Perturbations(np.zeros(2), 1.0, 5, 6, antithetic=True)
     with started(ranks, Sums()) as evaluator:
         for batch in (BATCH, Batch(Purpose.TRAINING, 6, recipe, [9], np.zeros((2, 0))), BATCH):
-            table, extras = evaluator.evaluate(batch)
+            outcomes = evaluator.evaluate(batch)
             expected = [
                 np.float32(batch.candidates[each][0]) + seed for each in range(batch.size) for seed in batch.seeds
             ]
-            assert table[:, RETURN].tolist() == expected
-        assert list(extras.items()) == [(0, 3), (4, 1), (8, 2), (9, 3)]
+            assert outcomes.metrics[RETURN].tolist() == expected
+        assert list(outcomes.extras.items()) == [(0, 3), (4, 1), (8, 2), (9, 3)]
         episodes = [rank["episodes"] for rank in evaluator.ranks()]
         assert (sum(episodes), len(episodes)) == (126, evaluator.workers) and all(episodes)
 

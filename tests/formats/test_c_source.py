@@ -16,8 +16,8 @@ from samples import IMAGES, LEAVES, by_name, nested, random_policy
 
 from es_controller import load_policy
 from es_controller.cli.convert import main
-from es_controller.tasks.task import Task
 from es_controller.formats.c_source import export_c
+from es_controller.tasks.task import Task
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 

@@ -13,8 +13,8 @@ from samples import IMAGES, LEAVES, by_name, nested, random_policy
 
 from es_controller import evaluate, load_policy
 from es_controller.cli.convert import main
-from es_controller.tasks.task import Task
 from es_controller.formats.onnx_graph import export_onnx
+from es_controller.tasks.task import Task
 
 ZOO = TESTS.parent.parent / "shared/data/estool"
 TO_PENDULUM = "--from estool --env Pendulum-v1 --out new.h5"

@@ -14,9 +14,11 @@ import numpy as np
 import pytest
 from helpers import ECHO, TWO, Command, history, outcome, processes_started_here, run, summary, wait_until
 
-from es_controller.support import seeds
 from es_controller.processes.scratch import scratch_folder
 from es_controller.store.run_folder import CHECKPOINT
+from es_controller.support import seeds
+
+pytestmark = pytest.mark.launches
 
 RUN = f"{ECHO} --max-generations 40 --out run"
 SLOW = "--env-arg pause=0.0015"  # makes the 40 generations last several seconds
@@ -127,7 +129,7 @@ def test_a_job_sweeps_up_after_a_dead_one_and_spares_one_that_could_not_lock():
 
     with contextlib.ExitStack() as stack:
         with mock.patch("fcntl.flock", side_effect=OSError(errno.ENOLCK, "No locks available")):
-            unlocked = stack.enter_context(scratch_folder(1)).path
+            unlocked = stack.enter_context(scratch_folder(1))
         os.utime(unlocked, (0, 0))
         wait_until(swept)
         assert unlocked.exists()

@@ -17,6 +17,8 @@ from es_controller.errors import RunError
 from es_controller.launcher import resources, scheduler, supervisor
 from es_controller.launcher.mpirun import Mpirun, find_mpirun
 
+pytestmark = pytest.mark.launches
+
 RUN = f"{ECHO} --max-generations 40 --out run"
 ONE_TASK = {"SLURM_JOB_ID": "7", "SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "1"}
 FOURTH_TASK = ONE_TASK | {"SLURM_PROCID": "3", "SLURM_STEP_NUM_TASKS": "4"}

@@ -34,7 +34,7 @@ def test_ctrl_c_does_not_wait_for_a_constructor(on_ranks):
 
 def test_ctrl_c_does_not_wait_for_the_compiler():
     command = Command("es-train car_racing", env={"NUMBA_CACHE_DIR": str(Path("cache").absolute())})
-    wait_until(lambda: list(Path("cache").glob("*/compiling.lock")))
+    wait_until(lambda: list(Path("cache").glob("*/*/*.lock")))
     time.sleep(2)
     command.process.send_signal(signal.SIGINT)
     assert command.finish(130) == ""

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import es_controller as es
-from es_controller.search.bounds import Bounds
+from es_controller.search.bounds import BoundedSpace
 
 ONE = {"workers": 1, "quiet": True}
 
@@ -17,7 +17,7 @@ def test_it_reaches_double_precision_and_stops_by_itself():
     assert best.message == "converged" and best.fun - 100 < 1e-10
     assert np.abs(best.x - 1 / 3).max() < 1e-5
     assert (best.nfev, best.nit) == (8 * len(history(best.path)), len(history(best.path)))
-    with pytest.raises(ValueError, match="run of minimize"):
+    with pytest.raises(ValueError, match=r"holds no best\.h5"):
         es.load_policy(best.path)
 
 
@@ -61,7 +61,7 @@ def test_bad_input_is_refused(keywords, message):
 @given(st.floats(-1e6, 1e6), st.floats(1e-3, 1e6), st.floats(-1e9, 1e9), st.sets(st.sampled_from([0, 1])))
 def test_any_point_folds_into_the_box_and_unfolds_to_its_like(low, width, free, open_sides):
     sides = [(-np.inf, np.inf)[side] if side in open_sides else low + side * width for side in (0, 1)]
-    box = Bounds(*np.array(sides)[:, None])
-    inside = box.fold(np.array([free]))
+    box = BoundedSpace(np.ones(1), low=np.array(sides[:1]), high=np.array(sides[1:]))
+    inside = box.params_of(np.array([free]))
     assert sides[0] <= inside[0] <= sides[1]
-    assert box.fold(box.unfold(inside)) == pytest.approx(inside, rel=1e-9, abs=1e-6)
+    assert box.params_of(box.values_of(inside)) == pytest.approx(inside, rel=1e-9, abs=1e-6)

@@ -6,15 +6,15 @@ import pickle
 import gymnasium
 import numpy as np
 import pytest
-from samples import random_controller, random_model
+from random_models import random_controller, random_model
 
 from es_controller.config.settings import PolicySettings
-from es_controller.tasks.task import Task
 from es_controller.formats.policy_file import SavedPolicy, read_policy
 from es_controller.policies.family import NetworkHints
 from es_controller.policies.named import named_models
 from es_controller.policies.normaliser import identity_table
 from es_controller.policies.registry import family_asked_for
+from es_controller.tasks.task import Task
 
 SETTINGS = {
     "linear": {},

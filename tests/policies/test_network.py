@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import IMAGES, LEAVES, nested, random_policy
 
-from es_controller.kernels.jit import kernel
-from es_controller.kernels.lanes import WIDTH
 from es_controller.errors import UsageError
 from es_controller.formats.policy_file import read_policy
+from es_controller.kernels.jit import kernel
+from es_controller.kernels.lanes import WIDTH
 from es_controller.policies.actions import describe_actions
 from es_controller.policies.forward import forward, new_activity
 from es_controller.policies.forward_in_lanes import forward_in_lanes

@@ -20,9 +20,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from es_controller import load_policy, train
 from es_controller.commands import train as command
-from es_controller.core.events import Ending
 from es_controller.errors import Interrupted
-from es_controller.evaluators.local import LocalEvaluator
+from es_controller.evaluators.mpi.evaluator import MpiEvaluator
 from es_controller.formats.policy_file import read_policy
 from es_controller.launcher.signals import StopRequest
 from es_controller.store.run_folder import RunFolder
@@ -37,10 +36,7 @@ class Killed(BaseException):
 
 
 def start(folder, flags, stop_at=None, kill_at=None):
-    """The real command, but on a supervisor that stays in this process.
-
-    It gets a signal at the batch `stop_at`, or is killed at the step `kill_at`: a batch, a sync or a rename.
-    """
+    """It gets a signal at the batch `stop_at`, or is killed at the step `kill_at`: a batch, a sync or a rename."""
     batches, steps = itertools.count(), itertools.count()
 
     def mortal(function):
@@ -51,21 +47,14 @@ def start(folder, flags, stop_at=None, kill_at=None):
 
         return call
 
-    class Evaluator(LocalEvaluator):
-        @mortal
-        def evaluate(self, *arguments):
-            if next(batches) == stop_at:
-                raise Interrupted(signal.SIGTERM)
-            return super().evaluate(*arguments)
-
-    def supervise(self, workload, locks):
-        try:
-            return Ending(workload.run(Evaluator(workload.problem), self._console, 0))
-        except Interrupted as trouble:
-            return Ending.after(trouble, workload.save_after(trouble))
+    @mortal
+    def evaluate(*arguments, really=MpiEvaluator.evaluate):
+        if next(batches) == stop_at:
+            raise Interrupted(signal.SIGTERM)
+        return really(*arguments)
 
     with (
-        mock.patch.object(command.Supervisor, "run", supervise),
+        mock.patch.object(MpiEvaluator, "evaluate", evaluate),
         mock.patch.object(command, "_review", lambda *_: []),
         mock.patch("es_controller.training.writer._AT_STAKE_SECONDS", 0),
         mock.patch("os.fsync", mortal(lambda _: None)),

@@ -13,10 +13,10 @@ from helpers import ECHO, TWO, history, outcome, run, search_state, summary
 
 from es_controller import load_policy
 from es_controller.cli import evaluate
-from es_controller.support import seeds
 from es_controller.formats.policy_file import read_policy
 from es_controller.search.optimizers.registry import optimizers
 from es_controller.store.run_folder import CHECKPOINT
+from es_controller.support import seeds
 
 SMALL = "--population 6 --episodes 2 --eval-every 4 --eval-episodes 3 --test-episodes 0"
 OLD_LINE = "car_racing --num_worker 16 --num_worker_trial 2 --num_episode 4 --max_length 1000 --eval_steps 25"

@@ -8,11 +8,11 @@ import pytest
 from fakes import ScriptedEvaluator
 from helpers import history, outcome, search_state
 
-from es_controller.tasks.aids import Aids
 from es_controller.core.problem import Job, Purpose
 from es_controller.errors import Interrupted, RunError
 from es_controller.formats.policy_file import read_policy
 from es_controller.store.run_folder import RunFolder
+from es_controller.tasks.aids import Aids
 from es_controller.training.planning import make_plan
 from es_controller.training.request import Request
 from es_controller.training.stopping import Progress

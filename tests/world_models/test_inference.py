@@ -11,21 +11,21 @@ import torch
 from gymnasium import spaces
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import IMAGES, LEAVES, by_name, nested, random_controller, random_model, run_whole, simulated
+from random_models import random_controller, random_model
+from samples import IMAGES, LEAVES, by_name, dreamed, nested, run_whole, simulated
 
-from es_controller.core.environment import STEP_RESULT, EnvironmentSpec, EpisodeStart
-from es_controller.core.problem import RETURN, STEPS, Batch, Job, Purpose, Unwatched
-from es_controller.zoo.car_racing.names import ENV_ID, FAST_ENV_ID
+from es_controller.core.environment import STEP_RESULT, Conditions
+from es_controller.core.metrics import RETURN, STEPS
+from es_controller.core.problem import Batch, Job, Purpose, Unwatched
 from es_controller.formats.onnx_graph import export_onnx
 from es_controller.policies.observations import describe_observations
-from es_controller.problems.episodes import Environments, EpisodeProblem
 from es_controller.world_models.dream import Dream
-from es_controller.world_models.family import dream_for
 from es_controller.world_models.inference.layers import Layer
 from es_controller.world_models.inference.perception import Memory, Vision
 from es_controller.world_models.inference.pictures import Shrinker, decode
 from es_controller.world_models.making.recipe import SIZES
 from es_controller.world_models.model import END, MIXTURES, REWARD
+from es_controller.zoo.car_racing.names import ENV_ID, FAST_ENV_ID
 
 
 @pytest.mark.parametrize("size", SIZES)
@@ -90,21 +90,18 @@ def test_onnx_follows_any_image_and_action_over_time(observations, actions, recu
             np.testing.assert_allclose(theirs, ours, atol=1e-4, strict=True)
 
 
-@pytest.mark.parametrize("dreamed", [False, True])
-def test_lanes_that_end_at_different_times_do_not_disturb_each_other(dreamed):
+@pytest.mark.parametrize("is_dreamed", [False, True])
+def test_episodes_that_end_at_different_times_do_not_disturb_each_other(is_dreamed):
     saved = random_controller(random_model()[0], (3,), recurrent=True)
-    problem = simulated("car_racing", saved.architecture)
-    if dreamed:
-        dream = EnvironmentSpec(lambda: dream_for(saved.architecture, 1.0, 150), "in a dream")
-        problem = EpisodeProblem(saved.architecture, Environments.all_on(dream))
+    problem = dreamed(saved.architecture, 150) if is_dreamed else simulated("car_racing", saved.architecture)
     vectors = np.random.default_rng(0).normal(saved.params, 0.1, (5, len(saved.params))).astype("f")
     for candidate, vector in enumerate(vectors):
         vector[-3:] = candidate / 2 - 1, 2, -3  # full gas, so that each leaves the road in its own time
     batch = Batch(Purpose.TRAINING, 5, dict(enumerate(vectors)), [7, 8, 9], saved.normaliser, max_steps=150)
-    together = run_whole(problem, batch).table
+    together = run_whole(problem, batch)
     alone = [problem.run(Job(batch, range(number, number + 1)), Unwatched()).table for number in range(15)]
-    assert len(set(together[:, STEPS])) > 2
-    assert together.tobytes() == np.vstack(alone).tobytes()
+    assert len(set(together.metrics[STEPS])) > 2
+    assert together.table.tobytes() == np.vstack(alone).tobytes()
 
 
 @pytest.mark.parametrize(("size", "env_id"), [("compact", ENV_ID), ("paper", FAST_ENV_ID)])
@@ -119,7 +116,7 @@ def test_the_batched_cars_see_what_a_policy_sees_in_a_plain_loop(size, env_id):
         observation, reward, *_ = env.step(policy.act(observation))
         earned += reward
         features.append(policy._model.features.copy())
-    assert batched.table[0, RETURN] == pytest.approx(earned, abs=1e-3)
+    assert batched.metrics[RETURN][0] == pytest.approx(earned, abs=1e-3)
     gap = np.abs(batched.extras[0][0] / 80 - np.mean(features, axis=0))
     assert gap.max() < 0.1 * np.std(features, axis=0).max()
 
@@ -133,7 +130,7 @@ def test_a_dream_draws_from_the_mixture_at_its_temperature(temperature):
     flat = {"head.kernel": 0 * model.arrays["head.kernel"], "head.bias": biases, "carry": 0 * model.arrays["carry"]}
     dream = Dream(dataclasses.replace(model, arrays=model.arrays | flat), temperature)
     latents, results = np.zeros((2000, model.latent), "f"), np.zeros(2000, STEP_RESULT)
-    dream.start([EpisodeStart(seed, 1) for seed in range(2000)])
+    dream.start([Conditions(seed, 1) for seed in range(2000)])
     dream.advance(np.zeros((2000, 3), "f"), results)
     dream.observe(latents)
     rewards, ended = results["reward"], results["ended"]

@@ -8,21 +8,23 @@ import numpy as np
 import pytest
 from gymnasium.envs.box2d import bipedal_walker
 from helpers import TESTS, history
-from samples import run_whole, simulated
+from samples import aids_of, only_episode, plan_for, played_on, run_whole, simulated
 
 from es_controller import evaluate, load_policy
 from es_controller.commands import doctor
-from es_controller.core.environment import STEP_RESULT, EpisodeStart
-from es_controller.core.problem import FAILED, FIRST_INFO, FITNESS, RETURN, STEPS, Batch, Job, Purpose, Unwatched
+from es_controller.config.settings import AidSettings
+from es_controller.core.environment import STEP_RESULT, Conditions
+from es_controller.core.metrics import AIDED_RETURN, FAILED, RETURN, STEPS
+from es_controller.core.problem import Batch, Purpose
+from es_controller.formats.policy_file import read_policy
+from es_controller.store.run_folder import CHECKPOINT
+from es_controller.tasks.aids import Aids
+from es_controller.tasks.task import Task
+from es_controller.zoo.bipedal_walker import SIMULATOR
 from es_controller.zoo.bipedal_walker.aids import WalkerAids
-from es_controller.zoo.bipedal_walker.simulator import WalkerLanes
+from es_controller.zoo.bipedal_walker.simulator import WalkerSimulator
 from es_controller.zoo.registry import preset_for
 from es_controller.zoo.rigid_bodies.agreement import adopt_state, step_gaps
-from es_controller.formats.policy_file import read_policy
-from es_controller.problems.loop import CompiledLoop
-from es_controller.store.run_folder import CHECKPOINT
-from es_controller.training.planning import make_plan
-from es_controller.training.request import Request
 
 GAIT = TESTS / "released/walker-policy-1.h5"  # trained without the lidar and the feet's contacts, on another simulator
 BRIEF = "--max-generations 2 --population 4 --eval-episodes 1 --test-episodes 0 --workers 1"
@@ -35,18 +37,18 @@ def original(seed, **arguments):
 
 
 def test_the_lidar_sees_stumps_stairs_and_pits_as_gymnasiums_does():
-    lanes, features, gaps = WalkerLanes(hardcore=True), np.zeros((1, 24), "f"), []
+    simulator, features, gaps = WalkerSimulator(hardcore=True), np.zeros((1, 24), "f"), []
     with original(5, hardcore=True) as (env, _):
-        lanes.start([EpisodeStart(5, 1000)])
+        simulator.start([Conditions(5, 1000)])
         walker = env.unwrapped
         for x in np.arange(5, 93, 0.21):
             ground = np.interp(np.linspace(x - 1.5, x + 1.5, 7), walker.terrain_x, walker.terrain_y).max()
             shift = (x, ground + 3.5) - np.array(walker.hull.position)
             for body in (walker.hull, *walker.legs):
                 body.position, body.linearVelocity = body.position + tuple(shift), (0, 0)
-            adopt_state(lanes, env)
-            lanes.advance(np.zeros((1, 4), "f"), np.zeros(1, STEP_RESULT))
-            lanes.observe(features)
+            adopt_state(simulator, env)
+            simulator.advance(np.zeros((1, 4), "f"), np.zeros(1, STEP_RESULT))
+            simulator.observe(features)
             gaps.append(np.abs(features[0] - env.step(np.zeros(4))[0])[14:])
     assert np.mean(np.array(gaps) < 1e-3) > 0.998  # a ray may graze a corner
 
@@ -54,7 +56,7 @@ def test_the_lidar_sees_stumps_stairs_and_pits_as_gymnasiums_does():
 def test_a_trained_gait_scores_as_on_gymnasium():
     saved = read_policy(GAIT)
     batch = Batch.of_one(Purpose.VALIDATION, saved.params, saved.normaliser, range(10))
-    ours = run_whole(simulated("bipedal_walker", saved.architecture), batch).table[:, RETURN]
+    ours = run_whole(simulated("bipedal_walker", saved.architecture), batch).metrics[RETURN]
     theirs = evaluate(GAIT, episodes=10, workers=1, quiet=True).returns
     # Medians, as a chance fall costs over 100. A wrong cost of effort or a wrong finish line moves them by more.
     assert np.median(theirs) > 310
@@ -71,7 +73,7 @@ def test_training_teaches_it_to_stay_up_and_move_ahead(es_train):
 
 def test_a_trained_gait_steps_as_on_gymnasium():
     with original(0) as (env, _):
-        gaps = list(step_gaps(env, WalkerLanes(), 0, load_policy(GAIT).act))
+        gaps = list(step_gaps(env, WalkerSimulator(), 0, load_policy(GAIT).act))
     assert len(gaps) > 200
     assert np.all(np.median(gaps, axis=0) < [0.005, 0.001])
     assert np.all(np.mean(gaps, axis=0) < [0.05, 0.005])
@@ -80,61 +82,56 @@ def test_a_trained_gait_steps_as_on_gymnasium():
 def test_only_training_ends_an_episode_before_the_hull_hits_the_ground(es_train):
     es_train(f"bipedal_walker {BRIEF} --out run")
     saved = read_policy("run")
-    problem = simulated("bipedal_walker", saved.architecture, info_keys=("fell", "crouch", "most_steps_at_a_stop"))
+    problem = simulated("bipedal_walker", saved.architecture, info=("fell", "crouch", "most_steps_at_a_stop"))
     limp, cut = (
-        run_whole(problem, Batch.of_one(purpose, np.zeros_like(saved.params), saved.normaliser, [0])).table[0]
+        only_episode(problem, Batch.of_one(purpose, np.zeros_like(saved.params), saved.normaliser, [0]))
         for purpose in (Purpose.VALIDATION, Purpose.TRAINING)
     )
-    assert limp[FIRST_INFO] and cut[FAILED]
-    assert limp[FITNESS] == limp[RETURN] == pytest.approx(-92, abs=10)
+    assert limp["info_fell"] and cut[FAILED]
+    assert limp[AIDED_RETURN] == limp[RETURN] == pytest.approx(-92, abs=10)
     assert cut[STEPS] < limp[STEPS]
-    # As in Gymnasium, the step of the fall earns nothing else. The fitness counts that step too.
-    for_posture = 0.8 * cut[FIRST_INFO + 1] - (cut[FIRST_INFO + 2] - cut[STEPS] / 2)
-    assert cut[FITNESS] == pytest.approx(cut[RETURN] + 100 - 30 + for_posture, abs=0.3)
-    assert 0 < cut[FIRST_INFO + 1] < cut[STEPS]
+    # As in Gymnasium, the step of the fall earns nothing else. The aided return counts that step too.
+    for_posture = 0.8 * cut["info_crouch"] - (cut["info_most_steps_at_a_stop"] - cut[STEPS] / 2)
+    assert cut[AIDED_RETURN] == pytest.approx(cut[RETURN] + 100 - 30 + for_posture, abs=0.3)
+    assert 0 < cut["info_crouch"] < cut[STEPS]
     broken = Batch.of_one(Purpose.VALIDATION, saved.params * np.nan, saved.normaliser, [0])
-    assert np.isnan(run_whole(problem, broken).table[0, RETURN])
-
-
-def hardcore_plan(**flags):
-    return make_plan(Request.read({"task": "bipedal_walker_hardcore", **flags}), None, lambda: 10**12)
+    assert np.isnan(run_whole(problem, broken).metrics[RETURN][0])
 
 
 @pytest.mark.parametrize(
     ("generation", "max_steps", "steps"), [(3000, 1400, 480), (4100, 1400, 940), (5000, 1400, 1400), (5000, 300, 300)]
 )
 def test_hardcores_training_course_grows_within_the_step_limit(generation, max_steps, steps):
-    assert hardcore_plan(max_steps=max_steps).step_limit(generation) == steps
+    assert plan_for("bipedal_walker_hardcore", max_steps=max_steps).step_limit(generation) == steps
     saved = read_policy(preset_for("bipedal_walker_hardcore").pretrained)
-    problem = simulated("bipedal_walker_hardcore", saved.architecture, info_keys=("distance",))
+    problem = simulated("bipedal_walker_hardcore", saved.architecture, info=("distance",))
     batch = Batch.of_one(
         Purpose.TRAINING, saved.params, saved.normaliser, range(16), generation=generation, max_steps=steps
     )
-    table = run_whole(problem, batch).table
-    assert table[:, STEPS].max() <= steps
-    assert table[:, FIRST_INFO].max() == pytest.approx(0.06 * steps)
+    metrics = run_whole(problem, batch).metrics
+    assert metrics[STEPS].max() <= steps
+    assert metrics["info_distance"].max() == pytest.approx(0.06 * steps)
 
 
 def play_in_training(saved, aids, max_steps, params=None):
-    loop = CompiledLoop(WalkerLanes(aids=aids), saved.architecture, aids)
+    task = Task("BipedalWalker-v3", info=("arrived", "crouch", "distance"))
+    problem = played_on(SIMULATOR, task, saved.architecture, Aids(AidSettings(stall_steps=80), aids))
     params = saved.params if params is None else params
-    batch = Batch.of_one(Purpose.TRAINING, params, saved.normaliser, [0], max_steps=max_steps)
-    [(_, played, _)] = loop.play(list(Job(batch, range(1))), batch, Unwatched())
-    return played
+    return only_episode(problem, Batch.of_one(Purpose.TRAINING, params, saved.normaliser, [0], max_steps=max_steps))
 
 
 def test_an_episode_that_runs_out_of_time_ends_without_a_fall():
     aids = WalkerAids(pace=((0,), (1.0,)), opening_noise=0)
     played = play_in_training(read_policy(GAIT), aids, 40)
-    assert played.steps == 40 and not played.info["arrived"] and not aids.judge(played, 0).failed
+    assert played[STEPS] == 40 and not played["info_arrived"] and not played[FAILED]
 
 
 def test_each_preset_pays_for_the_crouch_of_its_own_trained_gait():
     presets = [preset_for(name) for name in ("bipedal_walker", "bipedal_walker_hardcore")]
 
     def crouch(gait, paying):
-        aids = WalkerAids(crouch_angles=paying.simulator.aids.crouch_angles)
-        return play_in_training(read_policy(gait.pretrained), aids, 200).info["crouch"]
+        aids = WalkerAids(crouch_angles=aids_of(paying.name).of_simulator.crouch_angles)
+        return play_in_training(read_policy(gait.pretrained), aids, 200)["info_crouch"]
 
     for own, other in (presets, presets[::-1]):
         assert crouch(own, paying=own) > 1.1 * crouch(own, paying=other)
@@ -145,12 +142,16 @@ def test_a_joint_that_stays_at_its_stop_costs_fitness_but_a_trained_gait_pays_no
     pushing = np.zeros_like(saved.params)
     saved.architecture.split(pushing)[-1][1][:] = 0, 3, 0, 3  # both knees straighten as far as they go
 
-    def cost(played):
-        return WalkerAids(stiff_joint_cost=0).judge(played, 0).fitness - WalkerAids().judge(played, 0).fitness
+    def with_its_cost(params):
+        free, played = (
+            play_in_training(saved, WalkerAids(opening_noise=0, stiff_joint_cost=cost), 200, params) for cost in (0, 1)
+        )
+        return played, free[AIDED_RETURN] - played[AIDED_RETURN]
 
-    stiff, walking = (play_in_training(saved, WalkerAids(opening_noise=0), 200, each) for each in (pushing, None))
-    assert stiff.steps / 4 < cost(stiff) <= stiff.steps / 2
-    assert walking.info["distance"] > 15 and cost(walking) == 0
+    stiff, cost = with_its_cost(pushing)
+    assert stiff[STEPS] / 4 < cost <= stiff[STEPS] / 2
+    walking, cost = with_its_cost(None)
+    assert walking["info_distance"] > 15 and cost == 0
 
 
 def test_the_simulator_covers_hardcore_and_a_policy_that_reads_everything(es_train):
@@ -170,7 +171,7 @@ def test_a_stored_blind_gait_stays_blind():
 
 def test_a_blind_gait_gets_its_lidar_back_on_hardcore(es_train):
     line = f"BipedalWalkerHardcore-v3 --init {GAIT} --max-steps 30 {BRIEF}"
-    start = make_plan(Request.read({"task": "BipedalWalkerHardcore-v3", "init": GAIT}), None, lambda: 10**12).initial
+    start = plan_for("BipedalWalkerHardcore-v3", init=GAIT).initial
     observation = np.random.default_rng(0).random(24, np.float32)
     np.testing.assert_array_equal(start.ready().act(observation), load_policy(GAIT).act(observation))
     es_train(f"{line} --out run")
@@ -183,7 +184,7 @@ def test_a_blind_gait_gets_its_lidar_back_on_hardcore(es_train):
     ("constant", "value", "part"), [("TERRAIN_GRASS", 12, "ground"), ("SPEED_HIP", 5, "observation")]
 )
 def test_a_gymnasium_with_another_walker_is_found(constant, value, part, monkeypatch, es_train):
-    assert preset_for("bipedal_walker").simulator.disagreement() is None
+    assert preset_for("bipedal_walker").simulator.disagreement(Task("BipedalWalker-v3")) is None
     monkeypatch.setattr(bipedal_walker, constant, value)
     assert f"its {part} is" in es_train("bipedal_walker --dry-run", 2)
     assert doctor._simulator_check().detail.startswith("BipedalWalker-v3: Gymnasium")

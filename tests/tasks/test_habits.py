@@ -17,9 +17,9 @@ from helpers import TESTS, TWO, history, outcome, processes_started_here, run, s
 from es_controller import evaluate, load_policy, train
 from es_controller.cli import doctor, report
 from es_controller.cli import evaluate as es_eval
+from es_controller.formats.policy_file import read_policy
 from es_controller.tasks.inspection import inspect_task
 from es_controller.tasks.task import Task, open_for_inspection
-from es_controller.formats.policy_file import read_policy
 
 FEW = "--population 4 --max-generations 2 --eval-episodes 2 --test-episodes 3"
 BRIEF = f"{FEW} --workers 1 --out run"
@@ -102,8 +102,8 @@ def test_the_plan_names_every_aid(es_train):
     assert "Aids none, and no weight decay" in plan_of("FrozenLake-v1", es_train)
     Path("decay.toml").write_text("weight_decay = 0.01")
     plan = plan_of("lunar_lander --config decay.toml --cap_time 1", es_train)
-    assert "300 steps, training episodes cut at twice the last mean length, a cost of 0.15 a step" in plan
-    assert "25% of the seeds" in plan
+    assert "300 steps, a reward shift of -0.15 a step, 25% of the seeds" in plan
+    assert "training episodes cut at twice the last mean length" in plan
     assert "weight decay 0.01" in plan
     assert "fast simulator, a cut-off after 40 steps without progress, more twisted tracks, steering noise" in plan_of(
         "car_racing", es_train
@@ -170,6 +170,7 @@ def test_huge_returns_leave_valid_json_and_a_report(optimizer, es_train):
         ("HypothesisGame-v0", "module first: hypothesis:HypothesisGame-v0"),
     ],
 )
+@pytest.mark.launches
 def test_what_cannot_work_is_refused_in_one_line(line, message, es_train):
     printed = es_train(line, 2)
     assert message in printed and printed.count("\n") == 1
@@ -191,6 +192,7 @@ def test_a_bare_number_as_observation_and_an_array_as_reward_train_like_the_tidy
 
 
 @pytest.mark.parametrize("name", ["Slow", "OnGlobalGenerators"])
+@pytest.mark.launches
 def test_a_costly_environment_is_reused_with_the_same_result(name, es_train):
     assert "is reused, as its reset leaves nothing behind" in es_train(f"habit_envs:{name}-v0 {FEW} {TWO} --out reused")
     assert len(Path("built").read_text().splitlines()) == 5 + 2  # by the check, and on each rank

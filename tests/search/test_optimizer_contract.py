@@ -7,8 +7,8 @@ import pytest
 from numpy.random import default_rng
 
 from es_controller.config.settings import OptimizerSettings
-from es_controller.search.optimizers import cma_es
 from es_controller.search.fitness import centred_ranks, with_failures_last, with_weight_decay
+from es_controller.search.optimizers import cma_es
 from es_controller.search.optimizers.registry import build_optimizer, optimizers
 from es_controller.store.run_folder import CHECKPOINT
 

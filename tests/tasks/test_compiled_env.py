@@ -11,18 +11,17 @@ import plants
 import pytest
 from gymnasium.utils.env_checker import check_env
 from helpers import TESTS, TWO, outcome, run, summary
+from in_process import evaluated
+from samples import plan_for
 
 import es_controller
-from es_controller.core.problem import STEPS, Batch, Purpose
-from es_controller.zoo import tracing
-from es_controller.kernels.translation import fingerprint
-from es_controller.zoo.registry import presets
-from es_controller.tasks.task import Task
+from es_controller.core.metrics import STEPS
+from es_controller.core.problem import Batch, Purpose
 from es_controller.errors import RunError
-from es_controller.evaluators.local import LocalEvaluator
-from es_controller.launcher.resources import free_memory
-from es_controller.training.planning import make_plan
-from es_controller.training.request import Request
+from es_controller.kernels.translation import fingerprint
+from es_controller.tasks.backends.comparison import first_difference, trace_gymnasium, trace_last_row
+from es_controller.tasks.task import Task
+from es_controller.zoo.registry import presets
 
 SHORT = "--population 8 --max-generations 10 --eval-episodes 4 --test-episodes 8"
 CLASSIC = ["cartpole", "pendulum", "acrobot", "mountain_car", "mountain_car_continuous"]
@@ -45,9 +44,9 @@ def test_the_fused_loop_gives_the_returns_of_the_python_face(task, es_train):
     assert test["simulator_returns"] == pytest.approx(test["returns"], abs=1e-6) and len(set(test["returns"])) > 1
 
 
-def test_the_same_bytes_on_any_ranks_across_a_resume_and_from_an_object():
-    run(f"es-train plants:Dial {SHORT} --workers 1 --out one")
-    run(f"es-train plants:Dial {SHORT} --max-generations 4 {TWO} --out two")
+def test_the_same_bytes_on_any_ranks_across_a_resume_and_from_an_object(es_train):
+    es_train(f"plants:Dial {SHORT} --workers 1 --out one")
+    es_train(f"plants:Dial {SHORT} --max-generations 4 {TWO} --out two")
     run("es-train --out two --resume --max-generations 10", ranks=3)
     flags = {"population": 8, "max_generations": 10, "eval_episodes": 4, "test_episodes": 0, "workers": 1}
     es_controller.train(plants.Dial, out="object", quiet=True, **flags)
@@ -113,24 +112,20 @@ def test_a_fault_that_only_training_reaches_ends_the_run_with_its_seed(fault, me
     assert message in said and re.search(r"seed \d+", said)
 
 
-def _plan(task, **flags):
-    return make_plan(Request.read({"task": task, **flags}), None, free_memory)
-
-
 def _playing(plan, seeds, params):
     normaliser = np.repeat([[0], [1]], plan.architecture.feature_count, axis=1)
     batch = Batch.of_one(Purpose.VALIDATION, np.array(params, "f"), normaliser, seeds)
-    return LocalEvaluator(plan.problem()).evaluate(batch).table
+    return evaluated(plan.problem(), batch)
 
 
 def test_episodes_that_end_at_different_steps_do_not_disturb_each_other():
-    plan, seeds, wobbly = _plan("plants:Windy"), range(100, 121), [0, 0, 1, 0, 0]
+    plan, seeds, wobbly = plan_for("plants:Windy"), range(100, 121), [0, 0, 1, 0, 0]
     together = _playing(plan, seeds, wobbly)
-    assert len(set(together[:, STEPS])) > 5
-    np.testing.assert_array_equal(together, [_playing(plan, [seed], wobbly)[0] for seed in seeds])
+    assert len(set(together.metrics[STEPS])) > 5
+    np.testing.assert_array_equal(together.table, [_playing(plan, [seed], wobbly).table[0] for seed in seeds])
 
 
-def test_a_failure_among_lanes_names_the_seed_of_its_own_episode():
+def test_a_failure_among_many_episodes_names_the_seed_of_its_own_episode():
     def start_of(seed):
         return plants.Dial().reset(seed=seed)[0][0, 0]
 
@@ -138,7 +133,7 @@ def test_a_failure_among_lanes_names_the_seed_of_its_own_episode():
     low = [seed for seed in range(99) if start_of(seed) < 0]
     rising = [0] * 8 + [1]
     with pytest.raises(RunError, match=f"seed {high}: IndexError"):
-        _playing(_plan("plants:Dial", env_arg={"overrun_at": 25}), [*low[:3], high, *low[3:6]], rising)
+        _playing(plan_for("plants:Dial", env_arg={"overrun_at": 25}), [*low[:3], high, *low[3:6]], rising)
 
 
 @pytest.mark.parametrize(
@@ -152,11 +147,11 @@ def test_a_failure_among_lanes_names_the_seed_of_its_own_episode():
 )
 def test_a_classic_plant_follows_gymnasium_to_the_end_of_an_episode(name, arguments):
     task = Task(presets()[name].env_id, arguments)
-    lanes, env = presets()[name].simulator.for_task(task).features(), task.make()
+    simulator, env = presets()[name].simulator.build(task, None), task.make()
     for seed in range(5):
         outputs = pumping(env, seed)
-        ours = tracing.trace_last_lane(lanes, env.observation_space, outputs, [seed])
-        assert tracing.first_difference(tracing.trace_gymnasium(env, outputs, seed), ours, 1e-3) is None
+        ours = trace_last_row(simulator, env.observation_space, outputs, [seed])
+        assert first_difference(trace_gymnasium(env, outputs, seed), ours, 1e-3) is None
 
 
 def pumping(env, seed):

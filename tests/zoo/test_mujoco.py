@@ -1,19 +1,19 @@
 """MuJoCo without Python in the loop."""
 
-import dataclasses
 from pathlib import Path
 
 import gymnasium
 import numpy as np
 import pytest
-from helpers import TWO, outcome, run, summary
+from helpers import TWO, outcome, summary
+from samples import aids_of
 
-from es_controller.tasks.aids import NO_AIDS, PlayedEpisode
-from es_controller.core.environment import STEP_RESULT, EpisodeStart
-from es_controller.zoo import tracing
-from es_controller.zoo.mujoco_tasks.aids import CheapPhysics, MujocoAids
-from es_controller.zoo.registry import presets
+from es_controller.core.environment import STEP_RESULT, Conditions
+from es_controller.core.metrics import AIDED_RETURN, RETURN, STEPS
+from es_controller.tasks.backends.comparison import first_difference, random_outputs, trace_gymnasium, trace_last_row
 from es_controller.tasks.task import Task
+from es_controller.zoo.mujoco_tasks.aids import MujocoAids
+from es_controller.zoo.registry import presets
 
 pytest.importorskip("mujoco")
 
@@ -22,13 +22,13 @@ SHORT = "--population 4 --max-generations 2 --eval-episodes 1 --test-episodes 2 
 GOES_ON = {"terminate_when_unhealthy": False}
 
 
-def difference(name, arguments, aids=NO_AIDS):
+def difference(name, arguments, aids=None):
     task = Task(presets()[name].env_id, arguments)
-    env, simulator = task.make(), dataclasses.replace(presets()[name].simulator, aids=aids).for_task(task)
-    outputs, lanes = tracing.random_outputs(env.action_space, 120), simulator.features()
-    tracing.trace_last_lane(lanes, env.observation_space, outputs, [1])  # it must leave nothing behind
-    ours = tracing.trace_last_lane(lanes, env.observation_space, outputs)
-    return tracing.first_difference(tracing.trace_gymnasium(env, outputs), ours, 1e-6)
+    env, simulator = task.make(), presets()[name].simulator.build(task, aids and aids.for_arguments(arguments))
+    outputs = random_outputs(env.action_space, 120)
+    trace_last_row(simulator, env.observation_space, outputs, [1])  # it must leave nothing behind
+    ours = trace_last_row(simulator, env.observation_space, outputs)
+    return first_difference(trace_gymnasium(env, outputs), ours, 1e-6)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_observations_rewards_and_ends_are_those_of_gymnasium(name, arguments):
 
 
 def test_the_cheaper_integrator_is_for_training_on_the_usual_model_only():
-    aids = presets()["hopper"].simulator.aids
+    aids = aids_of("hopper").of_simulator
     assert "differ" in difference("hopper", {}, aids)
     usual = Path(gymnasium.__file__).parent / "envs/mujoco/assets/hopper.xml"
     Path("mine.xml").write_text(usual.read_text().replace('gear="200.0"', 'gear="90.0"'))
@@ -58,16 +58,16 @@ def test_the_cheaper_integrator_is_for_training_on_the_usual_model_only():
 
 
 def test_cheap_physics_stay_near_the_true_ones_and_give_way_to_them():
-    aids = MujocoAids(cheap_physics=(CheapPhysics(3, stride=4), CheapPhysics(5)))
-    lanes = dataclasses.replace(presets()["hopper"].simulator, aids=aids).features()
+    aids = MujocoAids(cheap_physics=((3, 4, "EULER"), (5, 1, "EULER")))
+    simulator = presets()["hopper"].simulator.build(Task("Hopper-v5"), aids)
     env, outputs = gymnasium.make("Hopper-v5"), np.full((1, 3), 0.3, np.float32)
     env.reset(seed=7)
     true, errors = [env.step(outputs[0])[0] for _ in range(5)][-1], {}
     for generation in (5, 0, 2, 3, 4, 6):
-        lanes.start([EpisodeStart(seed=7, step_limit=5, generation=generation)])
+        simulator.start([Conditions(seed=7, step_limit=5, generation=generation)])
         for _ in range(5):
-            lanes.advance(outputs, np.zeros(1, STEP_RESULT))
-        errors[generation] = np.abs(lanes.world.views.seen_positions - true[:5]).max()
+            simulator.advance(outputs, np.zeros(1, STEP_RESULT))
+        errors[generation] = np.abs(simulator.world.views.seen_positions - true[:5]).max()
     assert errors[5] == errors[6] < 1e-9 < errors[3] == errors[4] < errors[0] == errors[2] < 0.05
 
 
@@ -105,22 +105,22 @@ def test_a_preset_trains_with_an_argument_that_changes_the_observation(arguments
 
 @pytest.mark.parametrize(("steps", "fitness"), [(3, 900 - 3 * 5), (100, 100 * 0.75)])
 def test_the_humanoid_earns_little_for_its_speed_if_it_falls(steps, fitness):
-    simulator = presets()["humanoid"].simulator
-    lanes = simulator.features()
-    lanes.start([EpisodeStart(seed=0, step_limit=steps)])
+    aids, metrics = aids_of("humanoid"), {RETURN: 900.0, STEPS: steps}
+    simulator = presets()["humanoid"].simulator.build(Task("Humanoid-v5"), aids.of_simulator)
+    simulator.start([Conditions(seed=0, step_limit=steps)])
     for _ in range(steps):
-        lanes.advance(np.full((1, 17), 0.2, np.float32), np.zeros(1, STEP_RESULT))
-    verdict = simulator.aids.judge(PlayedEpisode(900.0, steps, 5.0, False, lanes.finish(0)), generation=0)
-    assert (verdict.earned, verdict.fitness) == (900, fitness)
+        simulator.advance(np.full((1, 17), 0.2, np.float32), np.zeros(1, STEP_RESULT))
+    aids.judge(metrics, 5.0, simulator.finish(0), generation=0)
+    assert (metrics[RETURN], metrics[AIDED_RETURN]) == (900, fitness)
 
 
 def test_an_unstable_simulation_warns_and_leaves_no_log():
     usual = Path(gymnasium.__file__).parent / "envs/mujoco/assets/hopper.xml"
     Path("wild.xml").write_text(usual.read_text().replace('gear="200.0"', 'gear="1e14"'))
     task = Task("Hopper-v5", {"xml_file": str(Path("wild.xml").absolute())})
-    env, lanes = task.make(), presets()["hopper"].simulator.for_task(task).features()
+    env, simulator = task.make(), presets()["hopper"].simulator.build(task, None)
     with pytest.warns(UserWarning, match="MuJoCo: .* unstable"):
-        tracing.trace_last_lane(lanes, env.observation_space, tracing.random_outputs(env.action_space))
+        trace_last_row(simulator, env.observation_space, random_outputs(env.action_space))
     assert not Path("MUJOCO_LOG.TXT").exists()
 
 
@@ -131,10 +131,10 @@ def test_a_preset_trains_without_python_and_validates_on_the_true_physics(name, 
     assert test["simulator_returns"] == pytest.approx(test["returns"], abs=1e-4)
 
 
-@pytest.mark.parametrize("name", ["hopper", "humanoid"])
-def test_the_same_bytes_on_any_ranks(name):
-    run(f"es-train {name} {SHORT} --workers 1 --out one")
-    run(f"es-train {name} {SHORT} {TWO} --out two")
+@pytest.mark.parametrize("name", [pytest.param("hopper", marks=pytest.mark.slow), "humanoid"])
+def test_the_same_bytes_on_any_ranks(name, es_train):
+    es_train(f"{name} {SHORT} --workers 1 --out one")
+    es_train(f"{name} {SHORT} {TWO} --out two")
     assert outcome("one") == outcome("two")
 
 

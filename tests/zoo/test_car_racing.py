@@ -9,18 +9,36 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import run_whole, simulated
 
-from es_controller.kernels.jit import new_struct
-from es_controller.core.problem import RETURN, STEPS, Batch, Job, Purpose, Unwatched
-from es_controller.zoo.car_racing import agreement, raster
-from es_controller.zoo.car_racing.names import SCORE_BLOCKS
-from es_controller.zoo.car_racing.track import centre_line
-from es_controller.tasks.task import Task
+from es_controller.core.environment import STEP_RESULT, Conditions
+from es_controller.core.metrics import RETURN, STEPS
+from es_controller.core.problem import Batch, Job, Purpose, Unwatched
 from es_controller.formats.policy_file import read_policy
+from es_controller.kernels.jit import new_struct
 from es_controller.policies.actions import describe_actions
 from es_controller.policies.network import NetworkArchitecture
 from es_controller.policies.observations import Encoder, describe_observations
+from es_controller.tasks.task import Task
+from es_controller.zoo.car_racing import SIMULATOR, raster
+from es_controller.zoo.car_racing.names import SCORE_BLOCKS
+from es_controller.zoo.car_racing.simulator import CarSimulator
+from es_controller.zoo.car_racing.track import centre_line
 
 FAST = "es_controller/FastCarRacing-v0"
+
+
+class Stepper:
+    """The kernels that training uses, one step at a time."""
+
+    def __init__(self, seed):
+        self._simulator, self._result = CarSimulator(), np.zeros(1, STEP_RESULT)
+        self._simulator.start([Conditions(seed)])
+        self.car, self.track = self._simulator.world.cars, self._simulator.world.tracks
+        self.blocks = np.zeros(256, np.float32)
+
+    def step(self, action):
+        self._simulator.advance(np.array([action], np.float32), self._result)
+        self._simulator.observe(self.blocks[None])
+        return self._result["reward"].item()
 
 
 def original(draw=True, **arguments):
@@ -48,7 +66,7 @@ def test_a_seed_gives_the_same_track_start_and_kerbs():
     env = original(draw=False)
     for seed in [*range(40), 2**31 - 1]:
         env.reset(seed=seed)
-        ours = agreement.Stepper(seed)
+        ours = Stepper(seed)
         np.testing.assert_allclose(centre_line(np.random.default_rng(seed)), np.array(env.track)[:, 1:], atol=1e-9)
         assert gap(env, ours.car) < 1e-3
         assert ours.car["tiles_visited"][0] == env.tile_visited_count
@@ -57,7 +75,7 @@ def test_a_seed_gives_the_same_track_start_and_kerbs():
 
 @pytest.mark.parametrize("seed", range(6))
 def test_the_same_actions_give_the_same_path_and_rewards(seed):
-    env, ours, rng = original(draw=False), agreement.Stepper(seed), np.random.default_rng(seed)
+    env, ours, rng = original(draw=False), Stepper(seed), np.random.default_rng(seed)
     env.reset(seed=seed)
     rewards = []
     for step in range(200):
@@ -115,7 +133,7 @@ def test_a_finished_lap_ends_both_with_the_same_return(seed):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_frames_and_block_means_match(seed):
-    env, fast, small = original(), gymnasium.make(FAST), agreement.Stepper(seed)
+    env, fast, small = original(), gymnasium.make(FAST), Stepper(seed)
     encoder, rng = Encoder(describe_observations(env.observation_space)), np.random.default_rng(seed)
     assert np.abs(env.reset(seed=seed)[0].astype(int) - fast.reset(seed=seed)[0]).mean() < 1
     draw, env._render = env._render, lambda mode: None
@@ -155,7 +173,7 @@ def test_the_environment_passes_gymnasiums_checker_and_refuses_bad_actions(conti
 def test_the_shipped_policy_scores_alike_in_the_compiled_loop_and_on_gymnasium():
     saved = read_policy("car_racing")
     batch = Batch.of_one(Purpose.VALIDATION, saved.params, saved.normaliser, [4])
-    compiled = run_whole(simulated("car_racing", saved.architecture), batch).table[0, RETURN]
+    compiled = run_whole(simulated("car_racing", saved.architecture), batch).metrics[RETURN][0]
     policy, env = saved.ready(), saved.task.make()
     observation, earned, ended = env.reset(seed=4)[0], 0.0, False
     while not ended:
@@ -172,15 +190,15 @@ def test_a_result_does_not_depend_on_what_ran_before():
     )
     vectors = dict(enumerate(rng.normal(0, 0.5, (3, architecture.parameter_count)).astype("f")))
     batch = Batch(Purpose.TRAINING, 3, vectors, [7, 8, 9], np.array([[128.0] * 256, [0.02] * 256], "f"))
-    together = run_whole(simulated("car_racing", architecture), batch).table
+    together = run_whole(simulated("car_racing", architecture), batch)
     problem = simulated("car_racing", architecture)
     backwards = [problem.run(Job(batch, range(n, n + 1)), Unwatched()).table[0] for n in reversed(range(9))]
-    np.testing.assert_array_equal(together, backwards[::-1])
-    assert len(set(together[:, STEPS])) > 3
+    np.testing.assert_array_equal(together.table, backwards[::-1])
+    assert len(set(together.metrics[STEPS])) > 3
 
 
 def test_a_gymnasium_that_draws_or_pays_differently_is_found(monkeypatch, es_train):
-    assert agreement.disagreement() is None
+    assert SIMULATOR.disagreement(Task("CarRacing-v3")) is None
     car_racing = type(original())
     with monkeypatch.context() as patch:
         patch.setattr(car_racing, "_render_indicators", lambda self, width, height: None)
@@ -188,7 +206,7 @@ def test_a_gymnasium_that_draws_or_pays_differently_is_found(monkeypatch, es_tra
         assert "may score far lower" in es_train("car_racing --dry-run --simulator fast")
     step = car_racing.step
     monkeypatch.setattr(car_racing, "step", lambda self, action: (step(self, action)[0], 1.0, False, False, {}))
-    assert "pays 1.00" in agreement.disagreement()
+    assert "pays 1.00" in SIMULATOR.disagreement(Task("CarRacing-v3"))
 
 
 @numba.njit

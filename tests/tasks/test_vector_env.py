@@ -1,7 +1,7 @@
 """A vector environment as the task."""
 
 import pytest
-from helpers import TWO, history, outcome, run, summary
+from helpers import TWO, history, outcome, summary
 
 import es_controller
 
@@ -30,9 +30,9 @@ def test_it_trains_in_batches_as_its_plain_twin_does(task, es_train):
     assert summary("batched")["test"]["returns"] == pytest.approx(summary("plain")["test"]["returns"])
 
 
-def test_the_same_bytes_on_any_ranks_and_its_info_is_recorded():
-    run(f"es-train plants:Carts {SHORT} --workers 1 --out one")
-    run(f"es-train plants:Carts {SHORT} {TWO} --out two")
+def test_the_same_bytes_on_any_ranks_and_its_info_is_recorded(es_train):
+    es_train(f"plants:Carts {SHORT} --workers 1 --out one")
+    es_train(f"plants:Carts {SHORT} {TWO} --out two")
     assert outcome("one") == outcome("two")
     assert 0 < float(history("one")[-1]["info_is_success"]) < 1
     assert es_controller.evaluate("one", episodes=3, workers=1, quiet=True).returns == summary("one")["test"]["returns"]

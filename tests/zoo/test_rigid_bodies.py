@@ -10,14 +10,15 @@ from gymnasium.utils.env_checker import check_env
 from samples import run_whole, simulated
 
 from es_controller import evaluate, load_policy
-from es_controller.core.problem import RETURN, STEPS, Batch, Job, Purpose, Unwatched
-from es_controller.zoo.registry import preset_for
-from es_controller.zoo.rigid_bodies.agreement import ground_gap, step_gaps
-from es_controller.tasks.task import Task
+from es_controller.core.metrics import RETURN, STEPS
+from es_controller.core.problem import Batch, Job, Purpose, Unwatched
 from es_controller.formats.policy_file import read_policy
 from es_controller.policies.architecture import Spaces
 from es_controller.policies.network import NetworkArchitecture
 from es_controller.policies.normaliser import identity_table
+from es_controller.tasks.task import Task
+from es_controller.zoo.registry import preset_for
+from es_controller.zoo.rigid_bodies.agreement import ground_gap, step_gaps
 
 FAST = {
     "lunar_lander": "FastLunarLander",
@@ -37,7 +38,7 @@ def original(task):
 
 
 def unaided(task):
-    return type(preset_for(task).simulator)(task=Task(preset_for(task).env_id)).features()
+    return preset_for(task).simulator.build(Task(preset_for(task).env_id), None)
 
 
 def episode(env, policy, seed):
@@ -61,17 +62,17 @@ def test_the_parts_weigh_what_box2d_finds(task):
         ]
     ours = fast(task).unwrapped
     ours.reset(seed=0)
-    parts = ours._lanes.world.engine["parts"][0]
+    parts = ours._simulator.world.engine["parts"][0]
     np.testing.assert_allclose(parts[["mass", "inertia", "origin_x", "origin_y"]].tolist(), theirs, 1e-4, 1e-6)
 
 
 @every_task
 def test_a_seed_has_gymnasiums_ground_and_start(task):
-    lanes, ours = unaided(task), fast(task)
+    simulator, ours = unaided(task), fast(task)
     for seed in (*range(12), 10**9):
         with original(task) as env:
             np.testing.assert_allclose(ours.reset(seed=seed)[0], env.reset(seed=seed)[0], atol=0.005)
-            assert ground_gap(env, lanes, seed) < 1e-4 < 0.01 < ground_gap(env, lanes, seed + 1)
+            assert ground_gap(env, simulator, seed) < 1e-4 < 0.01 < ground_gap(env, simulator, seed + 1)
 
 
 @every_task
@@ -96,7 +97,7 @@ def test_the_shipped_policy_steps_as_on_gymnasium(task):
 def test_the_shipped_policy_scores_as_on_gymnasium(task):
     saved = read_policy(task)
     batch = Batch.of_one(Purpose.VALIDATION, saved.params, saved.normaliser, range(10))
-    ours = run_whole(simulated(task, saved.architecture), batch).table[:, RETURN]
+    ours = run_whole(simulated(task, saved.architecture), batch).metrics[RETURN]
     theirs = evaluate(task, episodes=10, workers=1, quiet=True).returns
     faced = [episode(fast(task), saved.ready(), seed)[0] for seed in range(10)]
     assert np.median(theirs) > 270
@@ -113,7 +114,7 @@ def test_an_episode_is_the_same_alone_as_among_others_that_end_before_it(task, r
     batch = Batch(Purpose.TRAINING, 25, dict(enumerate(vectors)), [1, 2, 3], normaliser, max_steps=150, observed=25)
     problem = simulated(task, architecture)
     together = run_whole(problem, batch)
-    assert len(set(together.table[:, STEPS])) > 10 and np.isnan(together.table[:, RETURN]).sum() == 3
+    assert len(set(together.metrics[STEPS])) > 10 and np.isnan(together.metrics[RETURN]).sum() == 3
     for number in range(batch.episodes):
         alone = problem.run(Job(batch, range(number, number + 1)), Unwatched())
         np.testing.assert_array_equal(alone.table[0], together.table[number])
@@ -134,7 +135,7 @@ def test_sixteen_networks_at_once_act_as_each_does_alone(hidden, recurrent):
         network.act = lambda observation, act=network.act, params=params: act(params, observation)
         alone.append(episode(env, network, 4)[0])
     assert np.std(alone) > 5
-    np.testing.assert_allclose(run_whole(simulated(task, architecture), batch).table[:, RETURN], alone, atol=0.01)
+    np.testing.assert_allclose(run_whole(simulated(task, architecture), batch).metrics[RETURN], alone, atol=0.01)
 
 
 @every_task
