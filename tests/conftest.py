@@ -9,6 +9,7 @@ import threadpoolctl
 from helpers import ECHO, outcome, processes_started_here
 from hypothesis import settings
 from in_process import launching
+from toy_envs import Echo
 
 from es_controller.cli import train
 
@@ -25,6 +26,7 @@ def in_this_process():
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Echo, "episodes_here", 0)
     # Commands that run inside this process may set variables.
     with mock.patch.dict(os.environ), launching(is_real="launches" in request.keywords):
         yield

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import importlib.metadata
 import json
 import os
 import shlex
@@ -12,6 +13,8 @@ import time
 from pathlib import Path
 
 import psutil
+import pytest
+from forking import Fork
 
 from es_controller import load_policy
 from es_controller.launcher.mpirun import find_mpirun
@@ -22,10 +25,16 @@ BIN = Path(sys.executable).parent
 ECHO = "toy_envs:Echo-v0 --population 8 --episodes 2 --eval-every 3 --eval-episodes 4 --test-episodes 0"
 TWO = "--workers 2 --oversubscribe"
 PATIENCE = 240  # seconds; only a broken run takes this long
+MAINS = {each.name: each for each in importlib.metadata.distribution("es-controller").entry_points}
+
+
+def repeat(*values):
+    """A further case of a kind that runs by default."""
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 class Command:
-    """A command line under way, with its output in a file."""
+    """A command line under way, with its output in a file. Unless the test `launches`, a plain one is a `Fork`."""
 
     def __init__(self, line, ranks=0, env=None, prefix=()):
         program, *arguments = shlex.split(line)
@@ -37,6 +46,9 @@ class Command:
             environment = mpirun.environment(Path(os.environ.get("TEST_MPI_FOLDER", "/tmp")), local=True) | environment
         self._file = Path(f"output-{time.monotonic_ns()}.txt").absolute()
         with self._file.open("w") as file:
+            if Fork.is_allowed and program in MAINS and not (ranks or env or prefix):
+                self.process = Fork(MAINS[program].load(), command, environment, file.fileno())
+                return
             self.process = subprocess.Popen(
                 [*prefix, *command],
                 env=environment | (env or {}),
@@ -104,7 +116,8 @@ def processes_started_here():
     found = []
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
-            if process.environ().get("TEST_FOLDER") == os.getcwd():
+            is_a_fork = process.ppid() == os.getpid() and process.cwd() == os.getcwd()
+            if is_a_fork or process.environ().get("TEST_FOLDER") == os.getcwd():
                 found.append(process)
     return found
 

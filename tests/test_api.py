@@ -82,6 +82,7 @@ def test_a_policy_from_another_gymnasium_gets_a_note(finished_run, es_train):
     assert "made with Gymnasium 1.3.0" in es_train("old.h5 --episodes 1", main=es_eval.main)
 
 
+@pytest.mark.slow
 def test_a_notebook_trains_an_environment_from_one_of_its_cells(monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
     cells = [

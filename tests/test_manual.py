@@ -1,27 +1,23 @@
 """The manual's examples, run in order with small budgets. `sh` and `python` blocks run; checks/ covers `text` ones."""
 
-import os
 import re
+import runpy
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from helpers import BIN, TESTS
+from helpers import MAINS, TESTS, run
 
 from es_controller.cli import convert, evaluate, sweep, train, world_model
 
 PAGES = [TESTS.parent / "README.md", *sorted(TESTS.parent.glob("docs/*.md"))]
-# Shell functions that add the budgets. pip and pytest are what brought us here.
-SMALL_BUDGETS = """
-set -e
-es-train() { command es-train "$@" --max-generations 2 --eval-episodes 2 --test-episodes 0; }
-es-sweep() { command es-sweep "$@" --max-generations 2 --eval-episodes 2 --test-episodes 0; }
-es-eval() { command es-eval "$@" --episodes 1 --max-steps 20; }
-es-world-model() { command es-world-model "$@" --frames 100 --vae-epochs 1 --rnn-epochs 1; }
-pip() { :; }
-pytest() { :; }
-"""
+_SHORT = "--max-generations 2 --eval-episodes 2 --test-episodes 0"
+SMALL_BUDGETS = {"es-train": _SHORT, "es-sweep": _SHORT, "es-eval": "--episodes 1 --max-steps 20"}
+SMALL_BUDGETS["es-world-model"] = "--frames 100 --vae-epochs 1 --rnn-epochs 1"
+# With these, bash prints the commands of a line in place of running them. pip and pytest are what brought us here.
+ONLY_PRINT = "".join(f'{name}() {{ printf "%q " {name} "$@"; echo; }}; ' for name in [*MAINS, "mpirun"])
+ONLY_PRINT += "pip() { :; }; pytest() { :; }; "
 
 
 def blocks(page):
@@ -29,17 +25,22 @@ def blocks(page):
 
 
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
-def test_the_examples_run(page):
-    environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}
-    environment |= dict.fromkeys(("OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"), "1")
+def test_the_examples_run(page, es_train):
     shutil.copytree(TESTS.parent / "examples", "examples")
     for language, code in blocks(page):
         name = re.match(r"# (\S+\.py)\n", code)
-        file = Path(name[1] if name else f"example.{language}")
-        file.write_text(SMALL_BUDGETS + code if language == "sh" else code)
-        program = {"sh": ["bash"], "python": ["python"], "toml": ["es-train", "--dry-run", "--config"]}[language]
-        done = subprocess.run([*program, file], env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, code + done.stdout + done.stderr
+        (file := Path(name[1] if name else f"example.{language}")).write_text(code)
+        if language == "python":
+            runpy.run_path(str(file), run_name="__main__")
+        elif language == "toml":
+            es_train(f"--dry-run --config {file}")
+        for line in code.splitlines() if language == "sh" else ():
+            for command in subprocess.check_output(["bash", "-ec", ONLY_PRINT + line], text=True).splitlines():
+                if launched := re.match(r"mpirun -np (\d+) (.*)", command):
+                    run(f"{launched[2]} {_SHORT}", ranks=int(launched[1]))
+                else:
+                    program, arguments = command.split(" ", 1)
+                    es_train(f"{arguments} {SMALL_BUDGETS.get(program, '')}", main=MAINS[program].load())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

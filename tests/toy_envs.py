@@ -37,8 +37,9 @@ def misbehave(fault, message):
         os.kill(os.getpid(), getattr(signal, fault))
 
 
-# Faults that come after some episodes are meant for the ranks, and not for the check before training.
-IS_THE_CHECK = "es_controller.tasks.probe:main" in sys.argv
+def is_the_check():
+    """Faults that come after some episodes are meant for the ranks, and not for the check before training."""
+    return "es_controller.tasks.probe:main" in sys.argv
 
 
 class Echo(gymnasium.Env):
@@ -74,7 +75,7 @@ class Echo(gymnasium.Env):
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        Echo.episodes_here += not IS_THE_CHECK
+        Echo.episodes_here += not is_the_check()
         on_seed = self.trouble["on_seed"]
         if self.trouble["fault"] and (seed == on_seed if on_seed else Echo.episodes_here > self.trouble["after"]):
             self.strike()

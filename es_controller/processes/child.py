@@ -115,7 +115,9 @@ class Child:
     @property
     def how_it_ended(self) -> str:
         code = self.process.returncode
-        return f"ended by {signal.Signals(-code).name}" if code < 0 else f"ended with exit code {code}"
+        if code < 0:
+            return f"ended by {signal.Signals(-code).name} ({signal.strsignal(-code)})"
+        return f"ended with exit code {code}"
 
     def close(self) -> None:
         """Kill it, with its whole group of processes."""

@@ -7,7 +7,7 @@ from typing import Any
 
 def import_cma() -> Any:
     # pycma loads pyplot and scipy.stats if it can, for features that we do not use. Each takes half a second.
-    hidden = [name for name in ("matplotlib", "scipy") if name not in sys.modules]
+    hidden = [name for name in ("matplotlib", "scipy.stats") if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
         with warnings.catch_warnings(action="ignore"):

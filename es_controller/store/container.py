@@ -67,7 +67,8 @@ class Format:
                     raise ValueError("its checksum does not match")
             description = json.loads(arrays.pop(_DESCRIPTION).tobytes())
             if self.migrate:
-                self.migrate(description, arrays, version, path)
+                with self.making_sense_of(path):
+                    self.migrate(description, arrays, version, path)
             return description, arrays
         except UsageError:
             raise

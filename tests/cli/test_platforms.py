@@ -90,7 +90,7 @@ def test_the_checkpoint_location_is_no_prefix_of_another_runs():
     assert json.loads((LAUNCH / "sagemaker/job.json").read_text())["CheckpointConfig"]["S3Uri"].endswith("/")
 
 
-def test_sigterm_leaves_a_model_and_the_next_start_resumes_with_a_module_from_a_channel(undisturbed):
+def test_sigterm_leaves_a_model_and_the_next_start_resumes_with_a_module_from_a_channel(undisturbed, capsys):
     mock_tree(task="from_channel:Echo-v0", env_arg="pause=0.0004")
     Path("ml/input/data/code").mkdir(parents=True)
     shutil.copy(TESTS / "toy_envs.py", "ml/input/data/code/from_channel.py")
@@ -100,7 +100,7 @@ def test_sigterm_leaves_a_model_and_the_next_start_resumes_with_a_module_from_a_
     command.process.send_signal(signal.SIGTERM)
     command.finish(75)
     assert load_policy("ml/model").params.any() and not Path("ml/output/failure").exists()
-    assert "resuming after generation" in run(line)
+    assert sagemaker.main(Path("ml")) == 0 and "resuming after generation" in capsys.readouterr().out
     assert outcome("ml/checkpoints") == undisturbed
 
 

@@ -10,18 +10,17 @@ import time
 from pathlib import Path
 from unittest import mock
 
-import numpy as np
 import pytest
-from helpers import ECHO, TWO, Command, history, outcome, processes_started_here, run, summary, wait_until
+from helpers import ECHO, TWO, Command, history, outcome, processes_started_here, repeat, run, summary, wait_until
+from in_process import launching
 
 from es_controller.processes.scratch import scratch_folder
-from es_controller.store.run_folder import CHECKPOINT
 from es_controller.support import seeds
 
 pytestmark = pytest.mark.launches
 
 RUN = f"{ECHO} --max-generations 40 --out run"
-SLOW = "--env-arg pause=0.0015"  # makes the 40 generations last several seconds
+SLOW = "--env-arg pause=0.0005"  # makes the 40 generations last a few seconds
 
 
 def fault(kind, **details):
@@ -36,14 +35,14 @@ def scratch_of(command):
     ("kind", "rank", "message"),
     [
         ("SIGKILL", 1, "was killed"),
-        ("SIGKILL", 0, "was killed"),
-        ("SIGSTOP", 1, "is frozen"),
+        repeat("SIGKILL", 0, "was killed"),
+        repeat("SIGSTOP", 1, "is frozen"),
         ("SIGSTOP", 0, "is frozen"),
-        ("segfault", 1, "Rank 1 on .* crashed: Segmentation fault"),
-        ("exit", 1, "Restart 1"),
+        repeat("segfault", 1, "Rank 1 on .* crashed: Segmentation fault"),
+        repeat("exit", 1, "Restart 1"),
         ("hang", 1, "No answer from rank 1"),
         ("hang", 0, "No answer from rank 0"),
-        ("hang_with_gil", 0, "Restart 1"),
+        repeat("hang_with_gil", 0, "Restart 1"),
     ],
 )
 def test_a_rank_that_dies_or_hangs_once_changes_nothing(kind, rank, message, es_train, undisturbed):
@@ -54,7 +53,7 @@ def test_a_rank_that_dies_or_hangs_once_changes_nothing(kind, rank, message, es_
     assert outcome("run") == undisturbed
 
 
-@pytest.mark.parametrize(("kind", "workers"), [("segfault", TWO), ("SIGKILL", "--workers 1")])
+@pytest.mark.parametrize(("kind", "workers"), [("segfault", TWO), repeat("SIGKILL", "--workers 1")])
 def test_an_episode_that_always_kills_is_named(kind, workers, es_train):
     seed = seeds.training_seeds(0, 2, 2)[1]
     printed = es_train(f"{RUN} {workers} {fault(kind, on_seed=seed)}", 1)
@@ -63,7 +62,7 @@ def test_an_episode_that_always_kills_is_named(kind, workers, es_train):
     assert kind != "segfault" or "toy_envs.py" in Path("run/train.log").read_text()
 
 
-@pytest.mark.parametrize(("ranks", "rank"), [(0, 1), (0, -1), (2, 1)])
+@pytest.mark.parametrize(("ranks", "rank"), [(0, 1), repeat(0, -1), (2, 1)])
 def test_an_exception_is_shown_once_with_its_place(ranks, rank):
     printed = run(f"es-train {RUN} {TWO} {fault('raise', rank=rank, after=40)}", 1, ranks=ranks)
     assert printed.count("the toy broke") == 1
@@ -74,7 +73,7 @@ def test_an_exception_is_shown_once_with_its_place(ranks, rank):
     assert "in misbehave" in Path("run/train.log").read_text()
 
 
-@pytest.mark.parametrize("kind", ["SIGKILL", "hang"])
+@pytest.mark.parametrize("kind", [repeat("SIGKILL"), "hang"])
 def test_under_a_users_mpirun_it_fails_and_the_same_line_resumes(kind, undisturbed):
     line = f"es-train {RUN} --resume --episode-timeout 2 {fault(kind, rank=1, after=60, once='struck')}"
     run(line, None, ranks=2)
@@ -84,9 +83,9 @@ def test_under_a_users_mpirun_it_fails_and_the_same_line_resumes(kind, undisturb
 
 @pytest.mark.parametrize(
     ("number", "code", "ranks"),
-    [(signal.SIGINT, 130, 0), (signal.SIGTERM, 75, 0), (signal.SIGUSR1, 75, 0), (signal.SIGUSR1, 75, 2)],
+    [(signal.SIGINT, 130, 0), repeat(signal.SIGTERM, 75, 0), repeat(signal.SIGUSR1, 75, 0), (signal.SIGUSR1, 75, 2)],
 )
-def test_a_signal_stops_cleanly_and_the_printed_command_resumes(number, code, ranks, undisturbed):
+def test_a_signal_stops_cleanly_and_the_printed_command_resumes(number, code, ranks, undisturbed, es_train):
     command = Command(f"es-train {RUN} {TWO} {SLOW}", ranks=ranks)
     command.wait_for_generation("run")
     command.process.send_signal(number)
@@ -94,7 +93,8 @@ def test_a_signal_stops_cleanly_and_the_printed_command_resumes(number, code, ra
     assert summary("run")["stop_reason"] == "interrupted"
     assert "Traceback" not in printed
     assert not processes_started_here()
-    run(re.search("Resume +(.*)", printed)[1])
+    with launching(is_real=False):
+        es_train(re.search("Resume +es-train (.*)", printed)[1])
     assert outcome("run") == undisturbed
 
 
@@ -146,16 +146,3 @@ def test_kills_of_the_whole_job_at_random_moments_lose_nothing(undisturbed):
         command.kill_everything()
     run(line)
     assert outcome("run") == undisturbed
-
-
-@pytest.mark.parametrize("place", ["reward", "observation"])
-def test_values_that_are_not_finite_are_counted_and_reach_no_state(place, es_train):
-    printed = es_train(f"{RUN} --workers 1 --env-arg nan_share=0.1 --env-arg nan_in={place}")
-    assert "met NaN or infinity" in printed
-    assert summary("run")["invalid_episodes"] == sum(int(row["invalid_episodes"]) for row in history("run")) > 20
-    assert all(np.isfinite(array).all() for array in CHECKPOINT.read(Path("run/checkpoint.h5"))[1].values())
-    assert float(history("run")[-1]["return_max"]) > float(history("run")[0]["return_max"])
-
-
-def test_a_generation_with_no_valid_result_is_an_error(es_train):
-    assert "No candidate of generation 1 has a valid result" in es_train(f"{RUN} --workers 1 --env-arg nan_share=1", 1)

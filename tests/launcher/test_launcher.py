@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers import BIN, ECHO, TESTS, TWO, Command, history, outcome, run, summary, wait_until
+from helpers import BIN, ECHO, TESTS, TWO, Command, history, outcome, repeat, run, summary, wait_until
 
 from es_controller.config.settings import LaunchSettings
 from es_controller.errors import RunError
@@ -133,12 +133,14 @@ def test_ranks_that_are_told_no_size_take_it_from_mpi(undisturbed):
     assert (printed.count("Stops at"), summary("run")["workers"], outcome("run")) == (1, 2, undisturbed)
 
 
+@pytest.mark.slow
 def test_ranks_that_are_told_no_size_and_find_no_other_are_refused():
     first, second = (Command(f"es-train {RUN}", env={"PALS_RANKID": rank}) for rank in "01")
     assert re.search("PALS.* finds no other rank.*MPI4PY_LIBMPI", first.finish(2))
     assert second.finish() == "" and not Path("run").exists()
 
 
+@pytest.mark.slow
 def test_a_forked_run_loads_its_own_library_whatever_abi_the_site_has_named(es_train):
     os.environ["MPI4PY_MPIABI"] = "mpich" if find_mpirun().is_open_mpi else "openmpi"
     es_train(f"{ECHO} --max-generations 1 {TWO} --out run")
@@ -177,7 +179,10 @@ def test_it_stops_by_itself_before_the_allocation_ends():
 
 @pytest.mark.parametrize(
     ("kind", "message"),
-    [("raise", r"Start-up failed for rank 1 on \S+: ZeroDivisionError"), ("hang", "Gave up waiting for rank 1 on")],
+    [
+        ("raise", r"Start-up failed for rank 1 on \S+: ZeroDivisionError"),
+        repeat("hang", "Gave up waiting for rank 1 on"),
+    ],
 )
 def test_no_work_goes_out_before_every_rank_is_ready(kind, message, es_train, monkeypatch):
     monkeypatch.setenv("ES_CONTROLLER_STARTUP_TIMEOUT", "12")
@@ -200,7 +205,7 @@ def on_rank_one(code):
 @pytest.mark.parametrize(
     ("code", "message"),
     [
-        ("sys.modules['toy_envs'] = None", r"rank 1 on \S+: the module 'toy_envs' is missing.*pip install"),
+        repeat("sys.modules['toy_envs'] = None", r"rank 1 on \S+: the module 'toy_envs' is missing.*pip install"),
         ("import es_controller.support.versions as v; v.versions()['numpy'] = '1.0'", r"rank 1 on \S+ has numpy 1.0"),
         ("time.sleep(1000)", r"(?s)is waiting for rank 1 to start.*gave up"),
     ],
@@ -263,6 +268,7 @@ def test_workers_are_capped_with_the_reason(machine, monkeypatch):
 
 
 @pytest.mark.skipif(not shutil.which("taskset"), reason="needs taskset")
+@pytest.mark.slow
 def test_one_core_and_sixteen_workers_asked_for():
     core = str(min(os.sched_getaffinity(0)))
     assert "1, not 16, as this process may use 1 CPU" in run(f"es-train {RUN} -n 16", prefix=["taskset", "-c", core])
@@ -290,6 +296,7 @@ def memory_limit():
     group.rmdir()
 
 
+@pytest.mark.slow
 def test_under_a_real_memory_limit_sixteen_workers_are_capped(memory_limit, undisturbed):
     printed = run(f"es-train {RUN} --workers 16 --oversubscribe", prefix=memory_limit(800))
     assert re.search(r"[23], not 16, as each needs about \d+ MB", printed)
@@ -315,7 +322,10 @@ def test_the_doctor_passes_here_and_names_a_fix_where_mpi_is_broken():
 
 
 def test_on_a_read_only_install_one_of_many_ranks_compiles_into_the_users_cache():
-    package = shutil.copytree(TESTS.parent / "es_controller", "site/es_controller", ignore=lambda *_: ["__pycache__"])
+    package = shutil.copytree(
+        TESTS.parent / "es_controller", "site/es_controller", ignore=shutil.ignore_patterns("kernels-*")
+    )
+    shutil.rmtree(Path(package, "__pycache__"), ignore_errors=True)
     Path(package, "__pycache__").touch()  # a file in the folder's place stops root too
     setting = {"PYTHONPATH": f"{Path('site').absolute()}:{TESTS}", "XDG_CACHE_HOME": str(Path("cache").absolute())}
     setting |= {"NUMBA_CACHE_DIR": "", "NUMBA_DEBUG_CACHE": "1"}

@@ -23,6 +23,7 @@ def constructions(on_ranks):
     return sum(bool(line) == on_ranks for line in lines)
 
 
+@pytest.mark.launches
 @pytest.mark.parametrize("on_ranks", [False, True])
 def test_ctrl_c_does_not_wait_for_a_constructor(on_ranks):
     command = Command(f"es-train habit_envs:Slow-v0 --env-arg seconds=1000 --env-arg only_on_ranks={on_ranks} {TWO}")
@@ -50,6 +51,7 @@ def test_ctrl_c_inside_a_callback_from_c_stops_without_a_traceback(monkeypatch):
     assert printed == [ZeroDivisionError]
 
 
+@pytest.mark.launches
 def test_ctrl_z_pauses_the_ranks_and_the_pause_counts_for_nothing(undisturbed):
     command = Command(f"es-train {RUN} {TWO} --env-arg pause=0.001 --episode-timeout 4 --max-time 1h")
     command.wait_for_generation("run")

@@ -62,10 +62,13 @@ def with_change(old, new):
     return SOURCE[: SOURCE.index(old)].count("\n") + 1
 
 
-def test_the_same_bytes_on_any_ranks_across_a_resume_after_a_kill_and_in_a_notebook(es_train, monkeypatch):
+@pytest.fixture
+def expected(plant, es_train):
     es_train(f"{ALL} --max-generations 12 --workers 1 --out one")
-    expected = result("one")
+    return result("one")
 
+
+def test_the_same_bytes_on_the_users_ranks_and_after_a_resume_from_another_folder(expected, es_train, monkeypatch):
     run(f"es-train {ALL} --max-generations 5 --out own", ranks=2)
     Path("elsewhere").mkdir()
     with monkeypatch.context() as patch:
@@ -73,6 +76,9 @@ def test_the_same_bytes_on_any_ranks_across_a_resume_after_a_kill_and_in_a_noteb
         assert "Warning" not in es_train("--out ../own --resume --max-generations 12 --workers 1")
     assert result("own") == expected
 
+
+@pytest.mark.slow
+def test_the_same_bytes_and_one_callback_a_generation_after_a_kill(expected):
     def kill_a_worker(row):
         seen.append(row["generation"])
         if row["generation"] == 7:
@@ -83,6 +89,8 @@ def test_the_same_bytes_on_any_ranks_across_a_resume_after_a_kill_and_in_a_noteb
     three = es.train("plant.py:Tank", workers=3, oversubscribe=True, callback=kill_a_worker, **parts, **SMALL)
     assert (result(three), three.summary["restarts"], seen) == (expected, 1, list(range(1, 13)))
 
+
+def test_the_same_bytes_in_a_notebook(expected, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
     call = f"""
 parts = dict(model=Pid, optimizer=CrossEntropy, wrapper=lambda env: Bonus(env, 2), train_wrapper=Thrift, **{SMALL})

@@ -75,7 +75,8 @@ class Case:
         return problem.run(Job(dataclasses.replace(self.batch, **changes), numbers), Unwatched())
 
 
-@pytest.fixture(params=BACKENDS, scope="module")
+# Each is built by one process of the test run, and that one also compiles it.
+@pytest.fixture(params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in BACKENDS], scope="module")
 def case(request):
     return Case(request.param)
 
@@ -143,7 +144,7 @@ def test_a_reward_shift_changes_only_the_aided_return(case):
 
 
 def test_action_noise_follows_the_seed(case):
-    if case.problem.architecture.actions["kind"] == "discrete":
+    if case.problem.architecture.actions["kind"] != "box":
         return pytest.skip("it is refused for a choice")
     noise = {"train_action_noise": 0.3}
     noisy = case.play(noise)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ECHO, TWO, Command, history, run, summary
+from helpers import ECHO, TWO, Command, history, repeat, run, summary
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -65,7 +65,7 @@ def test_runs_that_differ_only_in_seed_become_a_mean_with_a_band(six_runs, page)
 
 
 @pytest.mark.skipif(not shutil.which("chromedriver"), reason="needs chromium and chromedriver")
-@pytest.mark.parametrize("count", [1, 6])
+@pytest.mark.parametrize("count", [repeat(1), 6])
 def test_chromium_opens_it_with_no_request_no_error_and_no_sideways_scrolling(count, six_runs, page):
     from selenium import webdriver
 
@@ -163,7 +163,7 @@ def test_a_finished_run_leaves_a_curve(finished_run):
         (f"{ECHO} --env-arg luck=20 --episodes 4 --max-generations 100", "Noise swamps"),
         (
             f"{ECHO} --max-steps 1 --env-arg steps=50 --env-arg pause=0.02 --eval-every 1 --eval-episodes 1 "
-            "--max-generations 3 --workers 4 --oversubscribe",
+            "--max-generations 3 --workers 3 --oversubscribe",
             "Ranks were mostly idle",
         ),
     ],

@@ -3,13 +3,27 @@
 import contextlib
 import csv
 import json
+import os
 import shutil
 import signal
 import tomllib
 from pathlib import Path
 
 import pytest
-from helpers import ECHO, TESTS, TWO, Command, history, outcome, processes_started_here, run, summary, wait_until
+from helpers import (
+    ECHO,
+    TESTS,
+    TWO,
+    Command,
+    history,
+    outcome,
+    processes_started_here,
+    repeat,
+    run,
+    summary,
+    wait_until,
+)
+from in_process import launching
 
 import es_controller
 from es_controller.cli import report, sweep
@@ -39,7 +53,7 @@ def alone(tmp_path_factory):
     return outcomes(folder)
 
 
-@pytest.mark.parametrize(("flags", "ranks"), [("--workers 1", 0), (TWO, 0), ("", 2)])
+@pytest.mark.parametrize(("flags", "ranks"), [repeat("--workers 1", 0), (TWO, 0), ("", 2)])
 def test_each_run_has_the_bytes_of_es_train_alone(flags, ranks, alone):
     run(f"es-sweep {SMALL} {GRID} {flags} --out grid", ranks=ranks)
     assert outcomes("grid") == alone
@@ -52,21 +66,24 @@ def test_each_run_has_the_bytes_of_es_train_alone(flags, ranks, alone):
     assert "too few seeds" in Path("grid/report.html").read_text()
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.parametrize("number", [pytest.param(signal.SIGKILL, marks=pytest.mark.launches), signal.SIGTERM])
 def test_a_sweep_resumes_after_a_kill(number, alone):
-    command = Command(f"es-sweep {SMALL} {GRID} --env-arg pause=0.003 {TWO} --out grid")
+    command = Command(f"es-sweep {SMALL} {GRID} --env-arg pause=0.001 {TWO} --out grid")
     command.wait_for_generation(f"grid/{NAMES[0]}")
     command.process.send_signal(number)
     command.finish(75 if number == signal.SIGTERM else None)
     wait_until(lambda: not processes_started_here())
     assert not Path(f"grid/{NAMES[1]}/summary.json").exists() or not summary(f"grid/{NAMES[1]}")["test"]
-    run("es-sweep --out grid --resume")
+    with launching(is_real=False):
+        run("es-sweep --out grid --resume")
     assert outcomes("grid") == alone
 
 
 def test_the_tasks_of_a_job_array_share_the_runs(alone):
-    variables = [{"SLURM_ARRAY_TASK_COUNT": "2", "SLURM_ARRAY_TASK_ID": str(task)} for task in (1, 2)]
-    tasks = [Command(f"es-sweep {SMALL} {GRID} --workers 1 --out grid --resume", env=each) for each in variables]
+    tasks = []
+    for number in "12":
+        os.environ |= {"SLURM_ARRAY_TASK_COUNT": "2", "SLURM_ARRAY_TASK_ID": number}
+        tasks.append(Command(f"es-sweep {SMALL} {GRID} --workers 1 --out grid --resume"))
     for task in tasks:
         task.finish()
     assert outcomes("grid") == alone

@@ -46,31 +46,24 @@ def test_the_fused_loop_gives_the_returns_of_the_python_face(task, es_train):
 
 def test_the_same_bytes_on_any_ranks_across_a_resume_and_from_an_object(es_train):
     es_train(f"plants:Dial {SHORT} --workers 1 --out one")
-    es_train(f"plants:Dial {SHORT} --max-generations 4 {TWO} --out two")
-    run("es-train --out two --resume --max-generations 10", ranks=3)
+    es_train(f"plants:Dial {SHORT} --max-generations 4 --workers 1 --out two")
+    es_train(f"--out two --resume --max-generations 10 {TWO}")
     flags = {"population": 8, "max_generations": 10, "eval_episodes": 4, "test_episodes": 0, "workers": 1}
     es_controller.train(plants.Dial, out="object", quiet=True, **flags)
     assert outcome("one") == outcome("two") == outcome("object")
 
 
-def test_compiled_code_is_kept_until_a_helper_changes():
-    def stored():
-        return {path: path.stat().st_mtime_ns for path in Path("cache").rglob("*es_plant*.nbc")}
-
-    def test_of(name):
-        run(
-            f"es-train plant.py:Cart {SHORT} --workers 1 --out {name}",
-            env={"NUMBA_CACHE_DIR": str(Path("cache").absolute())},
-        )
-        return summary(name)["test"]
-
+def test_compiled_code_is_kept_until_a_helper_changes(es_train):
     source = (TESTS / "plants.py").read_text()
     Path("plant.py").write_text(source)
-    first, compiled = test_of("first"), stored()
-    assert compiled and test_of("again") == first and stored() == compiled
-    Path("plant.py").write_text(source.replace("10 * force", "4 * force"))
-    changed = test_of("changed")
-    assert changed["simulator_returns"] == pytest.approx(changed["returns"]) != first["returns"]
+    es_train(f"plant.py:Cart {SHORT} --out first")
+    said = run(f"es-train plant.py:Cart {SHORT} --out again", env={"NUMBA_DEBUG_CACHE": "1"}, ranks=1)
+    assert re.search("data loaded from .*play_es_plant", said) and "data saved" not in said
+    assert summary("again")["test"] == summary("first")["test"]
+    Path("other.py").write_text(source.replace("10 * force", "4 * force"))
+    es_train(f"other.py:Cart {SHORT} --out changed")
+    changed = summary("changed")["test"]
+    assert changed["simulator_returns"] == pytest.approx(changed["returns"]) != summary("first")["test"]["returns"]
 
 
 def test_the_fingerprint_follows_every_value_that_the_code_reads():

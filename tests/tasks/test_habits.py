@@ -12,7 +12,8 @@ import gymnasium
 import habit_envs
 import numpy as np
 import pytest
-from helpers import TESTS, TWO, history, outcome, processes_started_here, run, summary, wait_until
+from helpers import TESTS, TWO, history, outcome, processes_started_here, repeat, run, summary, wait_until
+from in_process import launching
 
 from es_controller import evaluate, load_policy, train
 from es_controller.cli import doctor, report
@@ -61,12 +62,13 @@ def test_a_released_run_keeps_its_cut_for_training_but_is_scored_in_full_unless_
         assert summary("run")["test"]["mean"] == 1500
 
 
-@pytest.mark.parametrize("ranks", [0, 2])
-def test_an_environment_that_changes_the_folder_moves_nothing(ranks):
+@pytest.mark.launches
+@pytest.mark.parametrize("ranks", [repeat(0), 2])
+def test_an_environment_that_changes_the_folder_moves_nothing(ranks, es_train):
     run(f"es-train habit_envs:Roaming-v0 {FEW} --out run", ranks=ranks)
     assert {"best.h5", "summary.json", "curve.png"} <= set(os.listdir("run"))
     assert not os.listdir("models")
-    run("es-report run")
+    es_train("run", main=report.main)
     assert Path("run/report.html").exists()
 
 
@@ -105,9 +107,9 @@ def test_the_plan_names_every_aid(es_train):
     assert "300 steps, a reward shift of -0.15 a step, 25% of the seeds" in plan
     assert "training episodes cut at twice the last mean length" in plan
     assert "weight decay 0.01" in plan
-    assert "fast simulator, a cut-off after 40 steps without progress, more twisted tracks, steering noise" in plan_of(
-        "car_racing", es_train
-    )
+    plan = plan_of("car_racing", es_train)
+    assert "fast simulator, a cut-off after 40 steps without progress, 50% of the seeds" in plan
+    assert "more twisted tracks, steering noise" in plan
 
 
 def test_an_environment_that_ignores_its_seed_gets_a_warning_even_when_quiet(es_train):
@@ -158,7 +160,7 @@ def test_huge_returns_leave_valid_json_and_a_report(optimizer, es_train):
     ("line", "message"),
     [
         ("habit_envs:Leaves-v0", "it called sys.exit(0)"),
-        ("habit_envs:Crashes-v0", "its process ended by SIGKILL"),
+        pytest.param("habit_envs:Crashes-v0", "its process ended by SIGKILL", marks=pytest.mark.launches),
         ("habit_envs:OldReset-v0", "old Gym API (its reset takes no seed): convert it with shimmy.GymV21"),
         ("habit_envs:OldStep-v0", "old Gym API (its step returns four values"),
         ("habit_envs:Loose-v0 --env-arg rewards=2", "A reward is one number"),
@@ -170,7 +172,6 @@ def test_huge_returns_leave_valid_json_and_a_report(optimizer, es_train):
         ("HypothesisGame-v0", "module first: hypothesis:HypothesisGame-v0"),
     ],
 )
-@pytest.mark.launches
 def test_what_cannot_work_is_refused_in_one_line(line, message, es_train):
     printed = es_train(line, 2)
     assert message in printed and printed.count("\n") == 1
@@ -191,12 +192,13 @@ def test_a_bare_number_as_observation_and_an_array_as_reward_train_like_the_tidy
     assert load_policy("run").act(0.25) == load_policy("tidy").act([0.25])
 
 
-@pytest.mark.parametrize("name", ["Slow", "OnGlobalGenerators"])
+@pytest.mark.parametrize("name", [repeat("Slow"), "OnGlobalGenerators"])
 @pytest.mark.launches
 def test_a_costly_environment_is_reused_with_the_same_result(name, es_train):
     assert "is reused, as its reset leaves nothing behind" in es_train(f"habit_envs:{name}-v0 {FEW} {TWO} --out reused")
     assert len(Path("built").read_text().splitlines()) == 5 + 2  # by the check, and on each rank
-    assert "a new environment each episode, as asked" in es_train(f"habit_envs:{name}-v0 {BRIEF} --reuse-env no")
+    with launching(is_real=False):
+        assert "a new environment each episode, as asked" in es_train(f"habit_envs:{name}-v0 {BRIEF} --reuse-env no")
     assert len(Path("built").read_text().splitlines()) > 25
     assert outcome("reused") == outcome("run")
 
@@ -213,28 +215,32 @@ def test_the_walker_is_never_found_reusable():
     assert not inspect_task(Task("BipedalWalker-v3")).worth_reusing
 
 
-@pytest.mark.parametrize("ranks", [0, 2])
+@pytest.mark.launches
+@pytest.mark.parametrize("ranks", [0, repeat(2)])
 def test_an_environment_with_processes_of_its_own_trains_and_none_outlives_the_run(ranks):
     run(f"es-train habit_envs:WithAHelper-v0 {FEW} {TWO} --out run", ranks=ranks)
     assert summary("run")["stop_reason"] == "max_generations"
     wait_until(lambda: not processes_started_here())
 
 
-@pytest.mark.parametrize("ranks", [0, 2])
+@pytest.mark.launches
+@pytest.mark.parametrize("ranks", [repeat(0), 2])
 def test_an_environment_may_run_an_mpi_program(ranks):
     assert "Warning" not in run(f"es-train habit_envs:RunsAnMpiProgram-v0 {FEW} {TWO}", ranks=ranks)
 
 
-def test_what_an_environment_prints_is_kept_but_stays_out_of_the_json():
-    run(f"es-train habit_envs:Noisy-v0 {BRIEF} --reuse-env no")
+@pytest.mark.launches
+@pytest.mark.parametrize("ranks", [0, repeat(2)])
+def test_what_an_environment_prints_is_kept_but_stays_out_of_the_json(ranks, es_train):
+    es_train(f"habit_envs:Noisy-v0 {BRIEF} --reuse-env no")
     log = Path("run/train.log").read_text()
     assert log.count("from C, unfinished") == log.count("from Python") > 10
-    for ranks in (0, 2):
-        only_stdout = ["sh", "-c", 'exec "$@" 2>errors', "-"]
-        assert json.loads(run("es-eval run --episodes 2 --json", prefix=only_stdout, ranks=ranks))["episodes"] == 2
-        assert "from C, unfinished" in Path("errors").read_text()
+    only_stdout = ["sh", "-c", 'exec "$@" 2>errors', "-"]
+    assert json.loads(run("es-eval run --episodes 2 --json", prefix=only_stdout, ranks=ranks))["episodes"] == 2
+    assert "from C, unfinished" in Path("errors").read_text()
 
 
+@pytest.mark.launches
 def test_files_in_the_current_folder_do_not_shadow_our_imports():
     for name in ("signal", "random", "queue", "numpy", "cma", "h5py"):
         Path(f"{name}.py").write_text("raise SystemExit('shadowed')")

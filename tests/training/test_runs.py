@@ -9,7 +9,7 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
-from helpers import ECHO, TWO, history, outcome, run, search_state, summary
+from helpers import ECHO, TWO, history, outcome, repeat, run, search_state, summary
 
 from es_controller import load_policy
 from es_controller.cli import evaluate
@@ -19,6 +19,7 @@ from es_controller.store.run_folder import CHECKPOINT
 from es_controller.support import seeds
 
 SMALL = "--population 6 --episodes 2 --eval-every 4 --eval-episodes 3 --test-episodes 0"
+FORTY = f"{ECHO} --max-generations 40 --workers 1 --out run"
 OLD_LINE = "car_racing --num_worker 16 --num_worker_trial 2 --num_episode 4 --max_length 1000 --eval_steps 25"
 
 
@@ -26,8 +27,8 @@ OLD_LINE = "car_racing --num_worker 16 --num_worker_trial 2 --num_episode 4 --ma
     "task",
     [
         "car_racing",
-        "bipedal_walker",
-        "bipedal_walker --simulator gymnasium --env-arg max_episode_steps=60 --optimizer sep-cma",
+        repeat("bipedal_walker"),
+        repeat("bipedal_walker --simulator gymnasium --env-arg max_episode_steps=60 --optimizer sep-cma"),
     ],
 )
 def test_one_seed_gives_the_same_bytes_on_any_ranks_and_across_a_resume(task, es_train):
@@ -64,10 +65,9 @@ def test_another_seed_gives_another_policy(es_train, undisturbed):
     assert outcome("run")[0] != undisturbed[0]
 
 
-def test_car_racing_learns_from_the_line_that_users_type_today():
-    printed = run(
-        f"es-train {OLD_LINE} --max-generations 50 --eval-episodes 20 --test-episodes 0", env={"DISPLAY": "nonsense"}
-    )
+def test_car_racing_learns_from_the_line_that_users_type_today(es_train):
+    os.environ["DISPLAY"] = "nonsense"
+    printed = es_train(f"{OLD_LINE} --max-generations 50 --eval-episodes 20 --test-episodes 0")
     result = summary("runs/car_racing-1")
     assert (result["population"], result["episodes"]) == (32, 50 * 32 * 4)
     assert result["best_eval_return"] > 400
@@ -83,12 +83,10 @@ def test_car_racing_trains_on_gymnasium_when_the_simulator_does_not_cover_an_arg
     assert summary("run")["env_steps"] == 4 * 5
 
 
-@pytest.mark.parametrize(
-    "optimizer",
-    [pytest.param(name, marks=pytest.mark.slow) if name in ("openes", "pepg") else name for name in optimizers()],
-)
-def test_every_optimizer_solves_cartpole_on_two_ranks(optimizer, es_train):
-    es_train(f"CartPole-v1 -o {optimizer} {TWO} --eval-episodes 20 --test-episodes 20 --out run")
+@pytest.mark.parametrize("workers", ["--workers 1", repeat(TWO)])
+@pytest.mark.parametrize("optimizer", optimizers())
+def test_every_optimizer_solves_cartpole(optimizer, workers, es_train):
+    es_train(f"CartPole-v1 -o {optimizer} {workers} --eval-episodes 20 --test-episodes 20 --out run")
     assert summary("run")["test"]["mean"] >= 475
 
 
@@ -205,3 +203,16 @@ def test_a_recurrent_policy_learns_what_needs_memory(es_train):
         "toy_envs:Recall-v0 --recurrent --hidden 4 --sigma 0.5 --episodes 8 --target-return 1 --workers 1 --out run"
     )
     assert summary("run")["test"]["mean"] == 1
+
+
+@pytest.mark.parametrize("place", ["reward", "observation"])
+def test_values_that_are_not_finite_are_counted_and_reach_no_state(place, es_train):
+    printed = es_train(f"{FORTY} --env-arg nan_share=0.1 --env-arg nan_in={place}")
+    assert "met NaN or infinity" in printed
+    assert summary("run")["invalid_episodes"] == sum(int(row["invalid_episodes"]) for row in history("run")) > 20
+    assert all(np.isfinite(array).all() for array in CHECKPOINT.read(Path("run/checkpoint.h5"))[1].values())
+    assert float(history("run")[-1]["return_max"]) > float(history("run")[0]["return_max"])
+
+
+def test_a_generation_with_no_valid_result_is_an_error(es_train):
+    assert "No candidate of generation 1 has a valid result" in es_train(f"{FORTY} --env-arg nan_share=1", 1)

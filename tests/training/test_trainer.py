@@ -8,11 +8,13 @@ import pytest
 from fakes import ScriptedEvaluator
 from helpers import history, outcome, search_state
 
+from es_controller.core.backend import SimulatorAids
 from es_controller.core.problem import Job, Purpose
 from es_controller.errors import Interrupted, RunError
 from es_controller.formats.policy_file import read_policy
 from es_controller.store.run_folder import RunFolder
 from es_controller.tasks.aids import Aids
+from es_controller.training import planning
 from es_controller.training.planning import make_plan
 from es_controller.training.request import Request
 from es_controller.training.stopping import Progress
@@ -123,7 +125,11 @@ def test_seeds_that_the_policy_fails_are_trained_on_again():
 
 
 def test_training_and_scouting_keep_to_the_step_limit_of_the_aids(monkeypatch):
-    monkeypatch.setattr(Aids, "step_limit", lambda aids, generation: 10 + generation)
+    class Growing(SimulatorAids):
+        def step_limit(self, generation):
+            return 10 + generation
+
+    monkeypatch.setattr(planning, "Aids", lambda general, _: Aids(general, Growing()))
     trainer, evaluator = trainer_for(uphill, max_generations=14, replay=1, max_steps=22)
     trainer.train()
     assert [batch.max_steps for batch in with_purpose(Purpose.TRAINING, evaluator)] == [*range(10, 21), 20, 21, 22, 22]

@@ -37,7 +37,7 @@ def made(tmp_path_factory):
     folder = tmp_path_factory.mktemp("made")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        run(MAKE)
+        assert world_model.main(MAKE.split()[1:]) == 0
     return folder / "glider.h5"
 
 
@@ -71,6 +71,7 @@ def test_each_stage_learns(made):
 
 
 @pytest.mark.slow
+@pytest.mark.launches
 def test_every_stage_resumes_to_the_same_model(made):
     work = Path("glider-work")
     for awaited, number, code in (
@@ -113,7 +114,7 @@ def test_a_dream_run_is_the_same_on_two_ranks_and_across_a_resume_without_the_mo
     shutil.copy(made, "model.h5")
     line = f"{GLIDER} --world-model model.h5 --dream_mode 1 --max-steps 30 {SEARCH} --test-episodes 0"
     es_train(f"{line} --max-generations 6 -n 1 --out one")
-    es_train(f"{line} --max-generations 3 {TWO} --out two")
+    es_train(f"{line} --max-generations 3 -n 1 --out two")
     Path("model.h5").unlink()
     es_train(f"{line} --max-generations 6 {TWO} --out two --resume")
     assert outcome("two") == outcome("one")
@@ -129,7 +130,7 @@ def test_training_and_acting_import_neither_torch_nor_tensorflow(made):
         Path(f"{name}.py").write_text("raise SystemExit('imported')")
     env = {"PYTHONPATH": f"{Path.cwd()}:{TESTS}"}
     assert subprocess.run([sys.executable, "-c", "import torch"], capture_output=True).returncode
-    run(f"es-train {GLIDER} --world-model {made} --dream_mode 1 --max-generations 1 {TWO} --out run", env=env)
+    run(f"es-train {GLIDER} --world-model {made} --dream_mode 1 --max-generations 1 --out run", env=env, ranks=1)
     assert summary("run")["test"]["episodes"] == 100
 
 
@@ -156,7 +157,12 @@ def test_car_racing_is_collected_alike_by_any_number_of_workers_and_from_a_polic
         (f"{GLIDER} --out m.h5 --policy car_racing", 2, "other observations"),
         (f"{GLIDER} --out m.h5 --simulator fast", 2, "no fast simulator for toy_envs:Glider-v0, only for"),
         (f"{GLIDER} --out m.h5 --env-arg fault=raise", 1, "ZeroDivisionError: the glider broke"),
-        (f"{GLIDER} --out m.h5 --env-arg fault=exit", 1, "3 failures in a row with no progress"),
+        pytest.param(
+            f"{GLIDER} --out m.h5 --env-arg fault=exit",
+            1,
+            "3 failures in a row with no progress",
+            marks=[pytest.mark.launches, pytest.mark.slow],
+        ),
     ],
 )
 def test_making_one_fails_with_the_cause(line, code, message, es_train):
