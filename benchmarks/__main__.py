@@ -45,7 +45,6 @@ parser = argparse.ArgumentParser("python -m benchmarks", description=f"With no s
 parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
 parser.add_argument("--peers", type=Path, default=Path("build/peers"), help="the peers' venv; made if it is missing")
 parser.add_argument("--runs", type=Path, default=Path("build/runs"), help="where the scored runs are kept and reused")
-parser.add_argument("--before", default="7afd426", help="the commit that some sections compare with")
 parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3], help="training seeds of the scored runs")
 parser.add_argument("--gymnasium-episodes", type=int, default=100, help="to confirm the first two policies; 0 skips it")
 parser.add_argument("--tasks", nargs="+", default=list(scores.TARGETS), help="the presets to score")

@@ -10,6 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
+from es_controller.core.problem import Job, Watcher
+from es_controller.launcher.resources import free_memory
+from es_controller.training.planning import make_plan
+from es_controller.training.request import Request
+
 ES_TRAIN = str(Path(sys.executable).parent / "es-train")
 ES_SWEEP = str(Path(sys.executable).parent / "es-sweep")
 NO_VALIDATION = "--eval-every 1000000 --eval-episodes 1"
@@ -26,14 +31,14 @@ def ask_peer(options, *question):
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()[-1])
 
 
-def earlier_trainer(options):
-    """The command line of es-train as it was at the commit --before."""
-    folder = Path("build", f"at-{options.before}").absolute()
-    if not folder.exists():
-        subprocess.run(["git", "clone", "--quiet", "--no-checkout", ".", folder], check=True)
-        subprocess.run(["git", "-C", folder, "checkout", "--quiet", options.before], check=True)
-    program = "import sys; from es_controller.cli.train import main; sys.exit(main())"
-    return ["env", f"PYTHONPATH={folder}", sys.executable, "-P", "-c", program]
+def plan_for(task, **flags):
+    return make_plan(Request.read({"task": task, **flags}), None, free_memory)
+
+
+def player(problem):
+    """A function that plays a batch in this process, and gives its metrics."""
+    problem.prepare()
+    return lambda batch: problem.run(Job(batch, range(batch.episodes)), Watcher()).metrics
 
 
 def wall_seconds(command):

@@ -6,14 +6,15 @@ import time
 import numpy as np
 
 from es_controller.core.candidates import Perturbations
-from es_controller.core.problem import FIRST_INFO, Batch, Outcomes, Problem, Purpose
+from es_controller.core.metrics import EPISODE_METRICS
+from es_controller.core.problem import Batch, Outcomes, Problem, Purpose
 from es_controller.core.search_space import SearchSpace
-from es_controller.processes.board import Board
 from es_controller.evaluators.mpi.dispatcher import Dispatcher
 from es_controller.evaluators.mpi.evaluator import MpiEvaluator
 from es_controller.evaluators.mpi.link import MpiLink
 from es_controller.evaluators.mpi.worker import Worker
 from es_controller.evaluators.workload import Workload
+from es_controller.processes.board import Board
 
 EPISODES_A_RANK, GENERATIONS = 64, 5
 
@@ -28,7 +29,7 @@ class Sleeping(Problem, Workload):
         for number in job.numbers:
             watcher.episode_begins(number)
             time.sleep(0.002 + 0.018 * (hash((number, job.batch.generation)) % 1000) / 1000)
-        return Outcomes(np.zeros((len(job.numbers), FIRST_INFO)), {})
+        return Outcomes(EPISODE_METRICS, np.zeros((len(job.numbers), len(EPISODE_METRICS))), {})
 
 
 class CountingLink(MpiLink):

@@ -9,18 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import NO_VALIDATION, throwaway_run, verdict
-from benchmarks.speed import car_evaluator
-from es_controller.core.problem import FIRST_INFO, Batch, Outcomes, Purpose
+from benchmarks.common import NO_VALIDATION, plan_for, throwaway_run, verdict
+from benchmarks.speed import car_player
+from es_controller.core.metrics import EPISODE_METRICS
+from es_controller.core.problem import Batch, Outcomes, Purpose
 from es_controller.evaluators.mpi.clock import ANSWER_SECONDS
 from es_controller.evaluators.mpi.groups import groups_among
 from es_controller.evaluators.mpi.schedule import Schedule
 from es_controller.formats.policy_file import read_policy
 from es_controller.launcher.mpirun import find_mpirun
-from es_controller.launcher.resources import free_memory
 from es_controller.store.run_folder import RunFolder
-from es_controller.training.planning import make_plan
-from es_controller.training.request import Request
 from es_controller.training.trainer import Trainer
 from es_controller.ui.console import Console
 
@@ -56,7 +54,8 @@ class _Instant:
         began, schedule = time.perf_counter(), Schedule.of_all(batch, RANKS)
         meanwhile()
         while numbers := schedule.take(32):
-            schedule.record(numbers, Outcomes(np.random.default_rng(0).random((len(numbers), FIRST_INFO + 1)), {}))
+            table = np.random.default_rng(0).random((len(numbers), len(EPISODE_METRICS)))
+            schedule.record(numbers, Outcomes(EPISODE_METRICS, table, {}))
         self.overlapped += time.perf_counter() - began
         return schedule.collect()[1]
 
@@ -74,7 +73,7 @@ def _serial_seconds():
         "eval_every": 1000,
         "test_episodes": 0,
     }
-    plan, evaluator = make_plan(Request.read({"task": "car_racing", **flags}), None, free_memory), _Instant()
+    plan, evaluator = plan_for("car_racing", **flags), _Instant()
     with tempfile.TemporaryDirectory() as folder:
         seconds = Trainer(plan, RunFolder(Path(folder)), evaluator, Console(quiet=True), 0).train()["seconds"]
     return (seconds - evaluator.overlapped) / flags["max_generations"]
@@ -82,9 +81,9 @@ def _serial_seconds():
 
 def _lap_seconds():
     """With the building of its track, as each rank meets every track once."""
-    saved, evaluator = read_policy("car_racing"), car_evaluator("car_racing")
+    saved, play = read_policy("car_racing"), car_player("car_racing")
     began = time.process_time()
-    evaluator.evaluate(Batch.of_one(Purpose.TRAINING, saved.params, saved.normaliser, range(10**8, 10**8 + 500)))
+    play(Batch.of_one(Purpose.TRAINING, saved.params, saved.normaliser, range(10**8, 10**8 + 500)))
     return (time.process_time() - began) / 500
 
 

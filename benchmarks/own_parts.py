@@ -8,13 +8,9 @@ from pathlib import Path
 import numpy as np
 
 import es_controller as es
-from benchmarks.common import micros_a_step, verdict
-from es_controller.support.code import Code
+from benchmarks.common import micros_a_step, plan_for, player, verdict
 from es_controller.core.problem import Batch, Purpose
-from es_controller.evaluators.local import LocalEvaluator
-from es_controller.launcher.resources import free_memory
-from es_controller.training.planning import make_plan
-from es_controller.training.request import Request
+from es_controller.support.code import Code
 
 TANK = Path(__file__).parent.parent / "examples/tank.py"
 PRECISION, BUDGET = 1e-8, 30_000
@@ -22,8 +18,8 @@ PRECISION, BUDGET = 1e-8, 30_000
 
 def model_overhead(options):
     """The PID of examples/ on its tank, whose episodes have only 50 steps."""
-    plan = make_plan(Request.read({"task": f"{TANK}:Tank", "model": f"{TANK}:Pid"}), None, free_memory)
-    evaluator, params, seeds = LocalEvaluator(plan.problem()), np.float32([3, 0.5, 0]), range(400)
+    plan = plan_for(f"{TANK}:Tank", model=f"{TANK}:Pid")
+    play, params, seeds = player(plan.problem()), np.float32([3, 0.5, 0]), range(400)
     batch, steps = Batch.of_one(Purpose.TRAINING, params, np.zeros((2, 0)), seeds), 50 * len(seeds)
     env = Code.of(f"{TANK}:Tank").load()()
     pid = Code.of(f"{TANK}:Pid").load()(env.observation_space, env.action_space)
@@ -38,7 +34,7 @@ def model_overhead(options):
         return steps
 
     def ours():
-        evaluator.evaluate(batch)
+        play(batch)
         return steps
 
     theirs, total = micros_a_step(bare, ours)

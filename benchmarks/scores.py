@@ -6,12 +6,13 @@ import time
 
 import numpy as np
 
-from benchmarks.common import ES_TRAIN, ask_peer, earlier_trainer, read_run, verdict
-from benchmarks.speed import car_evaluator
+from benchmarks.common import ES_TRAIN, ask_peer, read_run, verdict
+from benchmarks.speed import car_player
 from es_controller import evaluate, sweep
-from es_controller.core.problem import FIRST_INFO, RETURN, Batch, Purpose
-from es_controller.zoo.registry import presets as all_presets
+from es_controller.core.metrics import RETURN
+from es_controller.core.problem import Batch, Purpose
 from es_controller.formats.policy_file import read_policy
+from es_controller.zoo.registry import presets as all_presets
 
 BEST_PUBLISHED, TRACKS = 914, 2000
 # The median test score to reach, and the minutes for it.
@@ -34,12 +35,12 @@ TARGETS = {
 }
 
 
-def trained(folder, *flags, trainer=(ES_TRAIN,)):
+def trained(folder, *flags):
     """The run, with "wall" seconds and "validations": pairs of seconds since the command started and mean."""
     curve = folder / "timing.json"
     if not curve.exists():
         points, began = [], time.monotonic()
-        with subprocess.Popen([*trainer, *flags, "--out", folder], stdout=subprocess.PIPE, text=True) as process:
+        with subprocess.Popen([ES_TRAIN, *flags, "--out", folder], stdout=subprocess.PIPE, text=True) as process:
             for words in map(str.split, process.stdout):
                 if words[:1] == ["generation"] and "validation" in words:
                     points.append((time.monotonic() - began, float(words[words.index("validation") + 1].rstrip("*"))))
@@ -51,10 +52,8 @@ def trained(folder, *flags, trainer=(ES_TRAIN,)):
 
 def on_the_simulator(folder):
     saved = read_policy(folder)
-    table, _ = car_evaluator(folder).evaluate(
-        Batch.of_one(Purpose.VALIDATION, saved.params, saved.normaliser, range(TRACKS))
-    )
-    return table[:, RETURN], table[:, FIRST_INFO].mean()
+    metrics = car_player(folder)(Batch.of_one(Purpose.VALIDATION, saved.params, saved.normaliser, range(TRACKS)))
+    return metrics[RETURN], metrics["info_lap_finished"].mean()
 
 
 def _passed(run, score):
@@ -62,10 +61,9 @@ def _passed(run, score):
 
 
 def _car(options, name, flags, least_mean, least_laps):
-    runs = []
     for seed in options.seeds:
         folder = options.runs / f"{name}-{seed}"
-        runs.append(run := trained(folder, "car_racing", "--seed", str(seed), "--test-episodes", "0", *flags))
+        run = trained(folder, "car_racing", "--seed", str(seed), "--test-episodes", "0", *flags)
         returns, laps = on_the_simulator(folder)
         print(
             f"seed {seed}: past {BEST_PUBLISHED} at {_passed(run, BEST_PUBLISHED):.1f} s; {run['generations']} "
@@ -82,18 +80,10 @@ def _car(options, name, flags, least_mean, least_laps):
             f"the simulator on those seeds: {simulated:.1f} ({verdict(abs(score.mean - simulated) <= 3)})",
             flush=True,
         )
-    return runs
 
 
 def car_default(options):
-    flags = ["car_racing", f"--seed={options.seeds[0]}", "--test-episodes=0"]
-    before = trained(options.runs / "car-before", *flags, trainer=earlier_trainer(options))
-    runs, passed = _car(options, "car-default", [], 934, 0.998), _passed(before, BEST_PUBLISHED)
-    is_sooner = max(_passed(run, BEST_PUBLISHED) for run in runs) <= passed / 2
-    print(
-        f"Before: past {BEST_PUBLISHED} at {passed:.1f} s (half: {verdict(is_sooner)}); {before['seconds']:.0f} s of "
-        f"training (no longer: {verdict(max(run['seconds'] for run in runs) <= before['seconds'])})"
-    )
+    _car(options, "car-default", [], 934, 0.998)
 
 
 def car_ten_minutes(options):

@@ -13,43 +13,39 @@ from benchmarks.common import (
     ES_SWEEP,
     ES_TRAIN,
     ask_peer,
-    earlier_trainer,
     micros_a_step,
+    plan_for,
+    player,
     throwaway_run,
     verdict,
     wall_seconds,
 )
 from benchmarks.peers import INSIDE, added_by
-from es_controller.core.problem import STEPS, Batch, Purpose
-from es_controller.zoo.car_racing.names import ENV_ID, FAST_ENV_ID
-from es_controller.tasks.backends.plain import on_gymnasium
-from es_controller.zoo.registry import presets
-from es_controller.tasks.task import Task
-from es_controller.evaluators.local import LocalEvaluator
+from es_controller.core.metrics import STEPS
+from es_controller.core.problem import Batch, Purpose
 from es_controller.formats.plain_json import export_json
 from es_controller.formats.policy_file import read_policy
-from es_controller.launcher.resources import free_memory
 from es_controller.policies.architecture import Spaces
 from es_controller.policies.network import NetworkArchitecture
-from es_controller.problems.episodes import Environments, EpisodeProblem
-from es_controller.training.planning import make_plan
-from es_controller.training.request import Request
+from es_controller.problems.episodes import EpisodeProblem, Venue
+from es_controller.tasks.task import Task
+from es_controller.zoo.car_racing.names import ENV_ID, FAST_ENV_ID
+from es_controller.zoo.registry import presets
 
 
-def car_evaluator(policy):
-    """On the simulator. Its first column of info says whether the lap was finished."""
-    plan = make_plan(Request.read({"task": "car_racing", "init": policy}), None, free_memory)
-    return LocalEvaluator(EpisodeProblem(plan.architecture, plan.environments, ("lap_finished",)))
+def car_player(policy):
+    """On the simulator."""
+    return player(plan_for("car_racing", init=policy, info="lap_finished").problem())
 
 
 def training_step(saved):
-    """Generations of the preset's size around the shipped policy, through an evaluator: tracks and all."""
-    preset, rng, evaluator = presets()["car_racing"].settings, np.random.default_rng(0), car_evaluator("car_racing")
+    """Generations of the preset's size around the shipped policy, tracks and all."""
+    preset, rng, play = presets()["car_racing"].settings, np.random.default_rng(0), car_player("car_racing")
     vectors = dict(enumerate(rng.normal(saved.params, 0.02, (preset["population"], len(saved.params))).astype("f")))
     steps, began = 0, time.process_time()
     for seeds in rng.integers(10**8, 10**9, (15, 6)).tolist():
         batch = Batch(Purpose.TRAINING, len(vectors), vectors, seeds, saved.normaliser)
-        steps += evaluator.evaluate(batch).table[:, STEPS].sum()
+        steps += play(batch)[STEPS].sum()
     return (time.process_time() - began) / steps * 1e6
 
 
@@ -106,15 +102,15 @@ def car_racing_steps(options):
 
 def _around(task, saved):
     """A function that plays a generation of training around this policy, and returns its steps."""
-    plan = make_plan(Request.read({"task": task, "init": task}), None, free_memory)
-    rng, evaluator, episodes = np.random.default_rng(0), LocalEvaluator(plan.problem()), plan.settings.episodes
+    plan = plan_for(task, init=task)
+    rng, played, episodes = np.random.default_rng(0), player(plan.problem()), plan.settings.episodes
     shape = plan.settings.optimizer.population, len(saved.params)
     vectors = dict(enumerate(rng.normal(saved.params, 0.02, shape).astype("f")))
 
     def play():
         seeds = rng.integers(10**8, 10**9, episodes.episodes).tolist()
-        batch = Batch(Purpose.TRAINING, len(vectors), vectors, seeds, saved.normaliser, 10**6, episodes.max_steps)
-        return evaluator.evaluate(batch).table[:, STEPS].sum()
+        batch = Batch(Purpose.TRAINING, len(vectors), vectors, seeds, saved.normaliser, 10**6, plan.step_limit(10**6))
+        return played(batch)[STEPS].sum()
 
     return play
 
@@ -148,14 +144,10 @@ def first_run(options):
 
 
 def start_up(options):
-    seconds = []
     with tempfile.TemporaryDirectory() as folder:
-        for turn in range(6):  # the first compiles
-            flags = ["car_racing", "--max-generations=1", "--test-episodes=0"]
-            commands = enumerate([[ES_TRAIN], earlier_trainer(options)])
-            seconds.append([wall_seconds([*each, *flags, f"--out={folder}/{turn}-{n}"]) for n, each in commands])
-    now, before = np.median(seconds[1:], axis=0)
-    print(f"One generation: {now:.2f} s, against {before:.2f} s before (half: {verdict(now <= before / 2)})")
+        command = [ES_TRAIN, "car_racing", "--max-generations=1", "--test-episodes=0"]
+        seconds = [wall_seconds([*command, f"--out={folder}/{turn}"]) for turn in range(6)]  # the first compiles
+    print(f"One generation: {np.median(seconds[1:]):.1f} s")
 
 
 def sweep_of_short_runs(options):
@@ -167,13 +159,13 @@ def sweep_of_short_runs(options):
 
 
 def _training(task, episodes, params=None, **flags):
-    """A function that plays training episodes through an evaluator, with the policy, and returns their steps."""
-    plan = make_plan(Request.read({"task": task, **flags}), None, free_memory)
-    architecture, evaluator = plan.architecture, LocalEvaluator(plan.problem())
+    """A function that plays training episodes, with the policy, and returns their steps."""
+    plan = plan_for(task, **flags)
+    architecture, play = plan.architecture, player(plan.problem())
     params = np.zeros(architecture.parameter_count, "f") if params is None else np.array(params, "f")
     normaliser = np.repeat([[0], [1]], architecture.feature_count, axis=1).astype("f")
     batch = Batch(Purpose.TRAINING, episodes, dict.fromkeys(range(episodes), params), [10**8], normaliser, 10**6)
-    return lambda: int(evaluator.evaluate(batch).table[:, STEPS].sum())
+    return lambda: int(play(batch)[STEPS].sum())
 
 
 def own_plant(options):
@@ -238,9 +230,9 @@ def overhead(options):
         architecture = NetworkArchitecture(*Spaces.of(env))
         vectors = np.random.default_rng(0).normal(0, 0.5, (episodes, architecture.parameter_count)).astype("f")
         normaliser = np.repeat([[0], [1]], architecture.sizes[0], axis=1).astype("f")
-        evaluator = LocalEvaluator(EpisodeProblem(architecture, Environments.all_on(on_gymnasium(Task(timed_id)))))
+        play = player(EpisodeProblem(architecture, {Purpose.TRAINING: Venue(Task(timed_id))}))
         batch = Batch(Purpose.TRAINING, episodes, dict(enumerate(vectors)), [10**8], normaliser, observed=episodes // 8)
-        ours = added_by(lambda: evaluator.evaluate(batch))  # noqa: B023
+        ours = added_by(lambda: play(batch))  # noqa: B023
         bare = INSIDE.seconds / INSIDE.steps * 1e6
         ours -= added_by(lambda: bare_loop(env))  # noqa: B023
         peers = ", ".join(f"{name} adds {micros:.0f}" for name, micros in ask_peer(options, "overhead", env_id).items())

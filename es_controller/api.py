@@ -7,6 +7,7 @@ import os
 import signal
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,6 @@ from es_controller.errors import Interrupted, RunError, UsageError
 
 if TYPE_CHECKING:
     from es_controller.policies.policy import Policy
-    from es_controller.training.procedure import Procedure
 
 EnvFactory = Callable[..., gymnasium.Env]
 CodeOrName = str | Callable[..., Any]  # a class or a function, or its name as module:Name or file.py:Name
@@ -128,9 +128,7 @@ def train(task: str | EnvFactory | None = None, *, callback: OnGeneration | None
     generation's row of the history, and a true result stops the run. Bad input raises ValueError and a failed run
     RuntimeError. The result is None for a dry run and, under your own mpirun, on every rank but 0.
     """
-    from es_controller.training.procedure import TRAINING
-
-    ended = _run(TRAINING, {"task": task, **flags}, callback)
+    ended = _run({"task": task, **flags}, callback)
     return ended and Run(*ended, flags.get("model"))
 
 
@@ -148,13 +146,12 @@ def minimize(
     `bounds` is (low, high), each None, a number or a vector; `f` is never called outside them. The keywords are those
     of `train` for the search, stopping, launching and the run. To those, a call is an episode and -f its return.
     """
-    from es_controller.training.procedure import minimizing
+    from es_controller.training.minimizing.planning import plan_minimization
 
-    if not (ended := _run(minimizing(x0, bounds), {"task": f, "sigma": sigma, **flags}, callback)):
+    ended = _run({"task": f, "sigma": sigma, **flags}, callback, make_plan=partial(plan_minimization, x0, bounds))
+    if not ended or "x" not in ended[1]:  # a signal may have come first, and its handler has returned
         return None
     path, summary = ended
-    if "x" not in summary:  # a signal came first, and its handler has returned
-        return None
     counts = summary["episodes"], summary["generations"]
     return Minimum(np.array(summary["x"]), summary["fun"], *counts, summary["stop_reason"], path)
 
@@ -218,7 +215,7 @@ def evaluate(
     return Score(**ending.result) if ending.result else None
 
 
-def _run(procedure: "Procedure", flags: dict[str, Any], function: OnGeneration | None) -> tuple[Path, dict] | None:
+def _run(flags: dict[str, Any], function: OnGeneration | None, **more: Any) -> tuple[Path, dict] | None:
     """Returns the run folder and the summary."""
     from es_controller.commands.callback import Callback
     from es_controller.commands.train import run_training
@@ -226,7 +223,7 @@ def _run(procedure: "Procedure", flags: dict[str, Any], function: OnGeneration |
 
     folder, ending, callback = None, Ending(), None if function is None else Callback(function)
     with catching_stop_signals() as stop, contextlib.suppress(Interrupted):
-        folder, ending = run_training(flags, stop, callback=callback, procedure=procedure)
+        folder, ending = run_training(flags, stop, callback=callback, **more)
     if callback and callback.error:
         if not isinstance(callback.error, Exception):
             raise callback.error

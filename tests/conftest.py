@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import os
 import shlex
 from unittest import mock
@@ -20,6 +21,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True, scope="session")
 def in_this_process():
     with launching(is_real=False), threadpoolctl.threadpool_limits(1):
+        gc.freeze()  # or each search for garbage, and each fork, would touch all that the tests have imported
         yield
 
 

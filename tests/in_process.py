@@ -70,7 +70,13 @@ def launching(is_real):
         yield
 
 
-def evaluated(problem, batch):
+@contextlib.contextmanager
+def evaluator_for(problem):
     with contextlib.closing(MpiEvaluator(Alone(), Board(None), lambda: 0)) as evaluator:
         evaluator.start(Idle(problem), print, give_up=print)
+        yield evaluator
+
+
+def evaluated(problem, batch):
+    with evaluator_for(problem) as evaluator:
         return evaluator.evaluate(batch)

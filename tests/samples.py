@@ -7,7 +7,7 @@ from gymnasium import spaces
 from hypothesis import strategies as st
 
 from es_controller.config.settings import AidSettings
-from es_controller.core.problem import Job, Purpose, Unwatched
+from es_controller.core.problem import Job, Purpose, Watcher
 from es_controller.formats.policy_file import SavedPolicy
 from es_controller.policies.actions import describe_actions
 from es_controller.policies.nesting import leaves
@@ -95,7 +95,7 @@ def dreamed(architecture, steps):
 
 
 def run_whole(problem, batch):
-    return problem.run(Job(batch, range(batch.episodes)), Unwatched())
+    return problem.run(Job(batch, range(batch.episodes)), Watcher())
 
 
 def only_episode(problem, batch):

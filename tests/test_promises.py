@@ -5,12 +5,15 @@ import inspect
 import json
 import shutil
 
+import numpy as np
 import pytest
 from helpers import TESTS, history, summary
 
 import es_controller
 from es_controller.cli import convert, doctor, evaluate, report, train, world_model
 from es_controller.config.options import read_options
+from es_controller.store import migrations
+from es_controller.sweeps.pruning import is_hopeless
 from es_controller.training.planning import make_plan
 from es_controller.training.request import Request
 from es_controller.zoo.registry import presets
@@ -43,7 +46,41 @@ def test_a_stored_run_scores_as_it_did_and_resumes_although_its_preset_has_chang
     assert [{column: row[column] for column in before[0]} for row in after[:-2]] == before
     episodes = [int(row["episodes"]) for row in after[-4:]]
     assert episodes[-1] - episodes[-2] == episodes[1] - episodes[0]
-    assert es_controller.evaluate("run", episodes=1, workers=1, quiet=True).mean is not None
+    assert es_controller.evaluate("run", episodes=1, max_steps=20, workers=1, quiet=True).mean is not None
+
+
+@pytest.mark.parametrize(
+    ("stored", "aids"),
+    [
+        ("run-1-lander", "cut at 300 steps, a reward shift of -0.15 a step, 25% of the seeds"),
+        ("run-1-hopper", "a reward shift of -1 a step, a cheaper integrator for 520 generations"),
+        ("run-2-hopper", "a reward shift of -1 a step, a cheaper integrator for 520 generations"),
+    ],
+)
+def test_a_stored_run_keeps_its_aids_although_its_preset_has_others(stored, aids, es_train, monkeypatch):
+    for name, preset in presets().items():
+        retuned = {**preset.settings, "reward_shift": 3.0, "stall_steps": 5, "simulator_aids": {}}
+        monkeypatch.setitem(presets(), name, dataclasses.replace(preset, settings=retuned))
+    shutil.copytree(RELEASED / stored, "run")
+    for generations in (4, 5):  # the second from a checkpoint of today's format
+        said = " ".join(es_train(f"--out run --resume --max-generations {generations} --test-episodes 0").split())
+        assert aids in said and "without progress" not in said
+
+
+def test_a_stored_fit_keeps_its_best_point_near_a_bound_and_goes_on():
+    shutil.copytree(RELEASED / "fits/fit-1", "fit")
+    before, flags = summary("fit"), {"bounds": (-5, 2), "out": "fit", "resume": True, "quiet": True}
+    same = es_controller.minimize("toy_envs:distance_to_three", [0, 0], **flags)
+    assert (same.x, same.fun) == (pytest.approx(before["x"], abs=1e-12), before["fun"])
+    later = es_controller.minimize("toy_envs:distance_to_three", [0, 0], max_generations=60, **flags)
+    assert later.nit == 60 and 2 <= later.fun < 2 + 1e-7 < before["fun"] and later.x.max() <= 2
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_trial_is_pruned_below_the_scores_that_it_was_to_reach(version):
+    earlier = migrations.trial(json.loads((RELEASED / f"trial-{version}.json").read_text()))["earlier"]
+    first = np.percentile([standing[0] for standing in earlier], 25)
+    assert is_hopeless([first - 0.001], earlier) and not is_hopeless([first + 0.001], earlier)
 
 
 @pytest.mark.parametrize("stored", sorted(RELEASED.glob("*policy*.h5")), ids=lambda path: path.name)

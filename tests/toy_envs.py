@@ -172,3 +172,7 @@ gymnasium.register("Glider-v0", Glider, max_episode_steps=40)
 for env in (Echo, Bowl, Lucky, Recall, Words):
     gymnasium.register(f"{env.__name__}-v0", env, max_episode_steps=100_000)
 gymnasium.register("Endless-v0", Echo, kwargs={"steps": -1})
+
+
+def distance_to_three(x):
+    return float(np.sum((x - 3) ** 2))

@@ -6,6 +6,7 @@ import contextlib
 import gc
 import io
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -14,20 +15,13 @@ from typing import Any, NoReturn, TextIO
 from es_controller.config import values
 from es_controller.config.group import Option
 from es_controller.core.events import Ending
-from es_controller.errors import (
-    EXIT_CTRL_C,
-    EXIT_FAILED,
-    EXIT_USAGE,
-    Interrupted,
-    RunError,
-    UsageError,
-    did_you_mean,
-    exit_code_after,
-)
+from es_controller.errors import EXIT_FAILED, Interrupted, RunError, UsageError, did_you_mean, exit_code_after
 from es_controller.launcher.scheduler import placement
 from es_controller.store.atomic import check_folder_of
 from es_controller.support.version import VERSION
 from es_controller.ui.console import silence
+
+_EXIT_USAGE = 2
 
 
 class Parser(argparse.ArgumentParser):
@@ -44,11 +38,8 @@ class Parser(argparse.ArgumentParser):
         if (place := placement()) and place.rank:
             sys.exit(0)
         _, _, unknown = message.partition("unrecognized arguments: ")
-        hint = (
-            did_you_mean(unknown.split()[0].partition("=")[0], self._option_string_actions)
-            if unknown.startswith("-")
-            else ""
-        )
+        first = unknown.partition(" ")[0].partition("=")[0]
+        hint = did_you_mean(first, self._option_string_actions) if first.startswith("-") else ""
         raise UsageError(f"{message}.{hint} See {self.prog} --help.")
 
 
@@ -101,9 +92,9 @@ def run_command(command: Callable[[], int]) -> int:
         return exit_code_after(interruption.signal_number)
     except (UsageError, RunError) as error:
         print(*filter(None, [getattr(error, "details", ""), f"error: {error}"]), sep="\n", file=sys.stderr, flush=True)
-        return EXIT_USAGE if isinstance(error, UsageError) else EXIT_FAILED
+        return _EXIT_USAGE if isinstance(error, UsageError) else EXIT_FAILED
     except KeyboardInterrupt:
-        return EXIT_CTRL_C
+        return exit_code_after(signal.SIGINT)
 
 
 def exit_code_of(ending: Ending) -> int:

@@ -6,8 +6,9 @@ import textwrap
 from collections.abc import Mapping, Sequence
 
 from es_controller.cli.common import Parser, add_option, exit_code_of, run_command
-from es_controller.config.group import HEADINGS, OLD_SCRIPTS, STOP, Option
+from es_controller.config.group import Option
 from es_controller.config.options import OLD_NAMES, OPTIONS, SETTINGS, flag
+from es_controller.config.settings import HEADINGS, OLD_SCRIPTS, STOP
 from es_controller.launcher.signals import catching_stop_signals
 from es_controller.search.optimizers.registry import optimizers
 from es_controller.zoo.registry import presets
@@ -47,12 +48,8 @@ def add_training_flags(parser: Parser, helps: Mapping[str, str] = {}) -> None:
         if name != "task":
             dashed = f"--{name.replace('_', '-')}" if name in SETTINGS else None
             flags = dict.fromkeys(filter(None, [_SHORT.get(name), flag(name), dashed]))
-            add_option(
-                sections[option.heading],
-                list(flags),
-                name,
-                dataclasses.replace(option, help=helps.get(name, option.help)),
-            )
+            option = dataclasses.replace(option, help=helps.get(name, option.help))
+            add_option(sections[option.heading], list(flags), name, option)
 
 
 def with_mpi_arguments_attached(arguments: Sequence[str] | None) -> list[str]:

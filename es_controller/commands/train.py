@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from es_controller.commands.callback import Callback
-from es_controller.config.files import as_toml, read_config
+from es_controller.config.files import as_toml
 from es_controller.core.events import Ending
 from es_controller.errors import RunError, UsageError
 from es_controller.formats.policy_file import read_policy
@@ -21,8 +21,10 @@ from es_controller.store.atomic import write_atomically
 from es_controller.store.lock import hold_lock
 from es_controller.store.run_folder import RunFolder, default_folder
 from es_controller.support.code import Code
+from es_controller.training import narration, planning
+from es_controller.training.minimizing import narration as minimizing_narration
 from es_controller.training.plan import Plan
-from es_controller.training.procedure import TRAINING, Procedure
+from es_controller.training.policy_plan import PolicyPlan
 from es_controller.training.request import Request
 from es_controller.training.search_checks import idle_workers
 from es_controller.training.workload import Training
@@ -36,7 +38,7 @@ def run_training(
     stop: StopRequest,
     console_type: Callable[..., Console] = Console,
     callback: Callback | None = None,
-    procedure: Procedure = TRAINING,
+    make_plan: Callable[[Request, RunFolder | None, Callable[[], int]], Plan] = planning.make_plan,
     join: Callable[[StopRequest], contextlib.AbstractContextManager[JoinedJob | None]] = joining,
 ) -> tuple[Path | None, Ending]:
     """Returns the run folder, which is None after a dry run and on a launcher's other ranks."""
@@ -53,7 +55,7 @@ def run_training(
             raise UsageError(f"{folder.path} already holds a run. Continue it with --resume, or choose another --out.")
         source = _earlier_run(given["init_opt"]) if given.get("init_opt") and not exists else None
         with stop.abruptly():
-            plan = procedure.make_plan(request, folder if exists else source, resources.free_memory)
+            plan = make_plan(request, folder if exists else source, resources.free_memory)
             launch = _launch_for(plan, joined)
 
         console = console_type(quiet=given.get("quiet", False) and not given.get("dry_run"))
@@ -65,11 +67,8 @@ def run_training(
                     raise UsageError(f"Another trainer has just used {folder.path}. Choose another --out.")
             _prepare(folder, plan, source)
             held.enter_context(console.logging_to(folder.log))
-        for line in (
-            *procedure.opening(plan, folder, f"{launch.workers}, {launch.reason}"),
-            *launch.notes,
-            *plan.notes,
-        ):
+        teller: Any = narration if isinstance(plan, PolicyPlan) else minimizing_narration
+        for line in (*teller.opening(plan, folder, f"{launch.workers}, {launch.reason}"), *launch.notes, *plan.notes):
             console.say(line)
         for warning in (*plan.warnings, *idle_workers(plan, launch.workers)):
             console.warn(warning)
@@ -77,7 +76,7 @@ def run_training(
             return None, Ending()
 
         home, owned = os.getcwd(), RunFolder(folder.path.absolute(), owner=folder.lock.read_text())
-        workload = Training(procedure.trainer, plan, owned, scheduler.allocation_deadline(), calls_back=bool(callback))
+        workload = Training(plan, owned, scheduler.allocation_deadline(), calls_back=bool(callback))
         console.call_back = callback or console.call_back
         team = joined or Supervisor(launch, console, stop)
 
@@ -87,8 +86,8 @@ def run_training(
             ending.result = ending.result or _summary_from_disk(plan, owned, ending, team)
             ending.error = (callback and callback.failure) or ending.error
             finished = not ending.error and not ending.signal_number
-            advice = _review(owned, console) if finished and procedure.gets_a_review else []
-            for line in procedure.closing(plan, folder, ending, ending.result, advice):
+            advice = _review(owned, console) if finished and isinstance(plan, PolicyPlan) else []
+            for line in teller.closing(plan, folder, ending, ending.result, advice):
                 console.say(line)
             console.log("\n".join(filter(None, [ending.details, ending.error and f"error: {ending.error}"])))
 
@@ -108,17 +107,11 @@ def _choose_folder(request: Request, claim: bool = False) -> RunFolder:
     if "task" not in given:
         raise UsageError("Name a task, such as: es-train car_racing")
     if given.get("resume"):  # a run may have begun before its task had a preset, and so under its id
-        own, earlier = (
-            RunFolder(default_folder(name_for_a_folder(each), latest=True, claim=False))
-            for each in (given, given | {"no_preset": True})
-        )
-        if not own.path.exists() and _began_before_its_preset(earlier):
-            return earlier
+        by_id = RunFolder(default_folder(name_for_a_folder(given | {"no_preset": True}), latest=True))
+        is_such = by_id.config.exists() and not by_id.read_settings().get("no_preset")
+        if is_such and not default_folder(name_for_a_folder(given), latest=True).exists():
+            return by_id
     return RunFolder(default_folder(name_for_a_folder(given), given.get("resume", False), claim))
-
-
-def _began_before_its_preset(folder: RunFolder) -> bool:
-    return folder.config.exists() and not read_config(folder.config).get("no_preset")
 
 
 def name_for_a_folder(settings: dict[str, Any]) -> str:

@@ -7,12 +7,6 @@ from typing import Any, Self
 
 from es_controller.config.values import Reader
 
-# The headings of `es-train --help`, in order.
-TASK, SEARCH, POLICY, EPISODES, EVALUATION = "Task", "Search", "Policy", "Episode budget", "Eval budget"
-STOP, LAUNCH, RUN, TUNING, OLD_SCRIPTS = "Stop rules", "Launch", "Run", "Tuning", "Flags of estool and World Models"
-AIDS = "Training aids"
-HEADINGS = (TASK, SEARCH, POLICY, EPISODES, AIDS, EVALUATION, STOP, LAUNCH, RUN, TUNING, OLD_SCRIPTS)
-
 
 @dataclass(frozen=True)
 class Option:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from es_controller.config import values
-from es_controller.config.group import OLD_SCRIPTS, RUN, Option
-from es_controller.config.settings import Settings
+from es_controller.config.group import Option
+from es_controller.config.settings import OLD_SCRIPTS, RUN, Settings
 from es_controller.config.values import switch, whole
 from es_controller.errors import UsageError, did_you_mean
 

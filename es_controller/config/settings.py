@@ -6,25 +6,17 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from es_controller.config import values
-from es_controller.config.group import (
-    AIDS,
-    EPISODES,
-    EVALUATION,
-    LAUNCH,
-    OLD_SCRIPTS,
-    POLICY,
-    RUN,
-    SEARCH,
-    STOP,
-    TASK,
-    TUNING,
-    Group,
-    setting,
-)
+from es_controller.config.group import Group, setting
 from es_controller.config.values import choice, duration, number, switch, whole
 from es_controller.support.code import Code
 from es_controller.support.registry import plugged_in
 from es_controller.support.seeds import MAX_EVALUATION_EPISODES
+
+# The headings of `es-train --help`, in order.
+TASK, SEARCH, POLICY, EPISODES, AIDS = "Task", "Search", "Policy", "Episode budget", "Training aids"
+EVALUATION, STOP, LAUNCH, RUN, TUNING = "Eval budget", "Stop rules", "Launch", "Run", "Tuning"
+OLD_SCRIPTS = "Flags of estool and World Models"
+HEADINGS = (TASK, SEARCH, POLICY, EPISODES, AIDS, EVALUATION, STOP, LAUNCH, RUN, TUNING, OLD_SCRIPTS)
 
 SomeGroup = TypeVar("SomeGroup", bound=Group)
 

@@ -5,7 +5,7 @@ import enum
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -95,19 +95,13 @@ class Outcomes(NamedTuple):
         return {name: values.reshape(candidates, -1) for name, values in self.metrics.items()}
 
 
-class Watcher(Protocol):
-    """How a problem shows that it is alive. Either call may raise to abandon the work."""
+class Watcher:
+    """How a problem shows that it is alive. In a subclass, either call may raise to abandon the work."""
 
     def episode_begins(self, seed: int) -> None: ...
 
     def tick(self) -> float:
         """Returns the `time.monotonic()` before which no further tick is needed."""
-
-
-class Unwatched:
-    def episode_begins(self, seed: int) -> None: ...
-
-    def tick(self) -> float:
         return math.inf
 
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import gymnasium
 import psutil
 
-from es_controller.core.problem import Job, Outcomes, Problem
+from es_controller.core.problem import Job, Outcomes, Problem, Watcher
 from es_controller.errors import RunError
 from es_controller.support.boundary import describe_exception, users_traceback, with_place
 from es_controller.support.clock import awake_seconds
@@ -62,7 +62,7 @@ def peak_memory() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
-class Runner:
+class Runner(Watcher):
     """Holds a problem, and is its `Watcher`: `check_in` is called every `interval` seconds of work."""
 
     def __init__(

@@ -21,23 +21,13 @@ _NUMBERS_A_LINE = 6
 
 
 def export_c(policy: SavedPolicy) -> bytes:
-    network = policy.network("C")
-    if network.arrays():
-        raise UsageError(
-            f"The C file cannot hold the fixed weights of this policy ({network}). Export it to .onnx instead."
-        )
+    network = policy.plain_network("C")
     if policy.task.action_mask:
         raise UsageError("policy_act takes no action mask, and this policy needs one. Export it to .onnx instead.")
     inputs, actions = list(_inputs(network.observations)), list(_actions(network.actions))
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
+    templates = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     templates.filters |= {"floats": lambda array: _literals(array, "f"), "doubles": lambda array: _literals(array, "")}
-    source = templates.get_template("policy.c.jinja").render(
+    source = templates.from_string(Path(__file__).with_name("policy.c.jinja").read_text()).render(
         title=_for_a_comment(f"{network} for {policy.task.label}"),
         version=VERSION,
         format_version=FORMAT_VERSION,
@@ -50,7 +40,7 @@ def export_c(policy: SavedPolicy) -> bytes:
         observation_size=sum(part["size"] for part in inputs),
         action_size=sum(part["size"] for part in actions),
     )
-    return source.encode()
+    return f"{source}\n".encode()
 
 
 def _inputs(observations: Description) -> Iterator[dict[str, Any]]:

@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 
-from es_controller.errors import UsageError
 from es_controller.formats.policy_file import SavedPolicy
 from es_controller.policies.actions import output_table
 from es_controller.policies.forward import INVERSE_STD, MEAN
@@ -13,11 +12,7 @@ FORMAT_VERSION = 1
 
 
 def export_json(policy: SavedPolicy) -> bytes:
-    architecture = policy.network("JSON")
-    if architecture.arrays():
-        raise UsageError(
-            f"Plain JSON cannot hold the fixed weights of this policy ({architecture}). Export it to .onnx instead."
-        )
+    architecture = policy.plain_network("JSON")
     squash, scale, offset, low, high = output_table(architecture.actions)
     layers = architecture.split(policy.params)
     document = {

@@ -55,6 +55,11 @@ class SavedPolicy:
             raise UsageError(f"Only our own networks can be exported as {export}, not {self.architecture.label}.")
         return self.architecture
 
+    def plain_network(self, export: str) -> NetworkArchitecture:
+        if (network := self.network(export)).arrays():
+            raise UsageError(f"{export} cannot hold the fixed weights of {network}. Export it to .onnx instead.")
+        return network
+
     def fitted_to(self, task: Task, reuse_env: str = "auto", max_steps: int | None = None) -> tuple[Task, Findings]:
         """The task as this policy is scored on it. One with other spaces is refused."""
         spaces, task = self.architecture.spaces, task.portable()

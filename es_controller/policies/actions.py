@@ -29,12 +29,8 @@ def _describe_leaf(space: spaces.Space) -> Description:
     if isinstance(space, spaces.Discrete):
         return {"kind": "choice", **common, "sizes": [int(space.n)], "starts": [int(space.start)]}
     if isinstance(space, spaces.MultiDiscrete):
-        return {
-            "kind": "choice",
-            **common,
-            "sizes": space.nvec.ravel().tolist(),
-            "starts": space.start.ravel().tolist(),
-        }
+        sizes, starts = space.nvec.ravel().tolist(), space.start.ravel().tolist()
+        return {"kind": "choice", **common, "sizes": sizes, "starts": starts}
     if isinstance(space, spaces.MultiBinary):
         return {"kind": "bits", **common}
     if isinstance(space, spaces.Box):

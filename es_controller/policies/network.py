@@ -213,11 +213,8 @@ class Networks(ModelFamily):
         if not woken:
             return architecture, params, normaliser
         still_ignored = tuple(feature for feature in architecture.ignored if feature not in woken)
-        architecture, params, normaliser = (
-            dataclasses.replace(architecture, ignored=still_ignored),
-            params.copy(),
-            normaliser.copy(),
-        )
+        architecture = dataclasses.replace(architecture, ignored=still_ignored)
+        params, normaliser = params.copy(), normaliser.copy()
         architecture.split(params)[0][0][:, woken] = 0
         normaliser[:, woken] = architecture.normaliser(np.zeros(normaliser.shape), 0, 0.0)[:, woken]
         return architecture, params, normaliser

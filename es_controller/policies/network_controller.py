@@ -25,11 +25,8 @@ class NetworkController(Controller):
         self.observations, self.actions = (
             aligned_zeros(rows * size).reshape(rows, size) for size in (sizes[0], sizes[-1])
         )
-        normaliser, observed, sums = (
-            np.zeros((2, sizes[0]), np.float32),
-            np.zeros(rows, bool),
-            np.zeros((rows, 2, sizes[0])),
-        )
+        normaliser = np.zeros((2, sizes[0]), np.float32)
+        observed, sums = np.zeros(rows, bool), np.zeros((rows, 2, sizes[0]))
         self.state = NetworkState(wiring, normaliser, params, activity, observed, sums, environment.needs_exact_actions)
         # What a row carries from one step to the next.
         self._lasting = [

@@ -13,7 +13,7 @@ import numpy as np
 from es_controller.core.backend import Backend
 from es_controller.core.environment import NEVER
 from es_controller.core.metrics import EPISODE_METRICS, INFO_PREFIX
-from es_controller.core.problem import Episode, Job, Outcomes, Problem, Purpose, Unwatched, Watcher
+from es_controller.core.problem import Episode, Job, Outcomes, Problem, Purpose, Watcher
 from es_controller.policies.architecture import Architecture
 from es_controller.problems.loop import EpisodeLoop
 from es_controller.tasks.aids import Aids
@@ -89,7 +89,7 @@ class EpisodeProblem(Problem):
         if environment.on_arrays:  # so that no episode waits for the compiler
             blank = Episode(0, 0, np.zeros(architecture.parameter_count, np.float32), False)
             conditions = venue.aids.conditions(blank.seed, _WARM_UP_STEPS, 0)
-            list(loop.play([blank], [conditions], np.zeros((2, architecture.feature_count)), Unwatched()))
+            list(loop.play([blank], [conditions], np.zeros((2, architecture.feature_count)), Watcher()))
         return loop
 
 

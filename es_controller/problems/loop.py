@@ -89,11 +89,8 @@ class EpisodeLoop:
                 self._until_one_ends(rows, bounds, watcher)
                 going_on = list(range(len(episodes)))
                 for row in reversed(rows.tallies["over"].nonzero()[0].tolist()):
-                    metrics, last_reward = (
-                        metrics_of(rows.tallies.item(row), result := rows.results.item(row)),
-                        result[0],
-                    )
-                    yield Played(episodes[row], metrics, last_reward, environment.finish(row), controller.finish(row))
+                    metrics = metrics_of(rows.tallies.item(row), result := rows.results.item(row))
+                    yield Played(episodes[row], metrics, result[0], environment.finish(row), controller.finish(row))
                     going_on[row] = going_on[-1]  # the last row fills the gap, so the others need not move
                     going_on.pop()
                 episodes, rows = [episodes[row] for row in going_on], self._keep(going_on)

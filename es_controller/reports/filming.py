@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from es_controller.core.environment import NEVER, Conditions
-from es_controller.core.problem import Unwatched
+from es_controller.core.problem import Watcher
 from es_controller.errors import RunError, UsageError
 from es_controller.formats.policy_file import SavedPolicy
 from es_controller.policies.architecture import Viewer
@@ -48,7 +48,7 @@ class Film:
         try:
             filmed = GymnasiumAdapter(self._task, lambda: _Camera(self._task.make(), viewer, watch, every))
             with contextlib.closing(filmed):
-                return play_one(filmed, model, policy.params, policy.normaliser, conditions, Unwatched())
+                return play_one(filmed, model, policy.params, policy.normaliser, conditions, Watcher())
         except (UsageError, RunError):
             raise
         except (Exception, SystemExit) as error:
@@ -74,13 +74,8 @@ def _side_by_side(scene: Image.Image, seen: np.ndarray) -> Image.Image:
     both = Image.new("RGB", (scene.width + side, side))
     both.paste(scene)
     both.paste(as_image(seen, side), (scene.width, 0))
-    label: dict[str, Any] = {
-        "font_size": max(side // 16, 9),
-        "fill": "white",
-        "stroke_width": 2,
-        "stroke_fill": "black",
-    }
-    ImageDraw.Draw(both).text((scene.width + side // 40, side // 60), "what the policy sees", **label)
+    corner, size = (scene.width + side // 40, side // 60), max(side // 16, 9)
+    ImageDraw.Draw(both).text(corner, "what the policy sees", "white", font_size=size, stroke_width=2, stroke_fill=0)
     return both
 
 

@@ -38,11 +38,9 @@ def render_report(
     comparison = Comparison(settings)
     groups, runs = charts.worth_drawing(comparison), [run for setting in settings for run in setting.runs]
     compares = len(runs) > 1 and bool(comparison.ranked)
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
-    )
+    page = Path(__file__).with_suffix(".html").read_text("utf-8")
     drawn = _charts(groups, comparison if compares else None)
-    return templates.get_template("page.html").render(
+    return jinja2.Template(page, autoescape=True, undefined=jinja2.StrictUndefined).render(
         title=title or (runs[0].folder.path.resolve().name if len(runs) == 1 else f"{len(runs)} runs"),
         run_count=len(runs),
         groups=[

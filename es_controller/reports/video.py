@@ -13,7 +13,6 @@ from PIL import Image
 from es_controller.errors import UsageError, writing
 from es_controller.reports.filming import Film
 from es_controller.store.atomic import check_folder_of, write_atomically
-from es_controller.support.quiet_pygame import import_pygame
 
 _GIF_RATE, _GIF_WIDTH, _MAX_GIF_FRAMES = 20, 500, 5000  # all of a GIF's frames are held in memory
 _CLIP_RATE, _CLIP_WIDTH, _CLIP_SECONDS = 13, 440, 4
@@ -89,7 +88,9 @@ class Window:
     """Making one checks that there is a display."""
 
     def __init__(self) -> None:
-        self._pygame = pygame = import_pygame()
+        import pygame
+
+        self._pygame = pygame
         with contextlib.suppress(pygame.error):
             pygame.display.init()
         if not pygame.display.get_init() or pygame.display.get_driver() in ("offscreen", "dummy"):

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+import scipy
 
 from es_controller.core.metrics import CUT, INFO_PREFIX, RETURN, STEPS, SUCCESS, Metrics
 from es_controller.support.units import counted, format_return
@@ -67,11 +68,9 @@ def describe_score(score: dict[str, Any]) -> str:
 
 def interval_of(returns: np.ndarray) -> list[float] | None:
     """Student's 95% interval of the mean."""
-    from scipy.special import stdtrit
-
     if len(returns) < 2 or not np.isfinite(returns).all():
         return None
-    reach = float(stdtrit(len(returns) - 1, 0.975)) * std_of(returns, ddof=1) / math.sqrt(len(returns))
+    reach = float(scipy.special.stdtrit(len(returns) - 1, 0.975)) * std_of(returns, ddof=1) / math.sqrt(len(returns))
     return [mean_of(returns) - reach, mean_of(returns) + reach]
 
 

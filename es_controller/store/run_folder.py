@@ -114,7 +114,7 @@ def has_finished(summary: dict[str, Any]) -> bool:
     return summary.get("stop_reason", "interrupted") not in ("interrupted", "failed")
 
 
-def default_folder(task: str, latest: bool, claim: bool) -> Path:
+def default_folder(task: str, latest: bool, claim: bool = False) -> Path:
     """runs/TASK-N: the next free number, or with `latest` the last one in use. `claim` creates a new folder."""
     name = re.sub(r"[^\w.-]+", "_", task).strip("_.")[:100]
     runs = Path("runs")

@@ -103,11 +103,8 @@ def _prepare(
 
     run_list = run_list_for(design, folder, job.count * capacity.slots)
     notes = dict.fromkeys(note for plan in plans for note in plan.notes)
-    for line in (
-        *narration.opening(run_list, plans, workers),
-        *notes,
-        *(narration.listing(run_list) if is_dry else ()),
-    ):
+    listing = narration.listing(run_list) if is_dry else []
+    for line in (*narration.opening(run_list, plans, workers), *notes, *listing):
         console.say(line)
     warnings = dict.fromkeys([*(warning for plan in plans for warning in plan.warnings), *_doubts(design, job)])
     for warning in warnings:

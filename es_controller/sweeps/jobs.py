@@ -45,20 +45,18 @@ class Job:
         flags = {name: value for name, value in vars(asked).items() if value and name != "workers"}
         if self._place:
             alone = {name: value for name, value in flags.items() if name == "episode_timeout"}
-            return Capacity(
-                1, alone, may_widen=False
-            ), f"{self._ranks}, started by {self._place.launcher}, a run on each"
+            workers = f"{self._ranks}, started by {self._place.launcher}, a run on each"
+            return Capacity(1, alone, may_widen=False), workers
         memory = max(plan.worker_memory + plan.search_memory for plan in plans)
         demand = resources.Demand(10**9, memory)
         if asked.hostfile:
             launch = plan_launch(asked, demand)
-            return Capacity(
-                launch.workers, flags, on_hosts=True
-            ), f"{launch.workers}, {launch.reason}, on one run at a time"
-        workers, reason = resources.choose_workers(asked.workers, asked.oversubscribe, demand)
+            workers = f"{launch.workers}, {launch.reason}, on one run at a time"
+            return Capacity(launch.workers, flags, on_hosts=True), workers
+        slots, reason = resources.choose_workers(asked.workers, asked.oversubscribe, demand)
         # More workers would do more generations in the same time, and the runs would no longer compare.
         may_widen = not any(plan.settings.stop.max_time for plan in plans) and find_mpirun() is not None
-        return Capacity(workers, flags, may_widen=may_widen), f"{workers}, {reason}"
+        return Capacity(slots, flags, may_widen=may_widen), f"{slots}, {reason}"
 
     @property
     def offset(self) -> float:

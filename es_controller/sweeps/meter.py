@@ -47,9 +47,8 @@ class SweepMeter:
 def _outcome(summary: dict[str, Any]) -> str:
     if summary["stop_reason"] == "failed":
         return f"failed: {str(summary.get('error')).rstrip('.')}"
-    measure, score = (
-        ("test", summary["test"]["mean"]) if summary["test"] else ("validation", summary["best_eval_return"])
-    )
+    test = summary["test"]
+    measure, score = ("test", test["mean"]) if test else ("validation", summary["best_eval_return"])
     pruned = ", pruned" if summary["stop_reason"] == "callback" else ""
     shown = "not finite" if score is None else format_return(score)
     return f"{measure} {shown} after {format_duration(summary['seconds'])}{pruned}"

@@ -19,7 +19,6 @@ from es_controller.processes.child import Parent
 from es_controller.store.run_folder import RunFolder
 from es_controller.sweeps.pruning import Pruner, Standings
 from es_controller.training.planning import make_plan
-from es_controller.training.procedure import TRAINING
 from es_controller.training.task_checks import TaskChecks
 from es_controller.ui.console import Console
 
@@ -84,7 +83,7 @@ def _carry_out(order: Order, parent: Parent, board: Board, checks: TaskChecks, s
             stop,
             functools.partial(_Reporter, parent),
             Callback(Pruner(folder, order.earlier)) if order.earlier else None,
-            TRAINING._replace(make_plan=functools.partial(make_plan, checks=checks)),
+            functools.partial(make_plan, checks=checks),
             (lambda _: contextlib.nullcontext()) if order.supervised else functools.partial(_on_this_process, board),
         )[1]
     except (UsageError, RunError, Interrupted, OSError) as trouble:

@@ -52,11 +52,8 @@ class Findings:
 
     def describe_reuse(self, reuse_env: str) -> str:
         if reuse_env != "auto":
-            return (
-                "the environment is reused, as asked"
-                if reuse_env == "yes"
-                else "a new environment each episode, as asked"
-            )
+            choice = "the environment is reused" if reuse_env == "yes" else "a new environment each episode"
+            return f"{choice}, as asked"
         if self.worth_reusing:
             return "the environment is reused, as its reset leaves nothing behind"
         if self.construction_seconds < COSTLY_SECONDS:

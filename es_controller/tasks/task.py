@@ -28,7 +28,6 @@ from es_controller.core.metrics import SUCCESS
 from es_controller.errors import UsageError, did_you_mean, install_hint
 from es_controller.support.boundary import MistakeError, describe_exception, keeping_signal_handlers, with_place
 from es_controller.support.code import Code, names_code
-from es_controller.support.quiet_pygame import hide_pygame_banner
 from es_controller.tasks.single import SingleOf
 
 BOX2D_REMEDY = f"On Linux on Arm and on Python 3.14, it needs swig and a C++ compiler. {install_hint('box2d')}"
@@ -77,8 +76,10 @@ class Task:
 
     def maker(self) -> Callable[[], gymnasium.Env]:
         """Import what is needed, and return a function that makes an environment from a copy of the arguments."""
-        hide_pygame_banner()
-        with _without_box2d_warnings():
+        os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+        with warnings.catch_warnings():
+            # As errors, these crash the interpreter inside the import of Box2D.
+            warnings.filterwarnings("ignore", "builtin type .* has no __module__", DeprecationWarning)
             make, wrap = self._bare_maker(), wrapping(self.wrappers)
         # A function that takes `num_envs` gives a vector environment.
         count = {"num_envs": 1} if "num_envs" in self.arguments or _takes_num_envs(make) else {}
@@ -165,14 +166,6 @@ def _takes_num_envs(make: Callable[..., Any]) -> bool:
     return False
 
 
-@contextlib.contextmanager
-def _without_box2d_warnings() -> Iterator[None]:
-    with warnings.catch_warnings():
-        # As errors, these crash the interpreter inside SWIG's import.
-        warnings.filterwarnings("ignore", "builtin type .* has no __module__", DeprecationWarning)
-        yield
-
-
 def full_id(name: str) -> str:
     """With the newest version, if the name has none."""
     versions = [spec for spec in gymnasium.registry.values() if spec.id.rpartition("-v")[0] == name]
@@ -204,11 +197,8 @@ def making(task: Task, presets: Iterable[str]) -> Iterator[None]:
     except (ImportError, gymnasium.error.DependencyNotInstalled) as error:
         raise UsageError(f"Cannot make {task.id}: {explain_missing(error, module)}") from error
     except (Exception, SystemExit) as error:
-        if (
-            isinstance(error, gymnasium.error.Error)
-            and not names_code(name)
-            and full_id(name) not in gymnasium.registry
-        ):
+        is_known = names_code(name) or full_id(name) in gymnasium.registry
+        if isinstance(error, gymnasium.error.Error) and not is_known:
             raise _unknown_task(task.id, presets) from None
         if "gym.core.Env" in str(error) or "gym.Env" in str(error):
             raise old_api_error("it is built on the package gym") from None

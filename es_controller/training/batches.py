@@ -22,13 +22,10 @@ class Batches:
     """With `replay`, some seeds are ones that the policy failed: rare failures decide its mean, yet seldom come."""
 
     def __init__(self, plan: Plan) -> None:
-        self._settings, self._replay, self._step_limit = (
-            plan.settings.episodes,
-            plan.settings.aids.replay,
-            plan.step_limit,
-        )
-        self._population, self._run_seed = plan.settings.optimizer.population, plan.settings.search.seed
-        self._observed = 0 if plan.settings.policy.init else _OBSERVED_EPISODES  # a given policy keeps its normaliser
+        settings, self._step_limit = plan.settings, plan.step_limit
+        self._settings, self._replay = settings.episodes, settings.aids.replay
+        self._population, self._run_seed = settings.optimizer.population, settings.search.seed
+        self._observed = 0 if settings.policy.init else _OBSERVED_EPISODES  # a given policy keeps its normaliser
 
     def for_training(self, state: TrainingState) -> Batch:
         """On the same seeds, luck cancels in the ranking. With seeds by pair, no step fits itself to one start."""

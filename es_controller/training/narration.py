@@ -23,7 +23,7 @@ _LABEL_WIDTH = 11
 
 
 def table(rows: dict[str, str]) -> list[str]:
-    return [f"{label:<{_LABEL_WIDTH}}{text}" for label, text in rows.items()]
+    return [f"{label:<{_LABEL_WIDTH}}{text}" for label, text in rows.items() if text]
 
 
 def opening(plan: PolicyPlan, folder: RunFolder, workers: str) -> list[str]:
@@ -31,20 +31,17 @@ def opening(plan: PolicyPlan, folder: RunFolder, workers: str) -> list[str]:
     tested = settings.evaluation.test_episodes
     start = f", starting from {settings.policy.init}" if settings.policy.init else ""
     shared = "" if plan.space.sources is None else f", symmetric, so {plan.space.size:,} are searched"
+    seen = "; ".join(plan.architecture.describe_reading())
     where = "Gymnasium, with the task's wrappers" if plan.task.wrappers else "unmodified Gymnasium"
     return table(
         {
             "Task": _task(plan),
             **plan.family.plan_rows(plan.architecture, settings.policy, plan.family_settings),
             "Policy": f"{plan.architecture}{shared}{start}",
-            **_observations(plan),
+            "Sees": seen and f"{seen} (--observe-as)",
             "Search": describe_search(plan),
             "Aids": _aids(plan),
-            **(
-                {}
-                if settings.task.on_simulator
-                else {"Episodes": plan.findings.describe_reuse(settings.task.reuse_env)}
-            ),
+            "Episodes": "" if settings.task.on_simulator else plan.findings.describe_reuse(settings.task.reuse_env),
             "Validation": _validation(plan),
             "Test": f"{counted(tested, 'episode')} on {where}{_cut(plan.task)}" if tested else "none",
             **launch_rows(plan, folder, workers),
@@ -69,11 +66,6 @@ def _task(plan: PolicyPlan) -> str:
     if (backend := plan.venues[Purpose.TRAINING].backend) is not GYMNASIUM:
         parts.append(backend.label)
     return ", ".join(parts)
-
-
-def _observations(plan: PolicyPlan) -> dict[str, str]:
-    phrases = plan.architecture.describe_reading()
-    return {"Sees": f"{'; '.join(phrases)} (--observe-as)"} if phrases else {}
 
 
 def _cut(task: Task) -> str:
@@ -126,10 +118,8 @@ def closing(
         rows["Invalid"] = f"{counted(summary['invalid_episodes'], 'episode')} met NaN or infinity"
     if len(summary["ranks"]) > 1:
         busy = [rank["busy_share"] for rank in summary["ranks"]]
-        shares = (
-            ", ".join(f"{share:.0%}" for share in busy) if len(busy) <= 8 else f"{min(busy):.0%} to {max(busy):.0%}"
-        )
-        rows["Ranks busy"] = shares
+        each = ", ".join(f"{share:.0%}" for share in busy)
+        rows["Ranks busy"] = each if len(busy) <= 8 else f"{min(busy):.0%} to {max(busy):.0%}"
     if (surrogate := plan.settings.surrogate) and (last := summary.get(f"{surrogate}_return")) is not None:
         rows[surrogate.capitalize()] = f"{format_return(last)} in the last generation; not a real score"
     if summary["best_eval_return"] is not None:
@@ -138,8 +128,7 @@ def closing(
         rows["Validation"] = f"{format_return(summary['best_eval_return'])} at best{where}{_cut(venue.task)}"
     if summary["test"]:
         rows["Test"] = f"{describe_score(summary['test'])} of {plan.task.label}"
-        if info := describe_info(summary["test"]["info"]):
-            rows["Info"] = ", ".join(info)
+        rows["Info"] = ", ".join(describe_info(summary["test"]["info"]))
     if folder.best.exists():
         rows["Policy"] = str(folder.best)
     indents: dict[str, Any] = {"initial_indent": "Advice".ljust(_LABEL_WIDTH), "subsequent_indent": " " * _LABEL_WIDTH}

@@ -6,22 +6,22 @@ from es_controller.core.evaluator import Evaluator
 from es_controller.core.events import Listener
 from es_controller.evaluators.workload import Workload
 from es_controller.store.run_folder import RunFolder
+from es_controller.training.minimizing.minimizer import Minimizer
 from es_controller.training.plan import Plan
+from es_controller.training.policy_plan import PolicyPlan
 from es_controller.training.trainer import Trainer
 
 
 class Training(Workload):
-    def __init__(
-        self, trainer: type[Trainer], plan: Plan, folder: RunFolder, deadline: float | None, calls_back: bool
-    ) -> None:
+    def __init__(self, plan: Plan, folder: RunFolder, deadline: float | None, calls_back: bool) -> None:
         self.problem, self.deadline = plan.problem(), deadline
         self.episode_timeout = plan.settings.launch.episode_timeout
-        self._trainer_type, self._plan, self._folder, self._calls_back = trainer, plan, folder, calls_back
+        self._plan, self._folder, self._calls_back = plan, folder, calls_back
         self._trainer: Trainer | None = None
 
     def run(self, evaluator: Evaluator, listener: Listener, restarts: int) -> dict[str, Any]:
-        restarts += self._plan.restarts
-        self._trainer = self._trainer_type(self._plan, self._folder, evaluator, listener, restarts)
+        kind = Trainer if isinstance(self._plan, PolicyPlan) else Minimizer
+        self._trainer = kind(self._plan, self._folder, evaluator, listener, restarts + self._plan.restarts)
         return self._trainer.train(self._calls_back)
 
     def save_after(self, trouble: BaseException) -> dict[str, Any] | None:

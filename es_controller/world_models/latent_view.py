@@ -16,11 +16,8 @@ class LatentView(Environment):
     """It shows z, and h if the controller reads that. `inner` shows z itself, or frames of its `frame_shape`."""
 
     def __init__(self, inner: Any, model: WorldModel, with_memory: bool) -> None:
-        self._inner, self._perception, self._output_count = (
-            inner,
-            Perception(model, with_memory),
-            output_count(model.actions),
-        )
+        self._inner, self._perception = inner, Perception(model, with_memory)
+        self._output_count = output_count(model.actions)
         self.episodes_at_once = rows = inner.episodes_at_once
         self.time_limit, self.tells_progress = inner.time_limit, inner.tells_progress
         self._seen, self._vision = np.zeros((rows, model.latent), np.float32), None

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from es_controller.config import values
-from es_controller.config.group import OLD_SCRIPTS, POLICY, TASK, Group, setting
+from es_controller.config.group import Group, setting
+from es_controller.config.settings import OLD_SCRIPTS, POLICY, TASK
 from es_controller.config.values import choice, number, switch
 
 

@@ -35,13 +35,9 @@ def read_preset(beside: str, name: str, simulator: Backend, **parts: Any) -> Pre
     """From its table in the presets.toml beside a file, on top of the table `all`. `parts` are what is code."""
     tables, policy = _tables(Path(beside).with_name("presets.toml")), Path(beside).with_name(f"{name}.h5")
     table = tables.get("all", {}) | tables[name]
-    env_id, variants = (
-        table.pop("env_id"),
-        {each: _read(changes) for each, changes in table.pop("variants", {}).items()},
-    )
-    return Preset(
-        name, env_id, _read(table), variants, simulator, pretrained=policy if policy.exists() else None, **parts
-    )
+    env_id, variants = table.pop("env_id"), {key: _read(each) for key, each in table.pop("variants", {}).items()}
+    parts["pretrained"] = policy if policy.exists() else None
+    return Preset(name, env_id, _read(table), variants, simulator, **parts)
 
 
 @functools.cache

@@ -39,8 +39,11 @@ def test_a_rank_never_forks_and_only_one_speaks():
     printed = run(f"es-train {RUN} --workers 5 --oversubscribe", ranks=2)
     assert (printed.count("Stops at"), summary("run")["workers"]) == (1, 2)
     assert "\x1b" not in printed
-    assert run("es-train cartpole --sigma 0", 2, ranks=2).count("error:") == 1
-    assert run("es-train cartpole --nonsense", 2, ranks=2).count("error:") == 1
+
+
+@pytest.mark.parametrize("mistake", ["--sigma 0", repeat("--nonsense")])
+def test_only_one_rank_refuses(mistake):
+    assert run(f"es-train cartpole {mistake}", 2, ranks=2).count("error:") == 1
 
 
 def test_mpich_gets_nothing_that_it_rejects_and_the_users_settings_win(monkeypatch):

@@ -78,7 +78,7 @@ def test_a_closed_pipe_costs_neither_the_run_nor_a_traceback(undisturbed):
 
 def test_a_latin_1_terminal_and_a_wide_space_in_the_folders_name():
     folder, terminal = "試験\u3000一", {"PYTHONIOENCODING": "latin-1"}
-    printed = run(f"es-train {ECHO} --max-generations 2 --workers 1 --out '{folder}/run'", env=terminal)
+    printed = run(f"es-train {ECHO} --max-generations 2 --out '{folder}/run'", env=terminal, ranks=1)
     printed += run(f"es-report '{folder}/run'", env=terminal) + run(
         f"es-eval '{folder}/run' --episodes 2", env=terminal
     )

@@ -10,7 +10,7 @@ from samples import aids_of, dreamed, played_on, run_whole, simulated
 
 from es_controller.config.settings import AidSettings
 from es_controller.core.metrics import AIDED_RETURN, CUT, FAILED, RETURN, STALLED, STEPS
-from es_controller.core.problem import Batch, Job, Purpose, Unwatched
+from es_controller.core.problem import Batch, Job, Purpose, Watcher
 from es_controller.policies.architecture import Spaces
 from es_controller.policies.network import NetworkArchitecture
 from es_controller.problems.episodes import EpisodeProblem
@@ -72,7 +72,7 @@ class Case:
         if aids is not None:
             venues = {Purpose.TRAINING: dataclasses.replace(venues[Purpose.TRAINING], aids=Aids(AidSettings(**aids)))}
         problem = self.problem if aids is None else EpisodeProblem(self.problem.architecture, venues)
-        return problem.run(Job(dataclasses.replace(self.batch, **changes), numbers), Unwatched())
+        return problem.run(Job(dataclasses.replace(self.batch, **changes), numbers), Watcher())
 
 
 # Each is built by one process of the test run, and that one also compiles it.
@@ -113,11 +113,11 @@ def test_a_candidate_that_is_not_finite_spoils_only_its_own_episodes(case):
 def test_a_cut_episode_keeps_to_the_limit_and_says_so_and_has_no_aids_outside_training(case):
     begun = []
 
-    class Watcher(Unwatched):
+    class Noting(Watcher):
         episode_begins = staticmethod(begun.append)
 
     batch = dataclasses.replace(case.batch, purpose=Purpose.VALIDATION, max_steps=4)
-    short = case.problem.run(Job(batch, range(2, 7)), Watcher()).metrics
+    short = case.problem.run(Job(batch, range(2, 7)), Noting()).metrics
     longer = case.play(numbers=range(2, 7), purpose=Purpose.VALIDATION).metrics
     assert begun == [9, 7, 8, 9, 7]
     np.testing.assert_array_equal(short[STEPS], np.minimum(longer[STEPS], 4))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ECHO, TWO, Command, history, repeat, run, summary
+from helpers import ECHO, TWO, Command, history, repeat, summary
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -161,7 +161,7 @@ def test_a_finished_run_leaves_a_curve(finished_run):
         (f"{ECHO} --env-arg reward=1 --max-generations 20", "Returns are flat"),
         ("toy_envs:Bowl-v0 --population 8 --episodes 1 --max-generations 2000", "The step size collapsed"),
         (f"{ECHO} --env-arg luck=20 --episodes 4 --max-generations 100", "Noise swamps"),
-        (
+        repeat(
             f"{ECHO} --max-steps 1 --env-arg steps=50 --env-arg pause=0.02 --eval-every 1 --eval-episodes 1 "
             "--max-generations 3 --workers 3 --oversubscribe",
             "Ranks were mostly idle",
@@ -189,15 +189,12 @@ def test_a_healthy_run_gets_no_advice(es_train):
 
 
 @pytest.mark.parametrize("drawn_alike", [pytest.param(True, marks=pytest.mark.slow), False])
-def test_advice_when_the_simulator_and_the_test_disagree(drawn_alike):
-    Path("site").mkdir()
+def test_advice_when_the_simulator_and_the_test_disagree(drawn_alike, es_train, monkeypatch):
     if not drawn_alike:  # stands for a release of Gymnasium that draws another picture
-        Path("site/sitecustomize.py").write_text(
-            "from gymnasium.envs.box2d.car_racing import CarRacing\n"
-            "CarRacing._render_road = CarRacing._render_indicators = lambda *_: None"
-        )
+        for part in ("road", "indicators"):
+            monkeypatch.setattr(f"gymnasium.envs.box2d.car_racing.CarRacing._render_{part}", lambda *_: None)
     line = "car_racing --simulator fast --init car_racing --sigma 0.001 --max-generations 1 --eval-episodes 1"
-    printed = run(f"es-train {line} --test-episodes 1 --workers 1", env={"PYTHONPATH": str(Path("site").absolute())})
+    printed = es_train(f"{line} --test-episodes 1 --workers 1")
     assert ("Advice     The simulator and the test disagree" in printed) != drawn_alike
 
 

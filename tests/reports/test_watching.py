@@ -49,9 +49,8 @@ def test_the_printed_command_replays_the_worst_episode(lander, es_train):
 
 
 def test_a_pixel_policy_is_filmed_with_what_it_sees(es_train):
-    short = {"env_arg": {"max_episode_steps": 90}, "population": 2, "eval_episodes": 1, "test_episodes": 0}
-    train("car_racing", init="car_racing", sigma=0.001, max_generations=1, workers=1, out="run", quiet=True, **short)
-    score = json.loads(es_train("run --seed 3 --video lap.GIF --json", main=evaluate.main))
+    line = "car_racing --env-arg max_episode_steps=90 --seed 3 --video lap.GIF --json"
+    score = json.loads(es_train(line, main=evaluate.main))
     assert score["video"]["return"] == score["returns"][0] > 20
     with Image.open("lap.GIF") as gif:
         gif.seek(gif.n_frames - 1)

@@ -1,9 +1,11 @@
 """The contract of every optimizer."""
 
+import functools
 from inspect import stack
 
 import numpy as np
 import pytest
+from helpers import repeat
 from numpy.random import default_rng
 
 from es_controller.config.settings import OptimizerSettings
@@ -30,8 +32,13 @@ def search(optimizer, fitness, generations, weight_decay=0.0, waits=False):
     return optimizer
 
 
+@functools.cache
+def _steepness(size):
+    return np.linspace(1, 3, size)
+
+
 def valley(x):
-    return -np.sum(np.linspace(1, 3, len(x)) * (x - 0.25) ** 2)
+    return -_steepness(len(x)) @ (x - 0.25) ** 2
 
 
 @every_optimizer
@@ -41,7 +48,7 @@ def test_improves_a_known_function(name, population):
 
 
 @every_optimizer
-@pytest.mark.parametrize("value", [0.0, np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("value", [0.0, np.nan, repeat(np.inf), repeat(-np.inf)])
 def test_survives_ties_and_values_that_are_not_finite(name, value):
     optimizer = search(make(name), lambda x: value, range(20))
     assert all(np.isfinite(array).all() for array in optimizer.state().values())

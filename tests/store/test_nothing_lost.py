@@ -13,10 +13,10 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from helpers import ECHO, Command, history, outcome, summary
+from helpers import ECHO, Command, history, outcome, repeat, summary
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from es_controller import load_policy, train
 from es_controller.commands import train as command
@@ -74,7 +74,6 @@ FLAGS = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=25, stateful_step_count=8)
 class RunFolderLife(RuleBasedStateMachine):
     undisturbed = None
 
@@ -117,7 +116,9 @@ class RunFolderLife(RuleBasedStateMachine):
         self.best = self.best if score is None else score
 
 
-TestRunFolderLife = RunFolderLife.TestCase
+@pytest.mark.parametrize("lives", [8, repeat(25)])
+def test_the_life_of_a_run_folder(lives):
+    run_state_machine_as_test(RunFolderLife, settings=settings(max_examples=lives, stateful_step_count=8))
 
 
 def test_a_start_from_a_good_policy_is_the_best_until_it_is_beaten(finished_run, es_train):

@@ -30,6 +30,7 @@ from es_controller.cli import report, sweep
 
 SMALL = f"{ECHO} --max-generations 4 --test-episodes 3"
 GRID = "--seeds 1-2 --vary optimizer=cma,ars"
+TUNING = f"es-sweep {SMALL} --eval-every 1 --max-generations 8 --trials 14 --vary sigma=0.0001:1:log --seeds 1-2"
 NAMES = [f"optimizer-{name}_seed-{seed}" for name in ("cma", "ars") for seed in (1, 2)]
 
 
@@ -116,8 +117,7 @@ def test_a_resume_adds_seeds_and_generations_but_changes_nothing_else(es_train, 
 
 
 def test_trials_are_chosen_by_validation_and_the_best_runs_again_on_fresh_seeds(es_train):
-    line = f"es-sweep {SMALL} --eval-every 1 --max-generations 8 --trials 14 --vary sigma=0.0001:1:log --seeds 1-2"
-    run(f"{line} {TWO} --out tuned")
+    run(f"{TUNING} {TWO} --out tuned")
     *trials, first, second = rows("tuned/runs.csv")
     best = max(trials, key=lambda row: float(row["validation_mean"]))
     assert len(trials) == 14 and not any(row["test_mean"] for row in trials)
@@ -129,8 +129,11 @@ def test_trials_are_chosen_by_validation_and_the_best_runs_again_on_fresh_seeds(
     es_train("--config tuned/best.toml --seed 1 --workers 1 --out again")
     assert outcome("again") == outcome(first["path"])
 
-    run(f"{line} --workers 1 --out on-one")
-    assert [row["sigma"] for row in rows("on-one/runs.csv")] == [row["sigma"] for row in rows("tuned/runs.csv")]
+
+@pytest.mark.slow
+def test_the_same_trials_are_chosen_on_any_workers():
+    run(f"{TUNING} {TWO} --out two"), run(f"{TUNING} --workers 1 --out one")
+    assert [row["sigma"] for row in rows("one/runs.csv")] == [row["sigma"] for row in rows("two/runs.csv")]
 
 
 def test_the_best_of_many_trials_is_chosen_in_a_final_on_other_seeds():

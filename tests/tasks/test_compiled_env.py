@@ -4,13 +4,14 @@ import functools
 import re
 import types
 from pathlib import Path
+from unittest import mock
 
 import gymnasium
 import numpy as np
 import plants
 import pytest
 from gymnasium.utils.env_checker import check_env
-from helpers import TESTS, TWO, outcome, run, summary
+from helpers import TESTS, TWO, outcome, repeat, run, summary
 from in_process import evaluated
 from samples import plan_for
 
@@ -53,6 +54,7 @@ def test_the_same_bytes_on_any_ranks_across_a_resume_and_from_an_object(es_train
     assert outcome("one") == outcome("two") == outcome("object")
 
 
+@mock.patch.dict(gymnasium.registry)  # the copies register their ids again
 def test_compiled_code_is_kept_until_a_helper_changes(es_train):
     source = (TESTS / "plants.py").read_text()
     Path("plant.py").write_text(source)
@@ -98,7 +100,9 @@ def test_what_cannot_be_compiled_runs_as_python(es_train):
     assert "does not cover OwnStep's own method step" in es_train("plants:OwnStep --dry-run")
 
 
-@pytest.mark.parametrize(("fault", "message"), [("overrun_at=25", "IndexError"), ("spin_at=25", "--episode-timeout")])
+@pytest.mark.parametrize(
+    ("fault", "message"), [repeat("overrun_at=25", "IndexError"), ("spin_at=25", "--episode-timeout")]
+)
 def test_a_fault_that_only_training_reaches_ends_the_run_with_its_seed(fault, message):
     flags = f"--env-arg {fault} --sigma 5 --max-generations 20 --episode-timeout 0.3"
     said = run(f"es-train plants:Dial {flags}", 1, ranks=1)

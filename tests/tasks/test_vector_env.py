@@ -41,4 +41,4 @@ def test_the_same_bytes_on_any_ranks_and_its_info_is_recorded(es_train):
 def test_a_result_that_depends_on_its_place_is_warned_of_or_avoided(es_train):
     assert "depends on its place in the batch" in es_train("plants:Carts --env-arg one_generator=true --dry-run")
     said = es_train("plants:MixedCarts-v0 --dry-run")
-    assert "whose episodes differ from the plain one's" in said and "in batches" not in said
+    assert "that differs from the plain one" in said and "in batches" not in said

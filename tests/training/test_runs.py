@@ -34,11 +34,10 @@ OLD_LINE = "car_racing --num_worker 16 --num_worker_trial 2 --num_episode 4 --ma
 def test_one_seed_gives_the_same_bytes_on_any_ranks_and_across_a_resume(task, es_train):
     line = f"{task} {SMALL} --seed 3"
     es_train(f"{line} --max-generations 10 --workers 1 --out one")
-    es_train(f"{line} --max-generations 10 {TWO} --out two")
     run(f"es-train {line} --max-generations 10 --out three", ranks=3)
-    es_train(f"{line} --max-generations 5 {TWO} --out halves")
-    es_train(f"{line} --max-generations 10 --workers 1 --out halves --resume")
-    assert outcome("one") == outcome("two") == outcome("three")
+    es_train(f"{line} --max-generations 5 --workers 1 --out halves")
+    es_train(f"{line} --max-generations 10 {TWO} --out halves --resume")
+    assert outcome("one") == outcome("three")
     # A stop validates its last generation out of turn, and best.h5 keeps that policy if none beats it.
     assert search_state("halves") == search_state("one") and outcome("halves")[1] == outcome("one")[1]
     kept = read_policy("halves").origin
@@ -47,7 +46,7 @@ def test_one_seed_gives_the_same_bytes_on_any_ranks_and_across_a_resume(task, es
     else:
         assert outcome("halves") == outcome("one")
     assert load_policy("one").params.any()
-    assert [summary(name)["workers"] for name in ("one", "two", "three")] == [1, 2, 3]
+    assert [summary(name)["workers"] for name in ("one", "halves", "three")] == [1, 2, 3]
     assert all(rank["episodes"] for rank in summary("three")["ranks"])
 
 
@@ -67,9 +66,9 @@ def test_another_seed_gives_another_policy(es_train, undisturbed):
 
 def test_car_racing_learns_from_the_line_that_users_type_today(es_train):
     os.environ["DISPLAY"] = "nonsense"
-    printed = es_train(f"{OLD_LINE} --max-generations 50 --eval-episodes 20 --test-episodes 0")
+    printed = es_train(f"{OLD_LINE} --max-generations 25 --eval-episodes 20 --test-episodes 0")
     result = summary("runs/car_racing-1")
-    assert (result["population"], result["episodes"]) == (32, 50 * 32 * 4)
+    assert (result["population"], result["episodes"]) == (32, 25 * 32 * 4)
     assert result["best_eval_return"] > 400
     assert result["workers"] == 16 or f"{result['workers']}, not 16, as " in printed
     assert printed.index("Stops at") < printed.index("generation    25") < printed.index("Stopped")

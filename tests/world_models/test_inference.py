@@ -16,7 +16,7 @@ from samples import IMAGES, LEAVES, by_name, dreamed, nested, run_whole, simulat
 
 from es_controller.core.environment import STEP_RESULT, Conditions
 from es_controller.core.metrics import RETURN, STEPS
-from es_controller.core.problem import Batch, Job, Purpose, Unwatched
+from es_controller.core.problem import Batch, Job, Purpose, Watcher
 from es_controller.formats.onnx_graph import export_onnx
 from es_controller.policies.observations import describe_observations
 from es_controller.world_models.dream import Dream
@@ -99,7 +99,7 @@ def test_episodes_that_end_at_different_times_do_not_disturb_each_other(is_dream
         vector[-3:] = candidate / 2 - 1, 2, -3  # full gas, so that each leaves the road in its own time
     batch = Batch(Purpose.TRAINING, 5, dict(enumerate(vectors)), [7, 8, 9], saved.normaliser, max_steps=150)
     together = run_whole(problem, batch)
-    alone = [problem.run(Job(batch, range(number, number + 1)), Unwatched()).table for number in range(15)]
+    alone = [problem.run(Job(batch, range(number, number + 1)), Watcher()).table for number in range(15)]
     assert len(set(together.metrics[STEPS])) > 2
     assert together.table.tobytes() == np.vstack(alone).tobytes()
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import TESTS, TWO, Command, history, outcome, processes_started_here, run, summary, wait_until
+from helpers import TESTS, TWO, Command, history, outcome, processes_started_here, repeat, run, summary, wait_until
 from PIL import Image
 
 from es_controller import evaluate, load_policy
 from es_controller.cli import convert, report, world_model
-from es_controller.core.problem import Unwatched
+from es_controller.core.problem import Watcher
 from es_controller.world_models.file import read_world_model
 from es_controller.world_models.inference.layers import Layer
 from es_controller.world_models.inference.perception import Memory, Vision
@@ -46,7 +46,7 @@ def test_each_stage_learns(made):
     model, recipe = read_world_model(made), Recipe.from_table(WORK.read(made.parent / "glider-work/recipe.h5")[0])
     recording = Recording(Recipe.from_table(recipe.as_table() | {"seed": 5}), None)
     recording.prepare()
-    unseen = recording.play_shard(0, Unwatched())
+    unseen = recording.play_shard(0, Watcher())
     pictures = unseen["frames"] / np.float32(255)
     latents = Vision(model)(pictures).copy()
     assert np.mean((decode(model, latents) - pictures) ** 2) < 0.1 * pictures.var(axis=0).mean()
@@ -91,7 +91,9 @@ def test_every_stage_resumes_to_the_same_model(made):
     assert "already made" in run(f"{MAKE} --resume")
 
 
-@pytest.mark.parametrize("flags", ["", "--controller-input z", "--dream_mode 1 --temperature 0.8 --max-steps 40"])
+@pytest.mark.parametrize(
+    "flags", ["", repeat("--controller-input z"), "--dream_mode 1 --temperature 0.8 --max-steps 40"]
+)
 def test_a_controller_learns_and_needs_nothing_but_its_own_file(flags, made, es_train):
     shutil.copy(made, "model.h5")
     printed = es_train(f"{GLIDER} --world-model model.h5 {flags} {SEARCH} --max-generations 15 -n 1 --out run")

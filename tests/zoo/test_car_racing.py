@@ -11,7 +11,7 @@ from samples import run_whole, simulated
 
 from es_controller.core.environment import STEP_RESULT, Conditions
 from es_controller.core.metrics import RETURN, STEPS
-from es_controller.core.problem import Batch, Job, Purpose, Unwatched
+from es_controller.core.problem import Batch, Job, Purpose, Watcher
 from es_controller.formats.policy_file import read_policy
 from es_controller.kernels.jit import new_struct
 from es_controller.policies.actions import describe_actions
@@ -192,7 +192,7 @@ def test_a_result_does_not_depend_on_what_ran_before():
     batch = Batch(Purpose.TRAINING, 3, vectors, [7, 8, 9], np.array([[128.0] * 256, [0.02] * 256], "f"))
     together = run_whole(simulated("car_racing", architecture), batch)
     problem = simulated("car_racing", architecture)
-    backwards = [problem.run(Job(batch, range(n, n + 1)), Unwatched()).table[0] for n in reversed(range(9))]
+    backwards = [problem.run(Job(batch, range(n, n + 1)), Watcher()).table[0] for n in reversed(range(9))]
     np.testing.assert_array_equal(together.table, backwards[::-1])
     assert len(set(together.metrics[STEPS])) > 3
 

@@ -4,7 +4,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.envs.box2d import lunar_lander
-from helpers import summary
+from helpers import repeat, summary
 
 WINDY = {"enable_wind": True, "wind_power": 8.0, "turbulence_power": 1.0, "gravity": -8.0}
 
@@ -43,7 +43,7 @@ def test_it_crashes_when_no_engine_fires():
     assert ends[0] == ends[1] and ends[0][1] == -100
 
 
-@pytest.mark.parametrize("task", ["lunar_lander", "lunar_lander_continuous"])
+@pytest.mark.parametrize("task", ["lunar_lander", repeat("lunar_lander_continuous")])
 def test_the_preset_learns_to_land(task, es_train):
     es_train(f"{task} --max-generations 160 --test-episodes 10 --workers 1 --out run")
     assert np.median(summary("run")["test"]["returns"]) > 230

@@ -11,7 +11,7 @@ from samples import run_whole, simulated
 
 from es_controller import evaluate, load_policy
 from es_controller.core.metrics import RETURN, STEPS
-from es_controller.core.problem import Batch, Job, Purpose, Unwatched
+from es_controller.core.problem import Batch, Job, Purpose, Watcher
 from es_controller.formats.policy_file import read_policy
 from es_controller.policies.architecture import Spaces
 from es_controller.policies.network import NetworkArchitecture
@@ -116,7 +116,7 @@ def test_an_episode_is_the_same_alone_as_among_others_that_end_before_it(task, r
     together = run_whole(problem, batch)
     assert len(set(together.metrics[STEPS])) > 10 and np.isnan(together.metrics[RETURN]).sum() == 3
     for number in range(batch.episodes):
-        alone = problem.run(Job(batch, range(number, number + 1)), Unwatched())
+        alone = problem.run(Job(batch, range(number, number + 1)), Watcher())
         np.testing.assert_array_equal(alone.table[0], together.table[number])
         np.testing.assert_array_equal(alone.extras.get(number), together.extras.get(number))
 

@@ -48,10 +48,8 @@ class Schedule:
             return range(0)
         shares = 1 if self._ranks == 1 else _SHARES if ranks == 1 else _SHARES_OF_A_GROUP
         fair = (self.unassigned + self.expected) * ranks / self._ranks
-        count, numbers = (
-            math.ceil(max(fair / shares, min(fair, ranks), ranks * (self.batch.least_job - 1) + 1)),
-            self._in_hand.popleft(),
-        )
+        count = math.ceil(max(fair / shares, min(fair, ranks), ranks * (self.batch.least_job - 1) + 1))
+        numbers = self._in_hand.popleft()
         if numbers[count:]:
             self._in_hand.appendleft(numbers[count:])
         self.unassigned -= len(numbers[:count])

@@ -35,9 +35,8 @@ class ClipUp(GaussianSearch):
 
     def _update(self, noise: np.ndarray, fitness: np.ndarray) -> None:
         gradient = self.sigma * (centred_ranks(fitness).astype(np.float32) @ noise)
-        top_speed = decayed_rate(self.learning_rate, self.learning_rate_decay, self.generations) * math.sqrt(
-            len(gradient)
-        )
+        rate = decayed_rate(self.learning_rate, self.learning_rate_decay, self.generations)
+        top_speed = rate * math.sqrt(len(gradient))
         step = _STEP_PER_TOP_SPEED * top_speed * gradient / (np.linalg.norm(gradient) or 1.0)
         velocity = _MOMENTUM * self.velocity + step
         self.velocity = velocity * (top_speed / max(float(np.linalg.norm(velocity)), top_speed))

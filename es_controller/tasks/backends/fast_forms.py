@@ -38,10 +38,7 @@ def look_for_a_fast_form(task: Task, env: gymnasium.Env) -> dict[str, Any]:
         return {"fast_form": "batched", "not_covered": unusual}
     depends = depends_on_its_batch(task, env)
     if depends and not is_only_batched:  # the plain form is there, and can be trusted
-        return {
-            "fast_form": "batched",
-            "not_covered": "a vector environment whose episodes differ from the plain one's",
-        }
+        return {"fast_form": "batched", "not_covered": "a vector environment that differs from the plain one"}
     return {"fast_form": "batched", "depends_on_its_batch": depends}
 
 

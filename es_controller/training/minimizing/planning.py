@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from es_controller.config.group import LAUNCH, RUN, STOP
 from es_controller.config.options import OPTIONS
-from es_controller.config.settings import BUDGETS, OptimizerSettings, SearchSettings, Settings
+from es_controller.config.settings import BUDGETS, LAUNCH, RUN, STOP, OptimizerSettings, SearchSettings, Settings
 from es_controller.core.metrics import RETURN
 from es_controller.core.search_space import SearchSpace
 from es_controller.errors import UsageError

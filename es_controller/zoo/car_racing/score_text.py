@@ -5,12 +5,12 @@ survive `pygame.quit()`, so the usual scores are all rendered at once.
 """
 
 import functools
+import os
 from collections.abc import Iterable
 
 import numpy as np
 
 from es_controller.kernels.jit import inlined
-from es_controller.support.quiet_pygame import import_pygame
 from es_controller.zoo.car_racing.scene import WINDOW_HEIGHT, WINDOW_WIDTH
 
 _CENTRE, _FONT_SIZE = (60, 750), 42  # dots
@@ -31,7 +31,9 @@ def _usual_patches(width: int, height: int) -> dict[str, Patch]:
 
 
 def _rendered(texts: Iterable[str], width: int, height: int) -> dict[str, Patch]:
-    pygame = import_pygame()
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    import pygame
+
     pygame.font.init()
     font, patches = pygame.font.Font(pygame.font.get_default_font(), _FONT_SIZE), {}
     for text in texts:
