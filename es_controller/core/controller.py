@@ -22,7 +22,7 @@ class Controller(abc.ABC):
     @abc.abstractmethod
     def start(self, episodes: Sequence[Episode], normaliser: np.ndarray) -> None: ...
 
-    def act(self, observations: Any, actions: Any, results: np.ndarray) -> None:
+    def act(self, observations: Any, actions: Any, results: Any) -> None:
         """Fill `actions`. A row that meets NaN or infinity gets `invalid` in `results`, and a harmless action."""
         assert self.kernels
         self.kernels.act(self.state, observations, actions, results)

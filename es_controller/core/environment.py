@@ -33,7 +33,7 @@ class Conditions(NamedTuple):
 class Environment(abc.ABC):
     episodes_at_once = 1
     time_limit = NEVER  # the task's own, if the episode loop is to apply it
-    on_arrays = True  # of a network's features and outputs; or else on lists of Gymnasium's observations and actions
+    on_arrays = True  # of a network's features and outputs; or else on lists with one of Gymnasium's objects each
     tells_progress = False  # or else progress is a new high in the return
     action_mask: Callable[[], Any] | None = None  # if the model is to be told which actions are allowed now
 
@@ -50,8 +50,8 @@ class Environment(abc.ABC):
         assert self.kernels
         self.kernels.observe(self.world, observations)
 
-    def advance(self, actions: Any, results: np.ndarray) -> None:
-        """Take one step, and fill `results`, an array of `STEP_RESULT`."""
+    def advance(self, actions: Any, results: Any) -> None:
+        """Take one step, and fill `results`: an array of `STEP_RESULT`, or a list with (reward, ended)."""
         assert self.kernels
         self.kernels.advance(self.world, actions, results)
 

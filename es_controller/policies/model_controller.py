@@ -24,9 +24,9 @@ class ModelController(Controller):
         self._model.use_normaliser(normaliser, self._sums)
         self._model.reset()
 
-    def act(self, observations: Any, actions: Any, results: np.ndarray) -> None:
+    def act(self, observations: Any, actions: Any, results: Any) -> None:
         if self._tells_reward:
-            self._model.note_reward(results["reward"].item())
+            self._model.note_reward(results[0][0])
         if self._action_mask:
             self._model.note_mask(self._action_mask())
         actions[0] = self._act(self._params, observations[0])

@@ -139,11 +139,11 @@ class Network(Model):
         self._actions, self._mask = architecture.actions, None
         self._params_in_use: np.ndarray | None = None
         self._forward: Callable[..., bool] | None = None
-        self.use_normaliser(identity_table(architecture.feature_count))
+        self._normaliser = np.array(identity_table(architecture.feature_count), np.float32)
+        self._sums: np.ndarray | None = None
 
     def use_normaliser(self, table: np.ndarray, sums: np.ndarray | None = None) -> None:
-        self._normaliser, self._sums = np.require(table, np.float32, ["C", "W"]), sums
-        self._params_in_use = None
+        self._normaliser[...], self._sums = table, sums
 
     def note_reward(self, reward: float) -> None:
         self._source.note_reward(reward)
@@ -152,7 +152,7 @@ class Network(Model):
         self._mask = mask
 
     def reset(self) -> None:
-        self._activity[:] = 0
+        self._activity.fill(0)
         self._source.reset()
 
     def act(self, params: np.ndarray, observation: Any) -> Any:
@@ -176,7 +176,8 @@ class Network(Model):
 
     def _use(self, params: np.ndarray) -> None:
         """The kernel checks neither types nor sizes."""
-        checked = np.require(params, np.float32, ["C", "W"]).reshape(self.size)
+        checked = np.asarray(params, np.float32, order="C").reshape(self.size)
+        checked = checked if checked.flags.writeable else checked.copy()
         self._arguments = self._wiring, checked, self._normaliser, self.features, self._activity, self.outputs
         self._forward = self._forward or for_types_of(forward, self._arguments)
         self._params_in_use = params

@@ -25,13 +25,11 @@ class NetworkController(Controller):
         self.observations, self.actions = (
             aligned_zeros(rows * size).reshape(rows, size) for size in (sizes[0], sizes[-1])
         )
-        normaliser = np.zeros((2, sizes[0]), np.float32)
+        normaliser = aligned_zeros(2 * sizes[0]).reshape(2, -1)
         observed, sums = np.zeros(rows, bool), np.zeros((rows, 2, sizes[0]))
         self.state = NetworkState(wiring, normaliser, params, activity, observed, sums, environment.needs_exact_actions)
         # What a row carries from one step to the next.
-        self._lasting = [
-            (_of_row(params, row), _of_row(activity, row), observed[row : row + 1], sums[row]) for row in range(rows)
-        ]
+        self._lasting = [(_of_row(params, row), _of_row(activity, row)) for row in range(rows)]
 
     def start(self, episodes: Sequence[Episode], normaliser: np.ndarray) -> None:
         state = self.state
@@ -48,6 +46,9 @@ class NetworkController(Controller):
     def move(self, source: int, target: int) -> None:
         for into, values in zip(self._lasting[target], self._lasting[source], strict=True):
             into[...] = values
+        self.state.observed[target] = is_observed = self.state.observed[source]
+        if is_observed:
+            self.state.sums[target] = self.state.sums[source]
 
 
 def _of_row(array: np.ndarray, row: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The usual problem: a policy plays episodes of an environment."""
 
+import functools
 import itertools
 import math
 import numbers
@@ -61,10 +62,12 @@ class EpisodeProblem(Problem):
         limit = min(batch.max_steps or NEVER, venue.task.step_limit or NEVER, loop.environment.time_limit)
         names = (*EPISODE_METRICS, *(INFO_PREFIX + key for key in keys))
         outcomes, waiting = Outcomes(names, np.empty((len(job.numbers), len(names))), {}), iter(job)
+        conditions_for = functools.cache(lambda seed: aids.conditions(seed, limit, generation))
+        seeds_globals = self.architecture.users_code and venue.task.is_built_in  # any other task seeds them itself
         while group := list(itertools.islice(waiting, loop.environment.episodes_at_once)):
-            if self.architecture.users_code:
+            if seeds_globals:
                 seed_global_generators(group[0].seed)
-            conditions = [aids.conditions(episode.seed, limit, generation) for episode in group]
+            conditions = [conditions_for(episode.seed) for episode in group]
             for episode, metrics, last_reward, info, sums in loop.play(group, conditions, batch.normaliser, watcher):
                 aids.judge(metrics, last_reward, info, generation)
                 row = [*_in_order(metrics), *[_as_number(info.get(key)) for key in keys]]
@@ -89,7 +92,7 @@ class EpisodeProblem(Problem):
         if environment.on_arrays:  # so that no episode waits for the compiler
             blank = Episode(0, 0, np.zeros(architecture.parameter_count, np.float32), False)
             conditions = venue.aids.conditions(blank.seed, _WARM_UP_STEPS, 0)
-            list(loop.play([blank], [conditions], np.zeros((2, architecture.feature_count)), Watcher()))
+            loop.play([blank], [conditions], np.zeros((2, architecture.feature_count)), Watcher())
         return loop
 
 

@@ -4,7 +4,8 @@ If both have kernels, the steps are compiled together with them, and whole episo
 """
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Sequence
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -18,19 +19,15 @@ from es_controller.core.problem import Episode, Watcher
 from es_controller.kernels.jit import for_types_of, kernel
 from es_controller.policies.model_controller import ModelController
 from es_controller.policies.nesting import Description
-from es_controller.problems.tally import TALLY, add_noise, count_step, metrics_of, new_tally
+from es_controller.problems.tally import NOISE, TALLY, add_noise, count_step, metrics_of, new_tally
 from es_controller.tasks.backends.plain import seed_global_generators
 
 _COMPILED_STEPS_AT_ONCE = 10_000  # of all rows together, between two signs of life
 _NO_BOUNDS = np.zeros((2, 0))
 
 
-class Played(NamedTuple):
-    episode: Episode
-    metrics: dict[str, float]  # those that no aid has a part in
-    last_reward: float
-    info: Info
-    sums: np.ndarray | None  # of an observed episode
+# An episode, its metrics that no aid has a part in, its last reward and info, and its sums if it was observed.
+Played = tuple[Episode, dict[str, float], float, Info, np.ndarray | None]
 
 
 class _Rows(NamedTuple):
@@ -38,6 +35,7 @@ class _Rows(NamedTuple):
     actions: Any
     results: np.ndarray
     tallies: np.ndarray
+    noises: np.ndarray
 
 
 @functools.cache
@@ -50,7 +48,7 @@ def _fused(environment: Any, controller: Any) -> Any:
             environment.observe(world, rows.observations)
             controller.act(state, rows.observations, rows.actions, rows.results)
             if bounds.size:
-                add_noise(rows.actions, bounds, rows.tallies)
+                add_noise(rows.actions, bounds, rows.noises, rows.tallies)
             environment.advance(world, rows.actions, rows.results)
             if count_step(rows.results, rows.tallies):
                 return True
@@ -64,83 +62,107 @@ class EpisodeLoop:
     def __init__(self, environment: Environment, controller: Controller, actions: Description) -> None:
         self.environment, self._controller, self._actions = environment, controller, actions
         most = environment.episodes_at_once
-        rows = controller.observations, controller.actions, np.zeros(most, STEP_RESULT), np.zeros(most, TALLY)
+        own = [np.zeros(most, fields) for fields in (STEP_RESULT, TALLY, NOISE)]
         # Made once: some episodes are so short that slicing at the end of each would show.
-        self._rows_for = [_Rows(*(each[:count] for each in rows)) for count in range(most + 1)]
-        self._tally_bytes = list(rows[-1].view(np.uint8).reshape(most, -1))  # bytes are copied faster than fields
-        self._count_step = for_types_of(count_step, rows[2:])
+        buffers = controller.observations, controller.actions, *own
+        self._rows_for = [_Rows(*(each[:count] for each in buffers)) for count in range(most + 1)]
+        self._tally_bytes = list(own[1].view(np.uint8).reshape(most, -1))
         self._fused: Callable[..., bool] | None = None
 
     def play(
         self, episodes: Sequence[Episode], conditions: Sequence[Conditions], normaliser: np.ndarray, watcher: Watcher
-    ) -> Iterator[Played]:
-        """Up to `episodes_at_once`. Gives each as it ends."""
-        environment, controller = self.environment, self._controller
-        rows = self._rows_for[len(episodes)]
-        rows.results.fill(0)
-        rows.tallies[:] = [new_tally(each, environment.time_limit, environment.tells_progress) for each in conditions]
-        bounds = self._action_bounds if any(each.action_noise for each in conditions) else _NO_BOUNDS
+    ) -> list[Played]:
+        """Up to `episodes_at_once`, in the order in which they end."""
         for episode in episodes:
             watcher.episode_begins(episode.seed)
+        if not self.environment.on_arrays:
+            return [self._one_on_objects(episodes, conditions, normaliser, watcher)]
+        environment, controller, played = self.environment, self._controller, list[Played]()
+        rows, time_limit = self._rows_for[len(episodes)], environment.time_limit
+        rows.results.fill(0)
+        for tally, each in zip(self._tally_bytes, conditions, strict=False):
+            tally[...] = new_tally(min(each.step_limit, time_limit), each.stall_steps, environment.tells_progress)
+        if is_noisy := any(each.action_noise for each in conditions):
+            rows.noises[:] = [(each.seed, each.action_noise) for each in conditions]
         try:
             environment.start(conditions)
             controller.start(episodes, normaliser)
             while episodes:
-                self._until_one_ends(rows, bounds, watcher)
+                self._until_one_ends(rows, self._action_bounds if is_noisy else _NO_BOUNDS, watcher)
                 going_on = list(range(len(episodes)))
                 for row in reversed(rows.tallies["over"].nonzero()[0].tolist()):
-                    metrics = metrics_of(rows.tallies.item(row), result := rows.results.item(row))
-                    yield Played(episodes[row], metrics, result[0], environment.finish(row), controller.finish(row))
+                    (earned, _, steps, _, _, deadline, _, _), result = rows.tallies.item(row), rows.results.item(row)
+                    metrics = metrics_of(earned, steps, result[1], deadline, time_limit)
+                    played.append((episodes[row], metrics, result[0], environment.finish(row), controller.finish(row)))
                     going_on[row] = going_on[-1]  # the last row fills the gap, so the others need not move
                     going_on.pop()
-                episodes, rows = [episodes[row] for row in going_on], self._keep(going_on)
+                episodes, rows = [episodes[row] for row in going_on], self._keep(going_on, rows, is_noisy)
         except Exception:
             if (failed := environment.failed_row()) is not None:  # the watcher reports the seed that it heard last
                 watcher.episode_begins(episodes[failed].seed)
             raise
+        return played
 
-    def _keep(self, kept: list[int]) -> _Rows:
+    def _keep(self, kept: list[int], rows: _Rows, is_noisy: bool) -> _Rows:
         if kept:
             self.environment.keep(np.array(kept))
         for target, source in enumerate(kept):
             if source != target:
                 self._controller.move(source, target)
                 self._tally_bytes[target][...] = self._tally_bytes[source]
+                if is_noisy:
+                    rows.noises[target] = rows.noises[source]
         return self._rows_for[len(kept)]
 
     def _until_one_ends(self, rows: _Rows, bounds: np.ndarray, watcher: Watcher) -> None:
         environment, controller = self.environment, self._controller
-        if not (environment.kernels and controller.kernels):
-            return self._in_python(rows, bounds, watcher)
+        while not (environment.kernels and controller.kernels):
+            watcher.tick()
+            environment.observe(rows.observations)
+            controller.act(rows.observations, rows.actions, rows.results)
+            if bounds.size:
+                add_noise(rows.actions, bounds, rows.noises, rows.tallies)
+            environment.advance(rows.actions, rows.results)
+            if count_step(rows.results, rows.tallies):
+                return
         arguments = environment.world, controller.state, rows, bounds, _COMPILED_STEPS_AT_ONCE // len(rows.tallies) or 1
         self._fused = self._fused or for_types_of(_fused(environment.kernels, controller.kernels), arguments)
         while not self._fused(*arguments):
             watcher.tick()
 
-    def _in_python(self, rows: _Rows, bounds: np.ndarray, watcher: Watcher) -> None:
-        observe, act, advance = self.environment.observe, self._controller.act, self.environment.advance
-        observations, actions, results, tallies = rows
-        count, is_noisy, tick_due = self._count_step, bounds.size, 0.0
+    def _one_on_objects(
+        self, episodes: Sequence[Episode], conditions: Sequence[Conditions], normaliser: np.ndarray, watcher: Watcher
+    ) -> Played:
+        """It counts as `count_step` does, whose call would add a tenth to the step of a simple environment."""
+        environment, controller, (seed, limit, stall_steps, noise, _) = self.environment, self._controller, *conditions
+        observe, act, advance = environment.observe, controller.act, environment.advance
+        observations, actions, results = controller.observations, controller.actions, [(0.0, False)]
+        earned, highest, reward, ended, steps, deadline, tick_due = 0.0, -math.inf, 0.0, False, 0, stall_steps, 0.0
+        environment.start(conditions)
+        controller.start(episodes, normaliser)
         try:
-            while True:
+            while not ended and steps < limit and steps < deadline:
                 if monotonic() >= tick_due:
                     tick_due = watcher.tick()
                 observe(observations)
                 act(observations, actions, results)
-                if is_noisy:
-                    self._add_noise(rows, bounds)
+                if noise:
+                    actions[0] = self._with_noise(actions[0], seed, noise, steps)
                 advance(actions, results)
-                if count(results, tallies):
-                    return
-        except NotFiniteError:  # a model's way to say so, and it plays one episode at a time
-            results["invalid"] = True
-            count(results, tallies)
+                reward, ended = results[0]
+                earned, steps = earned + reward, steps + 1
+                if earned > highest:
+                    highest, deadline = earned, steps + stall_steps
+        except NotFiniteError:
+            earned = math.nan
+        metrics = metrics_of(earned, steps, ended, deadline, environment.time_limit)
+        return episodes[0], metrics, reward, environment.finish(0), controller.finish(0)
 
-    def _add_noise(self, rows: _Rows, bounds: np.ndarray) -> None:
-        if self.environment.on_arrays:
-            return add_noise(rows.actions, bounds, rows.tallies)
-        add_noise(action := np.array(rows.actions[0], np.float64).reshape(1, -1), bounds, rows.tallies)
-        rows.actions[0] = action.astype(self._actions["dtype"]).reshape(self._actions["shape"])
+    def _with_noise(self, action: Any, seed: int, deviation: float, steps: int) -> np.ndarray:
+        rows, noisy = self._rows_for[1], np.array(action, np.float64).reshape(1, -1)
+        rows.noises[0], rows.tallies["steps"] = (seed, deviation), steps
+        add_noise(noisy, self._action_bounds, rows.noises, rows.tallies)
+        return noisy.astype(self._actions["dtype"]).reshape(self._actions["shape"])
 
     @functools.cached_property
     def _action_bounds(self) -> np.ndarray:
@@ -159,5 +181,4 @@ def play_one(
     """The return of one episode on Gymnasium, for those who film or record it."""
     seed_global_generators(conditions.seed)
     loop = EpisodeLoop(environment, ModelController(model, environment, tells_reward=True), {})
-    (played,) = loop.play([Episode(0, conditions.seed, params, False)], [conditions], normaliser, watcher)
-    return played.metrics[RETURN]
+    return loop.play([Episode(0, conditions.seed, params, False)], [conditions], normaliser, watcher)[0][1][RETURN]

@@ -1,32 +1,33 @@
 """What the episode loop does at each step on every back end: it adds noise, counts, and ends episodes."""
 
+import functools
 import math
 
 import numpy as np
 
-from es_controller.core.environment import Conditions
 from es_controller.core.metrics import CUT, RETURN, STALLED, STEPS
 from es_controller.kernels.jit import inlined, inlined_kernel, kernel
 
 TALLY = np.dtype(
-    [(name, np.float64) for name in ("earned", "highest", "action_noise")]
-    + [(name, np.int64) for name in ("steps", "step_limit", "time_limit", "stall_steps", "deadline", "seed")]
+    [(name, np.float64) for name in ("earned", "highest")]
+    + [(name, np.int64) for name in ("steps", "step_limit", "stall_steps", "deadline")]
     + [(name, np.bool_) for name in ("is_told_progress", "over")],
     align=True,
 )
+NOISE = np.dtype([("seed", np.int64), ("deviation", np.float64)])
 
 
-def new_tally(conditions: Conditions, time_limit: int, is_told_progress: bool) -> tuple:
-    seed, step_limit, stall_steps, action_noise, _ = conditions
-    limits = min(step_limit, time_limit), time_limit, stall_steps, stall_steps
-    return 0.0, -math.inf, action_noise, 0, *limits, seed, is_told_progress, False
+@functools.lru_cache(64)
+def new_tally(step_limit: int, stall_steps: int, is_told_progress: bool) -> np.ndarray:
+    """As bytes, which are copied faster than fields."""
+    fields = 0.0, -math.inf, 0, step_limit, stall_steps, stall_steps, is_told_progress, False
+    return np.array([fields], TALLY).view(np.uint8)
 
 
-def metrics_of(tally: tuple, last_result: tuple) -> dict[str, float]:
-    """From one record of `TALLY` and one of `STEP_RESULT`."""
-    earned, _, _, steps, step_limit, time_limit, _, deadline, *_ = tally
+def metrics_of(earned: float, steps: int, ended: bool, deadline: int, time_limit: int) -> dict[str, float]:
+    """Of an episode that is over. If nothing else has ended it, our step limit has."""
     stalled = steps >= deadline
-    is_cut = step_limit <= steps < time_limit and not (last_result[1] or stalled)
+    is_cut = not (ended or stalled or steps >= time_limit or math.isnan(earned))
     return {RETURN: earned, STEPS: steps, CUT: is_cut, STALLED: stalled}
 
 
@@ -58,14 +59,14 @@ def _mixed(bits: np.uint64, number: int) -> np.uint64:
 
 
 @kernel
-def add_noise(actions: np.ndarray, bounds: np.ndarray, tallies: np.ndarray) -> None:
+def add_noise(actions: np.ndarray, bounds: np.ndarray, noises: np.ndarray, tallies: np.ndarray) -> None:
     """It follows from the seed and the step, so it is the same on every back end. A bound that is NaN is none."""
     for row in range(len(tallies)):
-        tally = tallies[row]
-        of_step = _mixed(np.uint64(tally.seed), tally.steps)
+        noise = noises[row]
+        of_step = _mixed(np.uint64(noise.seed), tallies[row].steps)
         for unit in range(actions.shape[1]):
             bits = _mixed(of_step, unit)
             first, second = ((bits >> np.uint64(32)) + 0.5) / 2**32, (bits & np.uint64(2**32 - 1)) / 2**32
             normal = math.sqrt(-2 * math.log(first)) * math.cos(2 * math.pi * second)  # Box and Muller
-            action, low, high = actions[row, unit] + tally.action_noise * normal, bounds[0, unit], bounds[1, unit]
+            action, low, high = actions[row, unit] + noise.deviation * normal, bounds[0, unit], bounds[1, unit]
             actions[row, unit] = low if action < low else high if action > high else action

@@ -43,13 +43,13 @@ class Damper(Controller):
 def test_a_kernel_that_is_no_network_plays_whole_episodes_without_python():
     task = Task("Pendulum-v1")
     loop = EpisodeLoop(presets()["pendulum"].simulator.build(task, None), Damper(), {})
-    (played,) = loop.play([Episode(0, 5, np.array([-0.2]), False)], [Conditions(5)], None, Watcher())
+    ((_, metrics, *_),) = loop.play([Episode(0, 5, np.array([-0.2]), False)], [Conditions(5)], None, Watcher())
     env, earned = task.make(), 0.0
     observation = env.reset(seed=5)[0]
     for _ in range(200):
         observation, reward, *_ = env.step(-0.2 * observation[2:])
         earned += reward
-    assert (played.metrics[RETURN], played.metrics[STEPS]) == (pytest.approx(earned, rel=1e-4), 200)
+    assert (metrics[RETURN], metrics[STEPS]) == (pytest.approx(earned, rel=1e-4), 200)
 
 
 def test_another_objective_steers_the_search_and_the_validation(tmp_path):

@@ -25,7 +25,7 @@ def test_they_are_named_stored_and_kept_on_a_resume_and_enter_no_score(es_train)
     assert all(float(row["return_max"]) < 0 for row in history("whole"))  # with the shift, it would be above
 
 
-@pytest.mark.parametrize("failure", ["", "--replay-below -0.5"])
+@pytest.mark.parametrize("failure", ["", "--replay-below 0"])
 def test_replay_changes_the_seeds_of_any_task_once_it_has_looked_for_failures(failure, es_train):
     es_train(f"{ECHO} --max-generations 13 --out plain")
     es_train(f"{ECHO} --max-generations 13 --replay 1 {failure} --out replayed")

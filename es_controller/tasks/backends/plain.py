@@ -2,7 +2,6 @@
 
 import os
 import random
-import struct
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,8 +14,6 @@ from es_controller.core.environment import Conditions, Environment, Info
 from es_controller.support.boundary import keeping_signal_handlers
 from es_controller.tasks.aids import UNSHAPED_RETURN
 from es_controller.tasks.task import Task, wrapping
-
-_put_reward_and_end = struct.Struct("d?").pack_into  # the first two fields of a result, quicker than numpy sets them
 
 
 def seed_global_generators(seed: int) -> None:
@@ -50,7 +47,6 @@ class GymnasiumAdapter(Environment):
         self._folder = os.getcwd()
         self._env: Any = None
         self._outermost: Any = None
-        self._results: Any = None
         if task.action_mask:
             self.action_mask = lambda: self._info["action_mask"]
 
@@ -75,13 +71,11 @@ class GymnasiumAdapter(Environment):
     def observe(self, observations: list[Any]) -> None:
         observations[0] = self._observation
 
-    def advance(self, actions: list[Any], results: np.ndarray) -> None:
+    def advance(self, actions: list[Any], results: list[Any]) -> None:
         self._observation, reward, terminated, truncated, self._info = self._step(actions[0])
         if type(reward) is not float:
             reward = float(reward.item() if isinstance(reward, np.ndarray) else reward)
-        if results is not self._results:
-            self._results, self._bytes = results, results.view(np.uint8).data
-        _put_reward_and_end(self._bytes, 0, reward, terminated or truncated)
+        results[0] = reward, terminated or truncated
 
     def finish(self, row: int) -> Info:
         if not self._reuse:

@@ -21,6 +21,7 @@ from es_controller.tasks.backends.comparison import random_outputs, trace_last_r
 from es_controller.tasks.task import Task, time_limit_of
 
 _CHECKED_STEPS = 1000
+_IN_ORDER = np.arange(WIDTH)
 
 
 class World(NamedTuple):
@@ -133,13 +134,14 @@ class PlantAdapter(Environment):
 
     def start(self, episodes: Sequence[Conditions]) -> None:
         self._start = self._start or for_types_of(self.kernels.start, self._to_start[0])
+        self.world.places[:], row_at_work = _IN_ORDER, self.world.row_at_work
         for row, episode in enumerate(episodes):
-            self.world.places[row] = self.world.row_at_work[0] = row
+            row_at_work[0] = row
             self._generators[row].seed(episode.seed)
             self._start(*self._to_start[row])
 
     def keep(self, rows: np.ndarray) -> None:
-        self.world.places[: len(rows)] = self.world.places[rows]
+        self.world.places[: len(rows)] = self.world.places.take(rows)
         self.world.row_at_work[0] = 0
 
     def failed_row(self) -> int:
