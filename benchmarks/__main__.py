@@ -23,11 +23,8 @@ SECTIONS = {
     "growth": scaling.growth,
     "memory": scaling.memory,
     "car-default": scores.car_default,
-    "car-10m": scores.car_ten_minutes,
-    "car-cma": scores.car_full_cma,
     "tuning": scores.tuning,
     "presets": scores.presets,
-    "peer-ars": scores.peer_ars,
     "world-zh": world_models.with_memory,
     "world-z": world_models.latent_alone,
     "world-dream": world_models.dream,
@@ -37,7 +34,6 @@ SECTIONS = {
     "start-up": speed.start_up,
     "sweep": speed.sweep_of_short_runs,
     "report": scaling.long_report,
-    "plot": scores.plot,
 }
 QUICK = ("steps", "overhead", "own-model", "ranks", "sleepers", "model", "growth", "memory", "large", "start-up")
 

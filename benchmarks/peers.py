@@ -1,6 +1,5 @@
 """Measurements of other tools. It runs in their venv, so it imports nothing of ours. Times are in microseconds."""
 
-import contextlib
 import json
 import logging
 import sys
@@ -14,20 +13,6 @@ import gymnasium
 import numpy as np
 
 warnings.simplefilter("ignore")
-
-# From RL Baselines3 Zoo's ars.yml.
-ZOO_SETTINGS = {
-    "LunarLander-v3": {"policy": "LinearPolicy"},
-    "BipedalWalker-v3": {
-        "policy": "MlpPolicy",
-        "policy_kwargs": {"net_arch": [16]},
-        "learning_rate": 0.02,
-        "delta_std": 0.0075,
-        "n_delta": 64,
-        "n_top": 32,
-        "alive_bonus_offset": -0.1,
-    },
-}
 
 
 def drive(policy, frame):
@@ -146,47 +131,6 @@ def overhead(env_id):
             problem.evaluate(problem.generate_batch(4))
 
     return {"SB3 ARS": added_by(lambda: ars.learn(5000)), "EvoTorch": added_by(evolve)}
-
-
-def ars(env_id, seconds, seed):
-    """SB3's ARS on two processes for this long, then its mean on our test seeds. The settings are RL Zoo's."""
-    import torch
-    from sb3_contrib import ARS
-    from sb3_contrib.common.vec_env import AsyncEval
-    from stable_baselines3.common.callbacks import BaseCallback
-    from stable_baselines3.common.env_util import make_vec_env
-    from stable_baselines3.common.vec_env import VecNormalize
-
-    class OutOfTime(Exception):
-        pass
-
-    class Deadline(BaseCallback):
-        def _on_step(self):
-            return True
-
-        def _on_rollout_end(self):
-            if time.monotonic() - began > float(seconds):
-                raise OutOfTime
-
-    def make():
-        return VecNormalize(make_vec_env(env_id), norm_reward=False)
-
-    torch.set_num_threads(1)
-    model = ARS(env=make(), seed=int(seed), device="cpu", **ZOO_SETTINGS[env_id])
-    workers, began = AsyncEval([make, make], model.policy), time.monotonic()
-    with contextlib.suppress(OutOfTime):
-        model.learn(10**10, callback=Deadline(), async_eval=workers)
-    workers.close()
-    returns = []
-    for episode in range(100):
-        env = gymnasium.make(env_id)
-        observation, earned, ended = env.reset(seed=episode)[0], 0.0, False
-        while not ended:
-            action = model.predict(model.get_vec_normalize_env().normalize_obs(observation), deterministic=True)[0]
-            observation, reward, terminated, truncated, _ = env.step(action)
-            earned, ended = earned + float(reward), terminated or truncated
-        returns.append(earned)
-    return {"mean": np.mean(returns), "std": np.std(returns), "env_steps": int(model.num_timesteps)}
 
 
 if __name__ == "__main__":

@@ -6,13 +6,12 @@ import time
 
 import numpy as np
 
-from benchmarks.common import ES_TRAIN, ask_peer, read_run, verdict
+from benchmarks.common import ES_TRAIN, read_run, verdict
 from benchmarks.speed import car_player
 from es_controller import evaluate, sweep
 from es_controller.core.metrics import RETURN
 from es_controller.core.problem import Batch, Purpose
 from es_controller.formats.policy_file import read_policy
-from es_controller.zoo.registry import presets as all_presets
 
 BEST_PUBLISHED, TRACKS = 914, 2000
 # The median test score to reach, and the minutes for it.
@@ -60,19 +59,19 @@ def _passed(run, score):
     return next((seconds for seconds, mean in run["validations"] if mean > score), np.inf)
 
 
-def _car(options, name, flags, least_mean, least_laps):
+def car_default(options):
     for seed in options.seeds:
-        folder = options.runs / f"{name}-{seed}"
-        run = trained(folder, "car_racing", "--seed", str(seed), "--test-episodes", "0", *flags)
+        folder = options.runs / f"car-{seed}"
+        run = trained(folder, "car_racing", "--seed", str(seed), "--test-episodes", "0")
         returns, laps = on_the_simulator(folder)
         print(
             f"seed {seed}: past {BEST_PUBLISHED} at {_passed(run, BEST_PUBLISHED):.1f} s; {run['generations']} "
             f"generations in {run['seconds']:.0f} s; {TRACKS:,} tracks of the simulator: {returns.mean():.1f} +/- "
-            f"{returns.std():.1f}, {laps:.2%} laps ({verdict(returns.mean() >= least_mean and laps >= least_laps)})",
+            f"{returns.std():.1f}, {laps:.2%} laps ({verdict(returns.mean() >= 934 and laps >= 0.998)})",
             flush=True,
         )
     for seed in options.seeds[: 2 if options.gymnasium_episodes else 0]:
-        folder = options.runs / f"{name}-{seed}"
+        folder = options.runs / f"car-{seed}"
         score = evaluate(folder, episodes=options.gymnasium_episodes, quiet=True)
         simulated = on_the_simulator(folder)[0][: score.episodes].mean()
         print(
@@ -80,22 +79,6 @@ def _car(options, name, flags, least_mean, least_laps):
             f"the simulator on those seeds: {simulated:.1f} ({verdict(abs(score.mean - simulated) <= 3)})",
             flush=True,
         )
-
-
-def car_default(options):
-    _car(options, "car-default", [], 934, 0.998)
-
-
-def car_ten_minutes(options):
-    _car(options, "car-10m", ["--max-time", "10m"], 938, 0.9995)
-
-
-def car_full_cma(options):
-    for seed in options.seeds:
-        flags = ["car_racing", "--optimizer=cma", f"--seed={seed}", "--max-time=2m", "--test-episodes=0"]
-        run = trained(options.runs / f"car-cma-{seed}", *flags)
-        busy, passed = np.mean([rank["busy_share"] for rank in run["ranks"]]), _passed(run, 920)
-        print(f"seed {seed}: past 920 at {passed:.0f} s, {busy:.0%} busy ({verdict(passed <= 120 and busy >= 0.6)})")
 
 
 def _swept(options, task):
@@ -110,16 +93,6 @@ def presets(options):
         runs = _swept(options, task).runs
         met = _median(runs) >= least and max(run["seconds"] for run in runs) <= 2 * 60 * minutes
         print(_row(f"`{task}`", runs), f"{least} in {minutes} min: {verdict(met)}", flush=True)
-
-
-def peer_ars(options):
-    """More rows of that table. Each seed gets the CPU time that our run with that seed took, on two processes."""
-    for task in sorted(set(options.tasks) & {"lunar_lander", "bipedal_walker"}):
-        runs = []
-        for ours in _swept(options, task).runs:
-            theirs = ask_peer(options, "ars", all_presets()[task].env_id, ours["seconds"] / 2, ours["seed"])
-            runs.append(ours | {"test_mean": theirs["mean"], "env_steps": theirs["env_steps"]})
-        print(_row(f"SB3's ARS on `{task}`", runs), flush=True)
 
 
 def tuning(options):
@@ -149,26 +122,3 @@ def _row(name, runs):
         f"{np.median(seconds):.0f}",
     )
     return f"| {name} | {' | '.join(cells)} |"
-
-
-def plot(options):
-    from matplotlib.figure import Figure
-
-    figure = Figure((7, 3.6), layout="constrained")
-    axes = figure.subplots()
-    for seed in options.seeds:
-        axes.plot(
-            *zip(*json.loads((options.runs / f"car-10m-{seed}/timing.json").read_text())["validations"], strict=True),
-            label=f"seed {seed}",
-        )
-    axes.axhline(BEST_PUBLISHED, color="grey", linestyle="--", label="best published (CarRacing-v0)")
-    axes.set(
-        xscale="log",
-        ylim=(900, 945),
-        xlabel="seconds since the command started",
-        ylabel="validation mean (fast simulator)",
-    )
-    axes.set_xticks([3, 10, 30, 60, 120, 300, 600], ["3", "10", "30", "60", "120", "300", "600"])
-    axes.legend(loc="lower right")
-    figure.savefig("docs/score-against-time.png", dpi=110)
-    print("Wrote docs/score-against-time.png")

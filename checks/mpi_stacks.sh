@@ -19,5 +19,5 @@ for stack in "$@"; do
     *) echo "unknown stack: $stack" >&2 && exit 2 ;;
     esac
     "$mpirun" --version | sed -n 1p
-    ES_CONTROLLER_MPIRUN=$mpirun pytest -n 3 -q tests/launcher
+    ES_CONTROLLER_MPIRUN=$mpirun pytest -n 3 -q -m "" tests/launcher
 done
