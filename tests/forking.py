@@ -15,6 +15,8 @@ class Fork:
     def __init__(self, main, arguments, environment, output):
         self.returncode, self.pid = None, os.fork()
         if self.pid:
+            while os.getsid(self.pid) != self.pid:  # as with Popen, its group can be signalled from now on
+                time.sleep(0.001)
             return
         code = 1
         try:
