@@ -7,12 +7,10 @@ import os
 import signal
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
-import numpy as np
 
 from es_controller.core.events import Ending
 from es_controller.errors import Interrupted, RunError, UsageError
@@ -82,18 +80,6 @@ class Score:
     changed: list[str] = field(default_factory=list)  # how the task differs from the one that the policy names
 
 
-@dataclass(frozen=True, eq=False)
-class Minimum:
-    """What `minimize` returns, under the names that SciPy uses."""
-
-    x: np.ndarray  # the best point that was evaluated
-    fun: float  # its value
-    nfev: int  # calls of the function
-    nit: int  # generations
-    message: str  # the stop reason
-    path: Path  # the run folder
-
-
 @dataclass(frozen=True)
 class Sweep:
     """What `sweep` returns."""
@@ -101,7 +87,7 @@ class Sweep:
     path: Path
     runs: list[dict[str, Any]] = field(repr=False)  # the rows of runs.csv
     results: list[dict[str, Any]] = field(repr=False)  # the rows of results.csv
-    best: dict[str, Any] | None  # the varied settings with the highest interquartile mean, or those of the best trial
+    best: dict[str, Any] | None  # the varied settings of the winner; there is none among different tasks
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -128,32 +114,8 @@ def train(task: str | EnvFactory | None = None, *, callback: OnGeneration | None
     generation's row of the history, and a true result stops the run. Bad input raises ValueError and a failed run
     RuntimeError. The result is None for a dry run and, under your own mpirun, on every rank but 0.
     """
-    ended = _run({"task": task, **flags}, callback)
+    ended = run_search({"task": task, **flags}, callback)
     return ended and Run(*ended, flags.get("model"))
-
-
-def minimize(
-    f: CodeOrName,
-    x0: Any,
-    *,
-    sigma: float | None = None,
-    bounds: Any = None,
-    callback: OnGeneration | None = None,
-    **flags: Any,
-) -> Minimum | None:
-    """Search for the vector at which `f` is lowest, from `x0` with steps of about `sigma` (0.5 by default).
-
-    `bounds` is (low, high), each None, a number or a vector; `f` is never called outside them. The keywords are those
-    of `train` for the search, stopping, launching and the run. To those, a call is an episode and -f its return.
-    """
-    from es_controller.training.minimizing.planning import plan_minimization
-
-    ended = _run({"task": f, "sigma": sigma, **flags}, callback, make_plan=partial(plan_minimization, x0, bounds))
-    if not ended or "x" not in ended[1]:  # a signal may have come first, and its handler has returned
-        return None
-    path, summary = ended
-    counts = summary["episodes"], summary["generations"]
-    return Minimum(np.array(summary["x"]), summary["fun"], *counts, summary["stop_reason"], path)
 
 
 def sweep(
@@ -179,8 +141,7 @@ def sweep(
     if not ended:
         return None
     folder, results = ended
-    best = next((dict(result.setting.values) for result in results.comparison.ranked), None)
-    return Sweep(folder.path.absolute(), results.rows, results.comparison.rows, best)
+    return Sweep(folder.path.absolute(), results.rows, results.comparison.rows, results.comparison.winner)
 
 
 def evaluate(
@@ -197,6 +158,7 @@ def evaluate(
     wrapper: CodeOrName | Sequence[CodeOrName] | None = None,
     model: CodeOrName | None = None,
     info: str | Sequence[str] | None = None,
+    trust: bool = False,
 ) -> Score | None:
     """Score a policy file or run folder as `es-eval` does; the keywords are its flags.
 
@@ -210,12 +172,12 @@ def evaluate(
 
     options, ending = ScoringOptions.read(given), Ending()
     with catching_stop_signals() as stop, contextlib.suppress(Interrupted):
-        ending = run_evaluation(policy, options, Console(quiet), stop)
+        ending = run_evaluation(policy, options, Console(quiet), stop)[0]
     _pass_on(ending, stop())
     return Score(**ending.result) if ending.result else None
 
 
-def _run(flags: dict[str, Any], function: OnGeneration | None, **more: Any) -> tuple[Path, dict] | None:
+def run_search(flags: dict[str, Any], function: OnGeneration | None, **more: Any) -> tuple[Path, dict] | None:
     """Returns the run folder and the summary."""
     from es_controller.commands.callback import Callback
     from es_controller.commands.train import run_training
@@ -228,6 +190,8 @@ def _run(flags: dict[str, Any], function: OnGeneration | None, **more: Any) -> t
         if not isinstance(callback.error, Exception):
             raise callback.error
         raise RunError(str(ending.error)) from callback.error
+    if folder and ending.error and not ending.bad_input:
+        ending.error += f"\nOnce that is mended, call again with out={str(folder)!r}, resume=True."
     _pass_on(ending, stop())
     return (folder.absolute(), ending.result) if folder and ending.result else None
 

@@ -55,3 +55,7 @@ def did_you_mean(name: str, known: Iterable[str], cutoff: float = 0.5) -> str:
 
 def install_hint(extra: str) -> str:
     return f'Install it from the es-controller folder with: pip install ".[{extra}]"'
+
+
+class AnotherProblemError(UsageError):
+    """The run that was to be resumed belongs to another problem."""

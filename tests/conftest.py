@@ -19,7 +19,8 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True, scope="session")
-def in_this_process():
+def in_this_process(tmp_path_factory):
+    os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("account"))
     with launching(is_real=False), threadpoolctl.threadpool_limits(1):
         gc.freeze()  # or each search for garbage, and each fork, would touch all that the tests have imported
         yield

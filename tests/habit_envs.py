@@ -1,8 +1,10 @@
 """Environments with the habits of real ones. Use them as `habit_envs:Name-v0`; none has a time limit."""
 
 import atexit
+import itertools
 import multiprocessing
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -187,6 +189,80 @@ class WithAMission(Target):
 class Astronomical(Target):
     def pay(self, action):
         return 1e200 * super().pay(action)
+
+
+class OwnGenerator(Target):
+    def __init__(self, kind="numpy"):
+        self.rng = np.random.default_rng(42) if kind == "numpy" else random.Random(42)
+
+    def pay(self, action):
+        return super().pay(action) + self.rng.uniform(-1, 1)
+
+
+class SeedsTheGlobals(Target):
+    def __init__(self):
+        np.random.seed(42)
+
+    def draw_mark(self):
+        return np.random.uniform(-0.5, 0.5)
+
+
+class NextCase(Target):
+    def __init__(self, shown=True):
+        self.cases, self.shown = itertools.cycle([0.1, 0.2, 0.3]), shown
+
+    def draw_mark(self):
+        return next(self.cases)
+
+    def show(self):
+        return super().show() * self.shown
+
+
+class Wearing(Target):
+    """A new one always earns 5. Its wear shows only after more steps than a check plays."""
+
+    def __init__(self, seconds=0.02):
+        time.sleep(seconds)
+        self.wear = np.zeros(1)
+
+    def pay(self, action):
+        self.wear += 1
+        return float(self.wear[0] < 60)
+
+
+class PaysTheAction(Target):
+    length = 1
+
+    def __init__(self, whole=False, width=1):
+        self.action_space = spaces.Box(0, np.inf, (1,), np.int64) if whole else spaces.Box(-width, width, (1,))
+
+    def pay(self, action):
+        assert self.action_space.contains(action) and action[0] < 1e6
+        return float(action[0])
+
+
+class Tiny(Target):
+    def pay(self, action):
+        return 1e-8 * super().pay(action)
+
+
+class Brittle(Target):
+    def __init__(self, limit=0.02, penalty=np.nan):
+        self.limit, self.penalty = limit, penalty
+
+    def pay(self, action):
+        return super().pay(action) if abs(action[0]) < self.limit else self.penalty
+
+
+class MasksByMethod(Target):
+    action_space = spaces.Discrete(3)
+
+    def action_masks(self):
+        return [False, self.left % 2 == 0, True]
+
+    def step(self, action):
+        assert self.action_masks()[action]
+        return super().step([action])
 
 
 for name, kind in list(globals().items()):

@@ -39,9 +39,9 @@ def test_a_stored_run_scores_as_it_did_and_resumes_although_its_preset_has_chang
     shutil.copytree(stored, "run")
     before = history("run")
     if (stored / "summary.json").exists() and (test := summary(stored)["test"]):
-        score = es_controller.evaluate("run", episodes=test["episodes"], workers=1, quiet=True)
+        score = es_controller.evaluate("run", episodes=test["episodes"], trust=True, workers=1, quiet=True)
         assert score.returns == pytest.approx(test["returns"], rel=0.01, abs=1e-3)  # the last bits vary with the CPU
-    es_train(f"--out run --resume --workers 1 --max-generations {len(before) + 2}")
+    es_train(f"--out run --resume --trust --workers 1 --max-generations {len(before) + 2}")
     after = history("run")
     assert [{column: row[column] for column in before[0]} for row in after[:-2]] == before
     episodes = [int(row["episodes"]) for row in after[-4:]]
@@ -85,7 +85,7 @@ def test_a_stored_trial_is_pruned_below_the_scores_that_it_was_to_reach(version)
 
 @pytest.mark.parametrize("stored", sorted(RELEASED.glob("*policy*.h5")), ids=lambda path: path.name)
 def test_a_stored_policy_is_scored(stored):
-    assert es_controller.evaluate(stored, episodes=1, workers=1, quiet=True).mean is not None
+    assert es_controller.evaluate(stored, episodes=1, trust=True, workers=1, quiet=True).mean is not None
 
 
 @pytest.mark.parametrize("command", SURFACE["flags"])

@@ -48,7 +48,7 @@ def add_option(section: argparse._ArgumentGroup, flags: list[str], name: str, op
     if not option.metavar:
         section.add_argument(*flags, dest=name, action="store_const", const=True, help=option.help)
         return
-    action = "append" if option.read in (values.texts, values.codes, values.keyword_arguments) else "store"
+    action = "append" if option.read in (values.texts, values.codes, values.users_arguments) else "store"
     section.add_argument(*flags, dest=name, action=action, metavar=option.metavar, help=option.help)
 
 

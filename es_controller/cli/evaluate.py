@@ -43,16 +43,14 @@ def build_parser() -> Parser:
 
 def _prepare_watching(flags: argparse.Namespace, options: ScoringOptions) -> Callable[[], dict[str, Any]]:
     """Refuses what cannot work before any episode runs. The function returned gives what the score gains."""
-    from es_controller.commands.changed_task import task_to_score_on
-    from es_controller.formats.policy_file import read_policy
+    from es_controller.commands.changed_task import open_for_scoring
     from es_controller.reports import video
     from es_controller.reports.filming import Film
 
     path = None if flags.video is None else Path(read_value("--video", values.path, flags.video))
     if path:
         video.check_video_path(path)
-    policy = read_policy(flags.policy).with_model(options.model)
-    film, seed = Film(policy, task_to_score_on(policy.task, options)[0], options.max_steps), options.seeds[0]
+    film, seed = Film(*open_for_scoring(flags.policy, options)[:2], options.max_steps), options.seeds[0]
     window = video.Window() if flags.render else None
 
     def watch() -> dict[str, Any]:
@@ -66,7 +64,7 @@ def _prepare_watching(flags: argparse.Namespace, options: ScoringOptions) -> Cal
     return watch
 
 
-def _describe(score: dict[str, Any], options: ScoringOptions, policy: str) -> str:
+def _describe(score: dict[str, Any], options: ScoringOptions, policy: str, can_be_filmed: bool) -> str:
     from es_controller.search.scores import describe_info, describe_score
 
     def earned(value: float | None) -> str:
@@ -84,7 +82,8 @@ def _describe(score: dict[str, Any], options: ScoringOptions, policy: str) -> st
     if len(seeds) > 1:
         worst = score["worst_seeds"]
         lines.append("Worst seeds: " + ", ".join(f"{s} ({earned(score['returns'][s - seeds[0]])})" for s in worst))
-        replay = ["es-eval", policy, *options.as_flags(), "--seed", str(worst[0]), "--video", "worst.mp4"]
+        replay = ["es-eval", policy, *options.as_flags(), "--seed", str(worst[0])]
+        replay += ["--video", "worst.mp4"] if can_be_filmed else ["--episodes", "1"]
         lines.append(f"Replay: {shlex.join(replay)}")
     if video := score.get("video"):
         lines.append(f"Wrote {video['path']}: seed {video['seed']}, return {earned(video['return'])}")
@@ -101,12 +100,12 @@ def _evaluate(arguments: Sequence[str] | None) -> int:
         with catching_stop_signals(may_exit=arguments is None) as stop:
             with stop.abruptly():
                 from es_controller.commands.evaluate import run_evaluation
-            ending = run_evaluation(flags.policy, options, Console(stream=sys.stderr), stop)
+            ending, can_be_filmed = run_evaluation(flags.policy, options, Console(stream=sys.stderr), stop)
         if score := ending.result:
             try:
                 score |= watch()
             finally:  # a failed video does not cost the score
-                text = json.dumps(score) if flags.json else _describe(score, options, flags.policy)
+                text = json.dumps(score) if flags.json else _describe(score, options, flags.policy, can_be_filmed)
                 print(text, file=stdout, flush=True)
     return exit_code_of(ending)
 

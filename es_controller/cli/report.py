@@ -5,7 +5,7 @@ from pathlib import Path
 
 from es_controller.cli.common import Parser, run_command
 from es_controller.config import values
-from es_controller.config.options import read_value
+from es_controller.config.options import OPTIONS, read_value
 from es_controller.errors import UsageError
 
 _PAGES, _FIGURES, _TABLES = (".html", ".htm"), (".pdf", ".svg", ".png"), (".csv", ".md", ".tex")
@@ -22,6 +22,7 @@ def _report(arguments: Sequence[str] | None) -> int:
     parser = Parser("es-report", "Show and compare runs, on an HTML page that opens offline or for a paper.", _EXAMPLES)
     parser.add_argument("runs", nargs="+", metavar="RUN", help="the folder of a run or a sweep; it may still be in use")
     parser.add_argument("--out", metavar="FILE", help="default: RUN/report.html, or report.html for several runs")
+    parser.add_argument("--trust", action="store_true", help="for the clip: " + OPTIONS["trust"].help)
     flags = parser.parse_args(arguments)
     paths = list({(path := Path(name).expanduser()).resolve(): path for name in flags.runs}.values())
     default = paths[0] / "report.html" if len(paths) == 1 else Path("report.html")
@@ -40,9 +41,10 @@ def _report(arguments: Sequence[str] | None) -> int:
     check_is_no_record(out)
     if kind in _FIGURES:
         content = charts.figure_for_a_paper(Comparison(subject.settings), kind[1:])
+    elif kind in _TABLES:
+        content = tables.BY_EXTENSION[kind](Comparison(subject.settings)).encode(errors="replace")
     else:
-        text = tables.BY_EXTENSION[kind](Comparison(subject.settings)) if kind in _TABLES else render_report(*subject)
-        content = text.encode(errors="replace")
+        content = render_report(*subject, trust=flags.trust).encode(errors="replace")
     write_atomically(out, content)
     print(f"Wrote {out}")
     return 0

@@ -45,6 +45,7 @@ def build_parser() -> Parser:
         parser.add_argument(flag_of(name), metavar=metavar, action=action, help=help + default)
     parser.add_argument("--workers", default="auto", metavar="N|auto", help="processes that play, threads that train")
     parser.add_argument("--resume", action="store_true", help="succeed at once if FILE is already made")
+    parser.add_argument("--trust", action="store_true", help=OPTIONS["trust"].help)
     parser.add_argument("--quiet", action="store_true", help="print only errors")
     return parser
 
@@ -86,7 +87,7 @@ def _make(arguments: Sequence[str] | None) -> int:
                 raise Interrupted(ending.signal_number)
 
         try:
-            make_world_model(given, out, workers, console, stop, collect)
+            make_world_model(given, out, workers, console, stop, collect, flags.trust)
         except Interrupted as interruption:
             console.say(f"Stopped by {interruption}. The same command goes on from here.")
             return exit_code_after(interruption.signal_number)

@@ -7,12 +7,13 @@ from es_controller.core.events import Reply
 from es_controller.errors import UsageError
 from es_controller.store.history import Row
 from es_controller.support.boundary import describe_exception, with_place
+from es_controller.support.units import brief
 
 
 class Callback:
     def __init__(self, function: Callable[[Row], Any]) -> None:
         if not callable(function):
-            raise UsageError(f"callback must be a function of one row of the history, not {function!r:.60}.")
+            raise UsageError(f"callback must be a function of one row of the history, not {brief(function)}.")
         self._function, self._seen, self._reply = function, 0.0, Reply.GO_ON
         self.error: BaseException | None = None
 

@@ -2,12 +2,23 @@
 
 import dataclasses
 import inspect
+import os
 from typing import Any
 
 from es_controller.config.scoring import ScoringOptions
+from es_controller.formats.policy_file import SavedPolicy, read_policy
 from es_controller.support.code import Code, same_code
+from es_controller.support.units import brief
 from es_controller.tasks.task import Task
 from es_controller.zoo.registry import preset_for
+
+
+def open_for_scoring(source: str | os.PathLike, options: ScoringOptions) -> tuple[SavedPolicy, Task, list[str]]:
+    """The policy, and `task_to_score_on`. From here on its code may run."""
+    policy = read_policy(source)
+    task, changes = task_to_score_on(policy.task, options)
+    policy.check_trust(os.fspath(source), options.trust, task, own_model=not options.model)
+    return policy.with_model(options.model), task, changes
 
 
 def task_to_score_on(stored: Task, options: ScoringOptions) -> tuple[Task, list[str]]:
@@ -19,13 +30,13 @@ def task_to_score_on(stored: Task, options: ScoringOptions) -> tuple[Task, list[
         task = dataclasses.replace(task, id=env_id, arguments=arguments)
         if not same_code(env_id, stored.id) or arguments != stored.arguments:
             changes.append(f"the environment {env_id.short if isinstance(env_id, Code) else env_id}")
-    changes += [f"{key}={value!r}" for key, value in options.env_arg.items() if task.arguments.get(key) != value]
+    changes += [f"{key}={brief(value)}" for key, value in options.env_arg.items() if task.arguments.get(key) != value]
 
     wrappers = list(stored.wrappers)
     for given in options.wrapper:
-        lost = [place for place, own in enumerate(wrappers) if _is_missing(own) and same_code(own, given)]
-        if lost:
-            wrappers[lost[0]] = given
+        same = [place for place, own in enumerate(stored.wrappers) if own is wrappers[place] and same_code(own, given)]
+        if same:
+            wrappers[same[0]] = given
         else:
             wrappers.append(given)
             changes.append(f"the wrapper {given.short}")
@@ -37,17 +48,10 @@ def task_to_score_on(stored: Task, options: ScoringOptions) -> tuple[Task, list[
     return dataclasses.replace(task, arguments=arguments, wrappers=tuple(wrappers), info=info), changes
 
 
-def _is_missing(code: Code) -> bool:
-    """An object is never stored, and a file may have moved."""
-    return not code.packed if code.is_object else code.digest is None
-
-
 def _arguments_for(env: str, stored: Task) -> dict[str, Any]:
     """The caller's environment is used as given. Only the policy's own gets its arguments again."""
     if not isinstance(env, Code) or not env.is_object:
-        return (
-            dict(stored.arguments) if isinstance(env, Code) and env != stored.id and same_code(env, stored.id) else {}
-        )
+        return dict(stored.arguments) if isinstance(env, Code) and same_code(env, stored.id) else {}
     factory = env.load()
     parameters = inspect.signature(factory).parameters
     if env == stored.id and hasattr(factory, "__name__"):  # a partial has none, and brings its own arguments

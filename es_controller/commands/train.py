@@ -1,6 +1,7 @@
 """One `es-train` from start to end, on forked ranks or on those of the user's launcher."""
 
 import contextlib
+import dataclasses
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 from es_controller.commands.callback import Callback
 from es_controller.config.files import as_toml
 from es_controller.core.events import Ending
-from es_controller.errors import RunError, UsageError
+from es_controller.errors import AnotherProblemError, RunError, UsageError
 from es_controller.formats.policy_file import read_policy
 from es_controller.launcher import resources, scheduler
 from es_controller.launcher.joined import JoinedJob, joining
@@ -19,6 +20,7 @@ from es_controller.reports.advice import advise
 from es_controller.reports.stored_run import StoredRun
 from es_controller.store.atomic import write_atomically
 from es_controller.store.lock import hold_lock
+from es_controller.store.records import write_signatures
 from es_controller.store.run_folder import RunFolder, default_folder
 from es_controller.support.code import Code
 from es_controller.training import narration, planning
@@ -55,7 +57,13 @@ def run_training(
             raise UsageError(f"{folder.path} already holds a run. Continue it with --resume, or choose another --out.")
         source = _earlier_run(given["init_opt"]) if given.get("init_opt") and not exists else None
         with stop.abruptly():
-            plan = make_plan(request, folder if exists else source, resources.free_memory)
+            try:
+                plan = make_plan(request, folder if exists else source, resources.free_memory)
+            except AnotherProblemError:
+                if "out" in given or source:
+                    raise
+                request = dataclasses.replace(request, flags=request.flags | {"resume": False})
+                folder, lock, plan = _choose_folder(request), None, make_plan(request, None, resources.free_memory)
             launch = _launch_for(plan, joined)
 
         console = console_type(quiet=given.get("quiet", False) and not given.get("dry_run"))
@@ -158,6 +166,7 @@ def _prepare(folder: RunFolder, plan: Plan, source: RunFolder | None) -> None:
         folder.write_checkpoint(checkpoint)
         if source.best.exists():
             write_atomically(folder.best, source.best.read_bytes())
+    write_signatures(folder.path, plan.signatures)
     write_atomically(folder.config, as_toml(plan.settings).encode())
     folder.summary.unlink(missing_ok=True)
     folder.curve.unlink(missing_ok=True)

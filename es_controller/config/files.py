@@ -13,10 +13,11 @@ from es_controller.errors import UsageError
 from es_controller.support.files import read_text
 
 CONFIG_VERSION = 1
+MOST_MEGABYTES = 10
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    text = read_text(path, "config file", 1)
+    text = read_text(path, "config file", MOST_MEGABYTES)
     try:
         table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:

@@ -18,8 +18,9 @@ RUN_OPTIONS = {
     "out": Option(RUN, values.path, "DIR", "the run folder (default: runs/TASK-N)"),
     "resume": Option(RUN, switch, "", "continue the run, or start it if there is none"),
     "config": Option(RUN, values.path, "FILE.toml", "settings from a file; flags win over it"),
+    "trust": Option(RUN, switch, "", "run the code that a file from someone else names"),
     "dry_run": Option(RUN, switch, "", "print the plan and stop"),
-    "quiet": Option(RUN, switch, "", "print only errors; train.log still gets everything"),
+    "quiet": Option(RUN, switch, "", "print only errors and warnings; train.log still gets everything"),
 }
 _TRANSLATED = {
     "num_worker": Option(OLD_SCRIPTS, whole(1, 100_000), "N", "workers"),

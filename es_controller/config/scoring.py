@@ -22,9 +22,10 @@ class ScoringOptions(Group):
     reuse_env: str = setting("auto", SCORING, values.auto_or_switch, "auto|yes|no", OPTIONS["reuse_env"].help)
     info: tuple[str, ...] = setting((), SCORING, values.texts, "KEY", OPTIONS["info"].help)
     model: str | None = setting(None, SCORING, values.name_or_code, "CODE", "the policy's model, if it has moved")
+    trust: bool = setting(False, SCORING, values.switch, "", OPTIONS["trust"].help)
 
     env: str | None = setting(None, CHANGING, values.task, "TASK", "another environment, without the stored arguments")
-    env_arg: Mapping[str, Any] = setting({}, CHANGING, values.keyword_arguments, "KEY=VALUE", OPTIONS["env_arg"].help)
+    env_arg: Mapping[str, Any] = setting({}, CHANGING, values.users_arguments, "KEY=VALUE", OPTIONS["env_arg"].help)
     wrapper: tuple[Code, ...] = setting((), CHANGING, values.codes, "CODE", "a further wrapper; may be repeated")
     max_steps: int | None = setting(None, CHANGING, whole(1), "N", "cut the episodes here")
 
@@ -39,11 +40,11 @@ class ScoringOptions(Group):
         return range(self.seed, self.seed + self.episodes)
 
     def as_flags(self) -> list[str]:
-        """Those that change an episode."""
+        """Those that it takes to play an episode again."""
         pairs = [(name, getattr(self, name)) for name in ("model", "env", "max_steps") if getattr(self, name)]
         pairs += [("env_arg", f"{key}={value!r}") for key, value in self.env_arg.items()]
         pairs += [("wrapper", code) for code in self.wrapper]
-        return [word for name, value in pairs for word in (flag_of(name), str(value))]
+        return [word for name, value in pairs for word in (flag_of(name), str(value))] + ["--trust"] * self.trust
 
 
 def flag_of(name: str) -> str:

@@ -30,10 +30,14 @@ class TaskSettings(Group):
         "gymnasium", TASK, choice("fast", "gymnasium"), "fast|gymnasium", "what to train on, if the task has both"
     )
     env_arg: Mapping[str, Any] = setting(
-        {}, TASK, values.keyword_arguments, "KEY=VALUE", "an argument of the environment; may be repeated"
+        {}, TASK, values.users_arguments, "KEY=VALUE", "an argument of the environment; may be repeated"
     )
     reuse_env: str = setting(
-        "auto", TASK, values.auto_or_switch, "auto|yes|no", "one environment for many episodes; auto checks that it may"
+        "auto",
+        TASK,
+        values.auto_or_switch,
+        "auto|yes|no",
+        "one environment for many episodes, whatever its reset leaves",
     )
     wrapper: tuple[Code, ...] = setting(
         (), TASK, values.codes, "CODE", "a wrapper that is part of the task; may be repeated"
@@ -41,9 +45,7 @@ class TaskSettings(Group):
     train_wrapper: tuple[Code, ...] = setting(
         (), TASK, values.codes, "CODE", "a wrapper for training episodes only; may be repeated"
     )
-    action_mask: bool = setting(
-        False, TASK, switch, "", 'choose only among the actions that info["action_mask"] allows'
-    )
+    action_mask: bool = setting(False, TASK, switch, "", "choose only among the actions that the task's mask allows")
     info: tuple[str, ...] = setting(
         (), TASK, values.texts, "KEY", "record the mean of the last step's info[KEY]; may be repeated"
     )

@@ -171,6 +171,20 @@ def keyword_arguments(value: Any) -> dict[str, Any]:
     return arguments
 
 
+def users_arguments(value: Any) -> dict[str, Any]:
+    """`keyword_arguments`, with each relative path made whole, so that it means the same file from any folder."""
+
+    def tied(item: Any) -> Any:
+        if isinstance(item, list | tuple):
+            return type(item)(map(tied, item))
+        if isinstance(item, dict):
+            return {key: tied(each) for key, each in item.items()}
+        is_a_path = isinstance(item, str) and re.search(r"/\w|\w\.[A-Za-z]|\w/$", item) and os.path.exists(item)
+        return os.path.abspath(item) + os.sep * item.endswith(os.sep) if is_a_path else item
+
+    return tied(keyword_arguments(value))
+
+
 def storable(value: Any) -> Any:
     """Environment arguments in a form from which `keyword_arguments` gets their tuples back."""
     if isinstance(value, Mapping):
@@ -185,6 +199,8 @@ def _plain(value: Any) -> Any:
     """The value as config.toml and a policy file give it back, so that a resumed run sees the same."""
     if hasattr(value, "tolist"):
         value = value.tolist()
+    if isinstance(value, os.PathLike):
+        value = os.path.abspath(value)
     if isinstance(value, Mapping) and list(value) == [_TUPLE] and isinstance(value[_TUPLE], list):
         value = tuple(value[_TUPLE])
     if isinstance(value, list | tuple):

@@ -32,6 +32,7 @@ class Conditions(NamedTuple):
 
 class Environment(abc.ABC):
     episodes_at_once = 1
+    needs_fixed_groups = False  # if an episode depends on which others it is played with
     time_limit = NEVER  # the task's own, if the episode loop is to apply it
     on_arrays = True  # of a network's features and outputs; or else on lists with one of Gymnasium's objects each
     tells_progress = False  # or else progress is a new high in the return

@@ -41,6 +41,9 @@ class Optimizer(abc.ABC):
     def while_waiting(self) -> None:
         """Work that needs no fitness, done while other ranks play. `tell` must give the same result without it."""
 
+    def limit_sigma(self, largest: float) -> None:
+        """Called after each `tell`. Where larger steps cost nothing, an adapted step size would grow without end."""
+
     def current_sigma(self) -> float | None:
         """The typical standard deviation of a parameter among the candidates. With None, it is measured on them."""
         return None

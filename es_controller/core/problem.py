@@ -33,6 +33,7 @@ class Batch:
     max_steps: int | None = None
     observed: int = 0  # this many candidates lend one episode each to the normaliser
     least_job: int = 1  # episodes; the evaluator raises it for a problem that plays many at once
+    has_fixed_groups: bool = False  # every job then begins at a multiple of `least_job`
     parameter_type: type[np.floating] = np.float32
     seeds_by_pair: int = 0  # this many of the last seeds differ from one pair of candidates to the next
 
@@ -100,6 +101,9 @@ class Watcher:
 
     def episode_begins(self, seed: int) -> None: ...
 
+    def blame(self, seed: int) -> None:
+        """A failure or a hang from now on is that of this episode, or with NO_SEED of none in particular."""
+
     def tick(self) -> float:
         """Returns the `time.monotonic()` before which no further tick is needed."""
         return math.inf
@@ -120,6 +124,10 @@ class Problem(abc.ABC):
     def episodes_at_once(self, purpose: Purpose) -> int:
         """A smaller job would waste some of its speed."""
         return 1
+
+    def needs_fixed_groups(self, purpose: Purpose) -> bool:
+        """Whether an outcome depends on the others that are played at once, which must then always be the same."""
+        return False
 
     def close(self) -> None:
         """Release what `prepare` and `run` have opened."""

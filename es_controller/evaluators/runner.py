@@ -19,9 +19,9 @@ from es_controller.core.problem import Job, Outcomes, Problem, Watcher
 from es_controller.errors import RunError
 from es_controller.support.boundary import describe_exception, users_traceback, with_place
 from es_controller.support.clock import awake_seconds
+from es_controller.support.seeds import NO_SEED
 from es_controller.tasks.task import explain_missing
 
-NO_SEED = -1
 _MEMORY_READING_SECONDS = 0.05  # a reading after every short job would cost a few percent
 
 
@@ -99,7 +99,8 @@ class Runner(Watcher):
         except RunError:
             raise
         except (Exception, SystemExit) as error:
-            raise _explained(error, f"{self.problem.subject} failed for {self._name}, seed {self.seed}") from None
+            seed = "" if self.seed == NO_SEED else f", seed {self.seed}"
+            raise _explained(error, f"{self.problem.subject} failed for {self._name}{seed}") from None
         finally:
             self.seed, self.finished = NO_SEED, 0
             self._show_seed(NO_SEED)
@@ -125,6 +126,10 @@ class Runner(Watcher):
         self.finished += 1
         self._show_seed(seed)
         self.tick()
+
+    def blame(self, seed: int) -> None:
+        self.seed = seed
+        self._show_seed(seed)
 
     def tick(self) -> float:
         if (now := time.monotonic()) >= self._next_check:

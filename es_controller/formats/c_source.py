@@ -16,7 +16,7 @@ from es_controller.policies.nesting import Description
 from es_controller.policies.observations import feature_slices, image_geometry, image_matrices
 from es_controller.support.version import VERSION
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _NUMBERS_A_LINE = 6
 
 

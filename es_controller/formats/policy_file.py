@@ -18,14 +18,15 @@ from es_controller.store import migrations
 from es_controller.store.atomic import write_atomically
 from es_controller.store.container import Format
 from es_controller.store.run_folder import RunFolder
-from es_controller.support.code import digests_of
+from es_controller.support.identity import Identity
+from es_controller.support.trust import Use, check_trust
 from es_controller.support.versions import versions
 from es_controller.tasks.findings import Findings
 from es_controller.tasks.inspection import inspect_task
 from es_controller.tasks.task import Task
 from es_controller.zoo.registry import presets
 
-POLICY = Format("policy", version=3, max_bytes=500_000_000, migrate=migrations.policy)
+POLICY = Format("policy", version=4, max_bytes=500_000_000, migrate=migrations.policy)
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,15 @@ class SavedPolicy:
     normaliser: np.ndarray
     origin: dict[str, Any] = dataclasses.field(default_factory=dict)  # how it came about; for people to read
     versions: dict[str, str] = dataclasses.field(default_factory=versions)
-    trained_with: dict[str, str] | None = None  # `code_digests` at that time, if it comes from a file
+    identity: Identity = dataclasses.field(default_factory=Identity)  # when it was trained
+    signatures: tuple[str, ...] = ()  # of the account that trained it
 
-    @property
-    def code_digests(self) -> dict[str, str]:
-        return digests_of([self.task.id, *self.task.wrappers, self.architecture.users_code])
+    def check_trust(self, source: Any, trust: bool, task: Task | None, own_model: bool = True) -> None:
+        """Before any of its code runs. `task` is what will be made; what is not this policy's own there is named."""
+        made = [task.id, *task.wrappers] if task else []
+        uses = [use for use in self.task.uses if any(use.name is name for name in made)]
+        uses += [Use(code)] if own_model and (code := self.architecture.users_code) else []
+        check_trust(source, uses, self.signatures, trust)
 
     def with_model(self, model: str | None) -> "SavedPolicy":
         """This runs the user's code: `model`, or else what the file names, if it names any."""
@@ -48,7 +53,7 @@ class SavedPolicy:
         return dataclasses.replace(self, architecture=self.architecture.with_code(code)) if code else self
 
     def ready(self) -> Policy:
-        return Policy(self.architecture, self.params, self.normaliser)
+        return Policy(self.architecture, self.params, self.normaliser, self.task.action_mask)
 
     def network(self, export: str) -> NetworkArchitecture:
         if not isinstance(self.architecture, NetworkArchitecture):
@@ -77,7 +82,8 @@ class SavedPolicy:
             "wrappers": self.task.wrappers,
             "action_mask": self.task.action_mask,
             "info": self.task.info,
-            "code": self.code_digests if self.trained_with is None else self.trained_with,
+            "identity": vars(self.identity),
+            "signatures": self.signatures,
             "architecture": self.architecture.description(),
             "origin": self.origin,
             "versions": self.versions,
@@ -122,7 +128,12 @@ def read_policy(source: str | os.PathLike) -> SavedPolicy:
             if arrays[name].shape != shape or not np.isfinite(arrays[name]).all():
                 raise ValueError(f"{name} must be finite numbers of shape {shape}")
         params, normaliser = arrays["params"].astype(np.float32), arrays["normaliser"].astype(np.float32)
-        about = dict(table["origin"]), dict(table["versions"]), dict(table["code"])
+        about = (
+            dict(table["origin"]),
+            dict(table["versions"]),
+            Identity(**table["identity"]),
+            texts(table["signatures"]),
+        )
         saved = SavedPolicy(_task_in(table), architecture, params, normaliser, *about)
         if isinstance(architecture, NetworkArchitecture):  # any other may name code, which reading must not run
             saved.ready()

@@ -15,8 +15,8 @@ _MEMBERS = ("state_address", "state", *(f"fnptr_{name}" for name in _FUNCTIONS))
 
 
 class SharedGenerator:
-    def __init__(self) -> None:
-        self._bits = np.random.PCG64(0)
+    def __init__(self, bits: np.random.BitGenerator | None = None) -> None:
+        self._bits = bits or np.random.PCG64(0)
         interface = self._bits.ctypes
         functions = [ctypes.cast(getattr(interface, name), ctypes.c_void_p).value for name in _FUNCTIONS]
         self.addresses = np.array([interface.state_address, interface.state_address, *functions], np.uintp)

@@ -49,7 +49,9 @@ def spliced(function: Function) -> Function:
 
 
 def kernel(function: Function, forceinline: bool = False, also_uses: Sequence[ModuleType] = ()) -> Function:
-    """`@kernel` compiles a function that Python calls, and keeps the result on disk."""
+    """`@kernel` compiles a function that Python calls, and keeps the result on disk unless a module says not to."""
+    if not all(getattr(module, "may_be_kept", True) for module in also_uses):
+        return cast(Function, numba.njit(forceinline=forceinline, no_cfunc_wrapper=True, **_OPTIONS)(function))
     folder = _folder_for(function.__code__.co_filename, *(str(module.__file__) for module in also_uses))
     # numba reads the folder when it decorates; the user's own kernels keep theirs.
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
@@ -59,7 +61,8 @@ def kernel(function: Function, forceinline: bool = False, also_uses: Sequence[Mo
         numba.config.CACHE_DIR = theirs
     compiled.compile = functools.partial(_in_turn, folder / f"{function.__qualname__}.lock", compiled.compile)
     if cache := getattr(compiled, "_cache", None):  # numba has no public way to do this
-        cache.load_overload = functools.partial(_load_without_the_compiler, cache.load_overload)
+        cache.load_overload = functools.partial(_load_without_the_compiler, cache, cache.load_overload)
+        cache.save_overload = functools.partial(_save_if_possible, cache.save_overload)
     return cast(Function, compiled)
 
 
@@ -76,14 +79,23 @@ def _in_turn(lock: Path, compile: Callable[[Any], Any], signature: Any) -> Any:
         return compile(signature)
 
 
-def _load_without_the_compiler(load: Callable[..., Any], signature: Any, context: Any) -> Any:
+def _load_without_the_compiler(cache: Any, load: Callable[..., Any], signature: Any, context: Any) -> Any:
     """numba would first import its whole compiler, which takes half a second. Stored code needs only the runtime."""
     rtsys.initialize(context)
     context.refresh = lambda: None
     try:
         return load(signature, context)
+    except Exception:  # a damaged file; what it held is compiled again
+        with contextlib.suppress(OSError):
+            cache.flush()
+        return None
     finally:
         del context.refresh
+
+
+def _save_if_possible(save: Callable[..., None], *arguments: Any) -> None:
+    with contextlib.suppress(Exception):  # a full disk, or a file that cannot be replaced
+        save(*arguments)
 
 
 def load_the_compiler() -> None:

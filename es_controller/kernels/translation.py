@@ -1,67 +1,112 @@
 """Handing the user's functions to numba, with the helpers that they call, and noticing any change to them."""
 
+import enum
+import functools
 import hashlib
 import re
-import sysconfig
+import sys
 from collections.abc import Iterable, Iterator
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
 import numpy as np
+from numba.core.dispatcher import Dispatcher
+from numba.core.typing.templates import builtin_registry
 
 # Unlike our own kernels, these may allocate, and a wrong index raises instead of reaching other memory.
 _compile = numba.njit(_nrt=True, boundscheck=True, error_model="numpy", forceinline=True, no_cfunc_wrapper=True)
+_OPAQUE = "an object that we cannot see into:"
+_HOLD_CODE = ("numba.np", "numba.experimental", "numba.core.extending", "numba.core.ccallback", "ctypes", "functools")
 
 
-def compiled(function: Any, done: dict[Any, Any]) -> Any:
-    """A compiled copy, in which plain Python helpers are compiled too. Anything but such a function stays as it is."""
-    if not _is_the_users(function):
-        return function
-    if function not in done:
-        scope, cells = dict(function.__globals__), tuple(CellType() for _ in function.__closure__ or ())
-        copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells)
-        done[function] = _compile(copy)
-        scope |= {name: compiled(scope[name], done) for name in _names_in(function.__code__) if name in scope}
-        for cell, original in zip(cells, function.__closure__ or (), strict=True):
-            cell.cell_contents = compiled(original.cell_contents, done)
-    return done[function]
+def compiled(value: Any, done: dict[Any, Any], names: tuple[str, ...] = ()) -> Any:
+    """A compiled copy of a function, in which plain Python helpers are compiled too.
+
+    A module or a class that holds such helpers becomes a module with those of its members that `names` mentions.
+    """
+    if _is_a_namespace(value):
+        if (value, names) not in done:
+            done[value, names] = module = ModuleType(value.__name__)
+            members = {name: getattr(value, name) for name in names if name in dir(value) and name[:2] != "__"}
+            vars(module).update({name: compiled(member, done, names) for name, member in members.items()})
+        return done[value, names]
+    if not _is_the_users(value) or value in _users_overloads():
+        return value
+    if value not in done:
+        scope, cells = dict(value.__globals__), tuple(CellType() for _ in value.__closure__ or ())
+        copy = FunctionType(value.__code__, scope, value.__name__, value.__defaults__, cells)
+        done[value], names = _compile(copy), _names_in(value.__code__)
+        scope |= {name: compiled(scope[name], done, names) for name in names if name in scope}
+        for cell, original in zip(cells, value.__closure__ or (), strict=True):
+            cell.cell_contents = compiled(original.cell_contents, done, names)
+    return done[value]
 
 
-def fingerprint(functions: Iterable[Any]) -> str:
-    """Of their code and of every outside value that it reads, since numba freezes those into the machine code."""
-    facts = _facts(tuple(functions), (), set())
-    return hashlib.sha256("\n".join(facts).encode(errors="replace")).hexdigest()[:20]
+def _is_a_namespace(value: Any) -> bool:
+    if isinstance(value, ModuleType):
+        return not _is_a_library(value.__name__)
+    is_plain = isinstance(value, type) and not issubclass(value, tuple | enum.Enum | BaseException)
+    return is_plain and not _is_a_library(value.__module__) and not hasattr(value, "class_type")
+
+
+def fingerprint(functions: Iterable[Any]) -> tuple[str, bool]:
+    """Of their code and of every outside value that it reads, since numba freezes those into the machine code.
+
+    Also whether it is complete. If they use an object that we cannot see into, it holds in this process only.
+    """
+    facts = list(_facts((*functions, *_users_overloads().values()), (), set()))
+    is_complete = not _users_overloads() and not any(fact.startswith(_OPAQUE) for fact in facts)
+    return hashlib.sha256("\n".join(facts).encode(errors="replace")).hexdigest()[:20], is_complete
 
 
 def _facts(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[str]:
     """`names` are those that the code at hand mentions, and so might read from a module or a class."""
-    value, parts = getattr(value, "py_func", value), list[Any]()
-    if isinstance(value, FunctionType):
-        yield f"{value.__name__}"
+    parts = list[Any]()
+    if isinstance(value, Dispatcher):
+        given_types = () if getattr(value, "_can_compile", False) else value.signatures
+        yield f"{value.targetoptions} {value.locals} {given_types}"
+        parts = [value.py_func]
+    elif isinstance(value, FunctionType):
+        yield f"{value.__module__ if _is_a_library(value.__module__) else ''} {value.__name__}"
         if value not in seen and _is_the_users(value):
             seen.add(value)
             names, cells = _names_in(value.__code__), [cell.cell_contents for cell in value.__closure__ or ()]
             parts = [value.__code__, value.__defaults__, *cells, *map(value.__globals__.get, names)]
     elif isinstance(value, CodeType):
-        yield f"{value.co_code!r} {value.co_names} {value.co_argcount}"
+        yield f"{value.co_code!r} {value.co_names} {value.co_argcount} {value.co_varnames}"
         parts = list(value.co_consts)
-    elif isinstance(value, ModuleType | type):
+    elif isinstance(value, ModuleType) or _is_a_namespace(value):
         yield value.__name__
-        if (value, names) not in seen:
+        if (value, names) not in seen and _is_a_namespace(value):
             seen.add((value, names))
-            parts = [vars(value).get(name) for name in names]
+            parts = [getattr(value, name, None) for name in names if name[:2] != "__"]
     elif isinstance(value, tuple):
         yield f"tuple {len(value)} {getattr(value, '_fields', '')}"
         parts = list(value)
+    elif isinstance(value, np.ndarray):
+        yield f"{value.dtype} {value.shape} {hashlib.sha256(value.tobytes()).hexdigest()}"
     else:
-        yield f"{value.dtype} {value.shape} {value.tobytes()!r}" if isinstance(value, np.ndarray) else _steady(value)
+        kind = value if isinstance(value, type) else type(value)
+        is_plain = (
+            kind.__module__ != "types" and _is_a_library(kind.__module__) and not kind.__module__.startswith(_HOLD_CODE)
+        )
+        yield re.sub(r" at 0x[0-9a-f]+", "", repr(value)) if is_plain else f"{_OPAQUE} {id(value)}"
     for part in parts:
         yield from _facts(part, names, seen)
 
 
-def _steady(value: Any) -> str:
-    return re.sub(r" at 0x[0-9a-f]+", "", repr(value))
+def _users_overloads() -> dict[Any, Any]:
+    """The bodies that the user has given numba with `@overload` and its kin, by what they stand for."""
+    return _overloads_among(len(builtin_registry.functions) + len(builtin_registry.attributes))
+
+
+@functools.lru_cache(1)
+def _overloads_among(count: int) -> dict[Any, Any]:
+    templates = (*builtin_registry.functions, *builtin_registry.attributes)
+    bodies = [(each.key, body) for each in templates if _is_the_users(body := getattr(each, "_overload_func", None))]
+    # numba's own generated ones have no module.
+    return {key: body for key, body in bodies if body.__module__ and not body.__module__.startswith("es_controller.")}
 
 
 def _names_in(code: CodeType) -> tuple[str, ...]:
@@ -70,12 +115,13 @@ def _names_in(code: CodeType) -> tuple[str, ...]:
 
 
 def _is_the_users(value: Any) -> bool:
+    return isinstance(value, FunctionType) and not _is_a_library(value.__module__)
+
+
+def _is_a_library(module: str | None) -> bool:
     """numba has its own versions of numpy's functions and of the standard library's."""
-    if not isinstance(value, FunctionType):
-        return False
-    file = value.__code__.co_filename
-    in_the_standard_library = file.startswith(sysconfig.get_path("stdlib")) and "-packages" not in file
-    return not in_the_standard_library and str(value.__module__).partition(".")[0] not in ("numpy", "numba")
+    root = str(module).partition(".")[0]
+    return root in ("numpy", "numba") or (root in sys.stdlib_module_names and root != "__main__")
 
 
 def explain(error: Exception) -> str:

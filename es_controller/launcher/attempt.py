@@ -40,6 +40,7 @@ class Attempt:
         self._all_left = False
         self._launcher_output: list[str] = []
         self._first_dead: dict[int, int] = {}  # the seed that each was on, by rank
+        self._seeds_since: dict[int, tuple[int, float]] = {}  # by rank: its seed, and when that was first seen
         self._since: dict[object, float] = {}
         self._start_limit = start_limit
         self.launch_seconds = 0.0  # until all ranks were connected
@@ -93,6 +94,8 @@ class Attempt:
         """Note who died first, and find the hangs that rank 0 cannot: its own, and before it is up."""
         dead = {}
         for rank, slot in enumerate(self._board.ranks):
+            if self._seeds_since.get(rank, (None,))[0] != slot[SEED]:
+                self._seeds_since[rank] = int(slot[SEED]), awake_seconds()
             if slot[PROCESS]:
                 status = _status(int(slot[PROCESS]))
                 if status == psutil.STATUS_ZOMBIE:
@@ -113,8 +116,7 @@ class Attempt:
     def _outcome(self, exit_code: int | None) -> Ending | RankFailure:
         ending = self._ending
         if ending and ending.rank_lost:
-            running = {int(slot[SEED]) for slot in self._board.ranks}
-            return RankFailure(str(ending.error), seeds=running - {-1})
+            return RankFailure(str(ending.error), seeds=self._stuck_seeds)
         # When a rank dies, mpirun sends SIGTERM to the others. That is no request to stop.
         collateral = ending and ending.signal_number == signal.SIGTERM and not self._all_left
         if ending and (self._stop() or not collateral):
@@ -124,6 +126,12 @@ class Attempt:
         if not self._board.shared[BEATS] and not self._first_dead:
             return self._failed_start(f"did not start (exit code {exit_code})")
         return self._death(exit_code)
+
+    @property
+    def _stuck_seeds(self) -> set[int]:
+        """Of the episodes that are still under way, the one that began first."""
+        under_way = [(since, seed) for seed, since in self._seeds_since.values() if seed != -1]
+        return {seed for _, seed in sorted(under_way)[:1]}
 
     def _failed_start(self, what: str) -> RankFailure:
         missing = [str(rank) for rank, slot in enumerate(self._board.ranks) if not slot[PROCESS]]

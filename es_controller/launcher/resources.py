@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import resource
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,6 +74,8 @@ def free_memory() -> int:
             if found := _numbers(group / f"memory.{limit}", group / f"memory.{usage}"):
                 cached = (_counter(group / "memory.stat", f"{prefix}{state}_file") for state in ("active", "inactive"))
                 free = min(free, found[0] - found[1] + sum(filter(None, cached)))
+    if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:  # as `ulimit -v` sets it
+        free = min(free, cap - psutil.Process().memory_info().vms)
     return max(free, 0)
 
 

@@ -141,6 +141,6 @@ def _give_up(failures: list[RankFailure], hosts: Hosts | None) -> Ending:
         before = f"{failures[-2].message} Then, at the relaunch: " if len(failures) > 1 else ""
         return Ending(error=f"{before}{last.message} {hint}", details=last.details)
     message = f"{last.message} That makes {len(failures)} failures in a row with no progress."
-    if suspects := sorted(set.intersection(*(each.seeds for each in failures))):
-        message += f" Each came in the episode with seed {' or '.join(map(str, suspects[:4]))}."
+    if len(suspects := set.intersection(*(each.seeds for each in failures))) == 1:
+        message += f" Each came in the episode with seed {suspects.pop()}."
     return Ending(error=message, details=last.details)

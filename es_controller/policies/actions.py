@@ -11,7 +11,7 @@ from gymnasium import spaces
 from es_controller.errors import UsageError
 from es_controller.policies.nesting import Description, assemble, describe_nested, kind_of, leaves
 
-_UNBOUNDED = 1e30  # some environments write float32's largest value for "no limit"
+_UNBOUNDED = 1e18  # some environments write the largest float32 or int64 for "no limit"
 _MAX_OUTPUTS = 1_000_000
 _AS_IT_IS = (0.0, 1.0, 0.0, -math.inf, math.inf)
 
@@ -34,14 +34,18 @@ def _describe_leaf(space: spaces.Space) -> Description:
     if isinstance(space, spaces.MultiBinary):
         return {"kind": "bits", **common}
     if isinstance(space, spaces.Box):
-        low, high = (
-            [x if abs(x) < _UNBOUNDED else None for x in side.ravel().tolist()] for side in (space.low, space.high)
-        )
+        low, high = (bounds_of(side.ravel().tolist(), space.dtype) for side in (space.low, space.high))
         return {"kind": "box", **common, "low": low, "high": high}
     raise UsageError(
         f"{kind_of(space)} actions are not supported. "
         "Box, Discrete, MultiDiscrete and MultiBinary are, and Dict and Tuple of them."
     )
+
+
+def bounds_of(side: list, dtype: Any) -> list:
+    """With None where there is none. Gymnasium turns an infinite bound of whole numbers into the type's extreme."""
+    least = 2**31 - 1 if np.dtype(dtype).kind in "iu" else _UNBOUNDED
+    return [x if x is not None and abs(x) < least else None for x in side]
 
 
 def _leaf_size(leaf: Description) -> int:
@@ -147,4 +151,7 @@ def _reader(leaf: Description, outputs: np.ndarray) -> Callable[[], Any]:
     # Bounds of another type may fall between two float32 values.
     low, high = (np.array(leaf[side], float).reshape(shape) for side in ("low", "high"))
     rounded = np.asarray if dtype.kind == "f" else np.rint
+    if dtype.kind in "iu":  # beyond its type, a number would wrap around
+        extremes = np.iinfo(dtype.name)
+        low, high = np.fmax(low, extremes.min), np.fmin(high, min(extremes.max, 2**62))
     return lambda: np.asarray(np.fmin(np.fmax(rounded(shaped), low), high), dtype)

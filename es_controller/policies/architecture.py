@@ -13,11 +13,12 @@ from es_controller.core.controller import Controller
 from es_controller.core.environment import Environment
 from es_controller.core.model import Model
 from es_controller.errors import UsageError
-from es_controller.policies.actions import describe_actions
+from es_controller.policies.actions import bounds_of, describe_actions
 from es_controller.policies.model_controller import ModelController
 from es_controller.policies.nesting import Description
 from es_controller.policies.observations import describe_observations
 from es_controller.support.code import Code
+from es_controller.support.units import brief
 
 Viewer = Callable[[Any], np.ndarray]  # from an observation to (height, width, channels), with levels from 0 to 1
 
@@ -51,7 +52,7 @@ class Spaces(NamedTuple):
                 differing = next(key for key in (*theirs, *ours) if theirs.get(key) != ours.get(key))
                 raise UsageError(
                     f"{owner} was made for other {side} than this environment has: "
-                    f"{differing} {str(theirs.get(differing))[:100]}, not {str(ours.get(differing))[:100]}."
+                    f"{differing} {brief(theirs.get(differing))}, not {brief(ours.get(differing))}."
                 )
 
 
@@ -60,6 +61,8 @@ def _facts(description: Description) -> Description:
     if "parts" in description:
         return description | {"parts": [_facts(part) for part in description["parts"]]}
     facts = {key: value for key, value in description.items() if key not in _POLICYS_OWN}
+    if facts["kind"] == "box":
+        facts |= {side: bounds_of(facts[side], facts["dtype"]) for side in ("low", "high")}
     return facts | {"kind": "vector"} if facts["kind"] == "image" else facts
 
 

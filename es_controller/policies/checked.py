@@ -11,14 +11,17 @@ from gymnasium import spaces
 
 from es_controller.core.model import Model, NotFiniteError
 from es_controller.support.boundary import MistakeError, place_of
+from es_controller.support.units import brief
 
 
 class CheckedModel(Model):
     def __init__(self, theirs: Any, action_space: gymnasium.Space) -> None:
-        self._theirs, self._name = theirs, type(theirs).__name__
+        self.theirs, self._name = theirs, type(theirs).__name__
         size = getattr(theirs, "size", None)
         if not isinstance(size, numbers.Integral) or size < 1:
-            raise MistakeError(f"{self._name}.size must be its number of parameters, but is {size!r:.40}", type(theirs))
+            raise MistakeError(
+                f"{self._name}.size must be its number of parameters, but is {brief(size)}", type(theirs)
+            )
         if not callable(getattr(theirs, "act", None)):
             raise MistakeError(f"{self._name} has no method act(self, params, observation)", type(theirs))
         self.size, self._act, self._action_space = int(size), theirs.act, action_space
@@ -26,13 +29,13 @@ class CheckedModel(Model):
         self._given: np.ndarray | None = None
 
     def initial(self, rng: np.random.Generator) -> np.ndarray:
-        if not hasattr(self._theirs, "initial"):
+        if not hasattr(self.theirs, "initial"):
             return super().initial(rng)
-        params = np.asarray(self._theirs.initial(rng), np.float64)
+        params = np.asarray(self.theirs.initial(rng), np.float64)
         if params.shape != (self.size,) or not np.isfinite(params).all():
             found = f"shape {params.shape}" if params.shape != (self.size,) else "NaN or infinity"
             raise MistakeError(
-                f"{self._name}.initial must give {self.size} finite numbers, not {found}", self._theirs.initial
+                f"{self._name}.initial must give {self.size} finite numbers, not {found}", self.theirs.initial
             )
         return params
 
@@ -42,8 +45,8 @@ class CheckedModel(Model):
 
     def reset(self) -> None:
         self._given = None
-        if hasattr(self._theirs, "reset"):
-            self._theirs.reset()
+        if hasattr(self.theirs, "reset"):
+            self.theirs.reset()
 
     def act(self, params: np.ndarray, observation: Any) -> Any:
         if params is not self._given:  # a copy, so that a change in place does not reach the next episode
@@ -54,14 +57,14 @@ class CheckedModel(Model):
         except NotFiniteError:
             raise NotFiniteError(f"{self._name}.act gave NaN or infinity ({place_of(self._act)})") from None
         except (ValueError, TypeError, LookupError):
-            given = f"shape {action.shape}" if isinstance(action, np.ndarray) and action.ndim else f"{action!r:.60}"
+            given = f"shape {action.shape}" if isinstance(action, np.ndarray) and action.ndim else brief(action)
             raise MistakeError(
                 f"{self._name}.act gave {given}, which is no action of {self._action_space}", self._act
             ) from None
 
 
 def _conformer(space: gymnasium.Space) -> Callable[[Any], Any]:
-    """A function that passes an action on, in the space's shape, or raises. The bounds are left to the environment."""
+    """A function that passes an action on, in the space's shape and type and within its bounds, or raises."""
     if isinstance(space, spaces.Dict):
         by_key = {key: _conformer(part) for key, part in space.items()}
         return lambda action: {key: conform(action[key]) for key, conform in by_key.items()}
@@ -78,7 +81,9 @@ def _conformer(space: gymnasium.Space) -> Callable[[Any], Any]:
             return options[options.index(value)]
 
         return choice
-    shape = space.shape
+    shape, dtype = space.shape, space.dtype
+    low, high = _bounds_of(space)
+    ranges = list(zip(low.ravel().tolist(), high.ravel().tolist(), strict=True))
 
     def array(action: Any) -> np.ndarray:
         if type(action) is not np.ndarray or action.shape != shape:
@@ -86,8 +91,22 @@ def _conformer(space: gymnasium.Space) -> Callable[[Any], Any]:
             if action.squeeze().shape != tuple(size for size in shape or () if size != 1):
                 raise ValueError
             action = action.reshape(shape)
-        if not math.isfinite(sum(action.ravel().tolist())):
+        if not math.isfinite(sum(numbers := action.ravel().tolist())):
             raise NotFiniteError
-        return action
+        if action.dtype == dtype:
+            for number, (least, most) in zip(numbers, ranges):  # noqa: B905  # quicker than numpy for a few
+                if not least <= number <= most:
+                    break
+            else:
+                return action
+        return np.clip(np.rint(action) if np.dtype(dtype).kind != "f" else action, low, high).astype(dtype)
 
     return array
+
+
+def _bounds_of(space: Any) -> tuple[np.ndarray, np.ndarray]:
+    if isinstance(space, spaces.MultiDiscrete):
+        return space.start, space.start + space.nvec - 1
+    if isinstance(space, spaces.Box):
+        return space.low, space.high if space.dtype.kind == "f" else np.minimum(space.high.astype(float), 2**62)
+    return np.zeros(space.shape), np.ones(space.shape)

@@ -97,6 +97,10 @@ class ModelFamily(abc.ABC):
     def checkpoint_entries(self, architecture: Any) -> dict[str, Any]:
         return {"architecture": architecture.description()}
 
-    def read_from_run(self, entries: Mapping[str, Any], folder: Path) -> Architecture:
-        """The reverse of the last two."""
-        return self.read(entries["architecture"], {})
+    def read_from_run(self, entries: Mapping[str, Any], folder: Path, arrays: Mapping[str, np.ndarray]) -> Architecture:
+        """The reverse of the last two. `arrays` are those of `arrays_of_a_run`."""
+        return self.read(entries["architecture"], arrays)
+
+    def arrays_of_a_run(self, architecture: Architecture) -> dict[str, np.ndarray]:
+        """Its fixed ones, unless `keep_with_run` sees to them."""
+        return architecture.arrays()

@@ -14,6 +14,7 @@ from es_controller.config.settings import PolicySettings
 from es_controller.config.values import choice, name_or_code, whole
 from es_controller.core.model import Model
 from es_controller.errors import UsageError
+from es_controller.policies import fixed_arrays
 from es_controller.policies.architecture import Architecture, HasSpaces, Spaces, Viewer
 from es_controller.policies.checked import CheckedModel
 from es_controller.policies.family import ModelFamily, NetworkHints
@@ -24,6 +25,8 @@ from es_controller.policies.spaces import space_as_data, space_from_data
 from es_controller.support.boundary import MistakeError, refusing_mistakes
 from es_controller.support.code import Code
 from es_controller.support.registry import named_classes_in
+
+_FIXED = "fixed."  # before the name of such an array in a file
 
 
 @functools.cache
@@ -38,6 +41,7 @@ class NamedArchitecture(Architecture):
     observation_space: Description
     action_space: Description
     on_features: bool = False  # a torch module
+    fixed: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict, compare=False, repr=False)
 
     @property
     def users_code(self) -> Code | None:
@@ -55,14 +59,19 @@ class NamedArchitecture(Architecture):
             raise UsageError(
                 f"The model {self.label} has {model.size:,} parameters now, and does not fit these {self.size:,}."
             )
+        fixed_arrays.restore(model.theirs, self.fixed)
         return model
 
-    def build_any_size(self) -> Model:
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {_FIXED + name: array for name, array in self.fixed.items()}
+
+    def build_any_size(self) -> Any:
         source, make = _find(self.model)
         observation_space, action_space = space_from_data(self.observation_space), space_from_data(self.action_space)
         if isinstance(source, type) and (missing := sorted(getattr(source, "__abstractmethods__", ()))):
             raise MistakeError(f"{source.__name__} has no method {missing[0]}", source)
-        theirs = make(observation_space, action_space)
+        with fixed_arrays.seeded(0):
+            theirs = make(observation_space, action_space)
         if not _is_torch_module(theirs):
             return CheckedModel(theirs, action_space)
         from es_controller.policies.torch_model import TorchModel
@@ -93,7 +102,7 @@ class NamedArchitecture(Architecture):
         return block_viewer(self.observations, ()) if self.on_features else None
 
     def description(self) -> dict[str, Any]:
-        return dict(vars(self))
+        return {name: value for name, value in vars(self).items() if name != "fixed"}
 
     def as_settings(self) -> dict[str, Any]:
         return {"model": self.model, "hidden": (), "recurrent": False}
@@ -136,8 +145,12 @@ class NamedModels(ModelFamily):
         with refusing_mistakes(f"The model {draft.label}"):
             model = draft.build_any_size()
             model.initial(np.random.default_rng(0))
-        return dataclasses.replace(draft, size=model.size, on_features=not isinstance(model, CheckedModel))
+            make = functools.partial(_find(draft.model)[1], env.observation_space, env.action_space)
+            on_features = not isinstance(model, CheckedModel)
+            fixed = fixed_arrays.worth_storing((lambda: make().float().cpu()) if on_features else make)
+        return dataclasses.replace(draft, size=model.size, on_features=on_features, fixed=fixed)
 
     def read(self, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> NamedArchitecture:
         checked = {"model": name_or_code(description["model"]), "size": whole(1)(description["size"])}
-        return NamedArchitecture(**{**description, **checked})
+        fixed = {name.removeprefix(_FIXED): array for name, array in arrays.items() if name.startswith(_FIXED)}
+        return NamedArchitecture(**{**description, **checked, "fixed": fixed})

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from es_controller.errors import UsageError
 from es_controller.policies.architecture import Architecture
 
 
 class Policy:
     """A trained controller, as `load_policy` returns it."""
 
-    def __init__(self, architecture: Architecture, params: np.ndarray, normaliser: np.ndarray) -> None:
-        self._architecture = architecture
+    def __init__(self, architecture: Architecture, params: np.ndarray, normaliser: np.ndarray, masked: bool) -> None:
+        self._architecture, self._masked = architecture, masked
         self._params = np.array(params, np.float32)
         self._normaliser = np.array(normaliser, np.float32)
         self._model = architecture.build()
@@ -27,18 +28,22 @@ class Policy:
         """Forget the last episode. Call it before each new one."""
         self._model.reset()
 
-    def act(self, observation: Any, reward: float = 0.0, *, mask: Any = None) -> Any:
+    def act(self, observation: Any, reward: float | None = None, *, mask: Any = None) -> Any:
         """The action for a raw observation. With a `mask`, such as `info["action_mask"]`, it is one that this allows.
 
         Only some imported policies read the `reward` that came with the observation.
         """
+        if self._masked and mask is None:
+            raise UsageError("This policy was trained with an action mask. Pass it: act(observation, mask=mask).")
+        if reward is None and self._architecture.reads_reward:
+            raise UsageError("This policy reads the last reward. Pass it, or 0 at first: act(observation, reward).")
         self._model.note_mask(mask)
-        self._model.note_reward(reward)
+        self._model.note_reward(reward or 0.0)
         return self._model.act(self._params, observation)
 
     def __reduce__(self) -> tuple:
         # A model's arrays may be views of each other, which a copy would sever.
-        return Policy, (self._architecture, self._params, self._normaliser)
+        return Policy, (self._architecture, self._params, self._normaliser, self._masked)
 
     def __repr__(self) -> str:
         return f"<Policy: {self._architecture}>"

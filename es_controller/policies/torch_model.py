@@ -9,6 +9,7 @@ import torch
 from es_controller.core.model import Model, NotFiniteError
 from es_controller.policies.actions import decoder, output_table, outputs_from_sums, rule_out
 from es_controller.policies.architecture import Spaces
+from es_controller.policies.fixed_arrays import seeded
 from es_controller.policies.forward import INVERSE_STD, MEAN
 from es_controller.policies.normaliser import identity_table
 from es_controller.policies.observations import Encoder
@@ -16,22 +17,21 @@ from es_controller.support.boundary import MistakeError, place_of
 
 
 class TorchModel(Model):
-    """Its parameters are those that require a gradient. All else keeps the values that seed 0 gives it."""
+    """Its parameters are those that require a gradient. All else is as it was made, or as it was stored."""
 
     def __init__(self, make: Callable[[], torch.nn.Module], spaces: Spaces, source: Any) -> None:
         """`source` is the user's function, for messages."""
         self._make, self._source = make, source
-        self._module = self._seeded(0).float().cpu().eval()
+        self.theirs = self._module = self._seeded(0)
         self._weights = self._gather_weights()
         self.size = len(self._weights)
         self._encoder, self._table = Encoder(spaces.observations), output_table(spaces.actions)
         self.outputs = np.zeros(self._table.shape[1], np.float32)
         self._actions, self._action = spaces.actions, decoder(spaces.actions, self.outputs)
-        self._inputs = np.zeros_like(self._encoder.features)
-        self._tensor = self._input_that_fits()
+        self._input_shape = self._shape_that_fits(len(self._encoder.features))
         self._params_in_use: np.ndarray | None = None
         self._mask: Any = None
-        self.use_normaliser(identity_table(len(self._inputs)))
+        self.use_normaliser(identity_table(len(self._encoder.features)))
 
     def initial(self, rng: np.random.Generator) -> np.ndarray:
         """The module's own initialisation, as a deep network learns nothing from zeros."""
@@ -45,16 +45,16 @@ class TorchModel(Model):
 
     def reset(self) -> None:
         self._params_in_use = None
-        if callable(reset := getattr(self._module, "reset", None)):
-            reset()
+        _reset(self._module)
 
     def act(self, params: np.ndarray, observation: Any) -> Any:
         if params is not self._params_in_use:
             self._weights[:], self._params_in_use = params, params
         features = self._encoder.encode(observation)
-        self._inputs[:] = (features - self._normaliser[MEAN]) * self._normaliser[INVERSE_STD]
+        # A new array at each step, as the module may keep it.
+        inputs = ((features - self._normaliser[MEAN]) * self._normaliser[INVERSE_STD]).astype(np.float32)
         with torch.no_grad():
-            sums = self._module(self._tensor).numpy().ravel()
+            sums = self._module(torch.from_numpy(inputs).reshape(self._input_shape)).numpy().ravel()
         if not np.isfinite(sums).all():
             raise NotFiniteError(f"the module gave NaN or infinity ({place_of(self._source)})")
         if self._sums is not None:
@@ -65,9 +65,8 @@ class TorchModel(Model):
         return self._action()
 
     def _seeded(self, seed: int) -> torch.nn.Module:
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
-            return self._make()
+        with seeded(seed):
+            return self._make().float().cpu().eval()
 
     def _gather_weights(self) -> np.ndarray:
         """One array of which the module's parameters are views."""
@@ -77,15 +76,20 @@ class TorchModel(Model):
         torch.nn.utils.vector_to_parameters(flat, parameters)
         return flat.numpy()
 
-    def _input_that_fits(self) -> torch.Tensor:
+    def _shape_that_fits(self, features: int) -> torch.Size:
         """The features are a vector. Layers such as Flatten need a batch axis before it."""
-        vector = torch.from_numpy(self._inputs)
+
+        def tried(inputs: torch.Tensor) -> tuple[torch.Size, Any]:
+            _reset(spare := self._seeded(0))  # so that no trial leaves a trace in the real one
+            return inputs.shape, spare(inputs)
+
+        vector = torch.zeros(features)
         with torch.no_grad():
             try:
-                tensor, result = vector, self._module(vector)
+                shape, result = tried(vector)
             except (RuntimeError, IndexError, ValueError):
                 try:
-                    tensor, result = vector[None], self._module(vector[None])
+                    shape, result = tried(vector[None])
                 except (RuntimeError, IndexError, ValueError) as error:
                     raise MistakeError(
                         f"The module fails on its {len(vector)} features: {error}", self._source
@@ -93,7 +97,12 @@ class TorchModel(Model):
         if not isinstance(result, torch.Tensor) or result.numel() != len(self.outputs):
             found = f"shape {tuple(result.shape)}" if isinstance(result, torch.Tensor) else f"a {type(result).__name__}"
             raise MistakeError(f"The module must give {len(self.outputs)} outputs, but gives {found}", self._source)
-        return tensor
+        return shape
+
+
+def _reset(module: torch.nn.Module) -> None:
+    if callable(reset := getattr(module, "reset", None)):
+        reset()
 
 
 def _trained(module: torch.nn.Module) -> list[torch.nn.Parameter]:

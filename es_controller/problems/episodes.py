@@ -18,7 +18,8 @@ from es_controller.core.problem import Episode, Job, Outcomes, Problem, Purpose,
 from es_controller.policies.architecture import Architecture
 from es_controller.problems.loop import EpisodeLoop
 from es_controller.tasks.aids import Aids
-from es_controller.tasks.backends.plain import GYMNASIUM, seed_global_generators
+from es_controller.tasks.backends.plain import GYMNASIUM
+from es_controller.tasks.supply import seed_global_generators
 from es_controller.tasks.task import Task
 
 _WARM_UP_STEPS = 20  # enough to reach every kernel
@@ -55,6 +56,9 @@ class EpisodeProblem(Problem):
 
     def episodes_at_once(self, purpose: Purpose) -> int:
         return self._loops[purpose].environment.episodes_at_once if purpose in self._loops else 1
+
+    def needs_fixed_groups(self, purpose: Purpose) -> bool:
+        return purpose in self._loops and self._loops[purpose].environment.needs_fixed_groups
 
     def run(self, job: Job, watcher: Watcher) -> Outcomes:
         batch, loop, venue = job.batch, self._loop(job.batch.purpose), self.venues[job.batch.purpose]

@@ -20,7 +20,8 @@ from es_controller.kernels.jit import for_types_of, kernel
 from es_controller.policies.model_controller import ModelController
 from es_controller.policies.nesting import Description
 from es_controller.problems.tally import NOISE, TALLY, add_noise, count_step, metrics_of, new_tally
-from es_controller.tasks.backends.plain import seed_global_generators
+from es_controller.support.seeds import NO_SEED
+from es_controller.tasks.supply import seed_global_generators
 
 _COMPILED_STEPS_AT_ONCE = 10_000  # of all rows together, between two signs of life
 _NO_BOUNDS = np.zeros((2, 0))
@@ -78,6 +79,8 @@ class EpisodeLoop:
         if not self.environment.on_arrays:
             return [self._one_on_objects(episodes, conditions, normaliser, watcher)]
         environment, controller, played = self.environment, self._controller, list[Played]()
+        if len(episodes) > 1:
+            watcher.blame(NO_SEED)
         rows, time_limit = self._rows_for[len(episodes)], environment.time_limit
         rows.results.fill(0)
         for tally, each in zip(self._tally_bytes, conditions, strict=False):
@@ -98,8 +101,8 @@ class EpisodeLoop:
                     going_on.pop()
                 episodes, rows = [episodes[row] for row in going_on], self._keep(going_on, rows, is_noisy)
         except Exception:
-            if (failed := environment.failed_row()) is not None:  # the watcher reports the seed that it heard last
-                watcher.episode_begins(episodes[failed].seed)
+            if (failed := environment.failed_row()) is not None:
+                watcher.blame(episodes[failed].seed)
             raise
         return played
 

@@ -27,14 +27,19 @@ def _last_quarter(values: np.ndarray) -> np.ndarray:
     return values[-max(len(values) // 4, 1) :]
 
 
-def _rise(run: StoredRun) -> float:
-    return float(_last_quarter(run.history["return_mean"]).mean() - run.history["return_mean"][:3].mean())
+def _rise(run: StoredRun, column: str = "return_mean") -> float:
+    return float(_last_quarter(run.history[column]).mean() - run.history[column][:3].mean())
 
 
 def _is_flat(run: StoredRun) -> bool:
-    """The population ends no further above its start than it moves from one generation to the next."""
-    means = run.history["return_mean"]
-    return bool(_rise(run) <= np.abs(np.diff(means)).mean() + 1e-9 * abs(means[0]))
+    """Neither the validation nor the best candidates rise. The mean alone can be held down by a few wild ones."""
+    scores = run.history["eval_return"][np.isfinite(run.history["eval_return"])]
+    if len(scores) > 1 and np.median(scores[len(scores) // 2 :]) > scores[0] + 1e-9 * abs(scores[0]):
+        return False
+    return all(
+        _rise(run, column) <= np.abs(np.diff(run.history[column])).mean() + 1e-9 * abs(run.history[column][0])
+        for column in ("return_mean", "return_max")
+    )
 
 
 def _late_gain(run: StoredRun) -> float:
@@ -59,7 +64,9 @@ def _flat(run: StoredRun) -> str | None:
         return None
     if np.mean(run.history["return_std"] == 0) > 0.9:
         return "Returns are flat: all candidates score the same. Try a larger --sigma, or reward partial progress."
-    return "Returns are flat: they end about where they began. Try another --sigma, or --hidden for a richer policy."
+    is_fixed = run.settings.get("model") or run.settings.get("init")
+    richer = "" if is_fixed else ", or --hidden for a richer policy"
+    return f"Returns are flat: they end about where they began. Try another --sigma{richer}."
 
 
 def _collapsed(run: StoredRun) -> str | None:

@@ -10,25 +10,25 @@ import numpy as np
 
 from es_controller.reports import statistics
 from es_controller.reports.stored_run import StoredRun
-from es_controller.support.code import Code
-from es_controller.support.units import counted
+from es_controller.support.code import Code, codes_in, tell_apart
+from es_controller.support.units import brief
 
 DEFAULT = "default"  # as a value: the setting is left to the preset
 _ENOUGH_FOR_AN_INTERVAL = 5
-_SENTENCES = 8
+_SENTENCES, _LONGEST_VALUE = 8, 120
 
 
 def shown(value: Any) -> str:
     """The value of a setting, for people."""
     if isinstance(value, Code):
-        return value.short
+        return value.label or value.short
     if isinstance(value, list | tuple):
         return f"[{','.join(map(shown, value))}]"
     return DEFAULT if value is None else str(value)
 
 
 def label_of(values: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name} {shown(value)}" for name, value in values.items())
+    return ", ".join(f"{name} {brief(x) if len(shown(x)) > _LONGEST_VALUE else shown(x)}" for name, x in values.items())
 
 
 @dataclass(frozen=True)
@@ -37,18 +37,49 @@ class Setting:
 
     values: Mapping[str, Any]  # what sets it apart from the others
     runs: Sequence[StoredRun]
+    version: int = 0  # of the task's code
 
     @property
-    def task(self) -> str:
-        """Only scores on the same task compare."""
-        return next((shown(run.settings["task"]) for run in self.runs if run.settings), "")
+    def task(self) -> tuple:
+        """Only scores on the same task compare. Where we cut endless episodes, that cut is a part of it."""
+        cut = next((run.test.get("step_limit") for run in self.runs if run.test), None)
+        return next((run.task for run in self.runs if run.task), ""), self.version, cut
 
     @property
     def label(self) -> str:
-        return label_of(self.values) or self.task
+        return label_of(self.values) or next((shown(run.settings["task"]) for run in self.runs if run.settings), "")
+
+
+def split_by_code(settings: Sequence[Setting]) -> list[Setting]:
+    """Runs from before and after an edit are different settings, on different tasks."""
+    first_runs: dict[str, list[StoredRun]] = {}  # of each version, by the task
+
+    def version_of(run: StoredRun) -> int:
+        known = first_runs.setdefault(run.task, [])
+        if not any(_have_the_same_code(run, first) for first in known):
+            known.append(run)
+        return next(number for number, first in enumerate(known) if _have_the_same_code(run, first))
+
+    parts = []
+    for setting in settings:
+        versions = [version_of(run) if run.identity and run.is_finished else None for run in setting.runs]
+        usual = next((version for version in versions if version is not None), 0)
+        numbered = [(usual if each is None else each, run) for each, run in zip(versions, setting.runs, strict=True)]
+        for version in sorted({number for number, _ in numbered}):
+            parts.append(Setting(setting.values, [run for number, run in numbered if number == version], version))
+    if not any(part.version for part in parts):
+        return list(settings)
+    return [Setting({**part.values, "code_version": part.version + 1}, part.runs, part.version) for part in parts]
+
+
+def _have_the_same_code(run: StoredRun, other: StoredRun) -> bool:
+    assert run.identity and other.identity
+    name_the_same = all(run.settings.get(name) == other.settings.get(name) for name in ("model", "optimizer"))
+    return not run.identity.changes_since(other.identity, with_others=name_the_same)
 
 
 def settings_of(runs: Sequence[StoredRun]) -> list[Setting]:
+    tell_apart(codes_in([value for run in runs for value in run.settings.values()]))
     by_recipe: dict[str, list[StoredRun]] = {}
     for run in runs:
         by_recipe.setdefault(json.dumps(run.recipe, sort_keys=True), []).append(run)
@@ -61,13 +92,16 @@ def settings_of(runs: Sequence[StoredRun]) -> list[Setting]:
 @dataclass(frozen=True, eq=False)
 class Result:
     setting: Setting
-    scores: np.ndarray  # one for each training seed that has one
+    scores: np.ndarray  # one for each training seed that has ended; a failure has the worst on its task
     failed: int
 
     @cached_property
     def figures(self) -> dict[str, Any]:
         scores = self.scores
-        figures = {"runs": len(scores), **dict.fromkeys(("median", "worst", "iqm", "low", "high"))}
+        figures = {
+            "runs": len(scores) - self.failed * bool(len(scores)),
+            **dict.fromkeys(("median", "worst", "iqm", "low", "high")),
+        }
         if len(scores):
             iqm = statistics.interquartile_mean(scores)
             figures |= {"median": float(np.median(scores)), "worst": float(scores.min()), "iqm": float(iqm)}
@@ -80,9 +114,15 @@ class Comparison:
     def __init__(self, settings: Sequence[Setting]) -> None:
         is_tested = any(run.summary.get("test") for setting in settings for run in setting.runs)
         self.measure = "test" if is_tested else "validation"
-        self.results = [self._result(setting) for setting in settings]
-        self.ranked = sorted((each for each in self.results if len(each.scores)), key=lambda each: -each.figures["iqm"])
+        self.results = _with_failures([self._result(setting) for setting in split_by_code(settings)])
+        scored = [each for each in self.results if len(each.scores)]
+        self.ranked = sorted(scored, key=lambda each: (-each.figures["iqm"], each.failed))
         self._best_by_task = {each.setting.task: each for each in reversed(self.ranked)}
+        self.has_one_task = len(self._best_by_task) <= 1
+
+    @property
+    def winner(self) -> dict[str, Any] | None:
+        return dict(self.ranked[0].setting.values) if self.ranked and self.has_one_task else None
 
     def _result(self, setting: Setting) -> Result:
         scores, failed = {}, 0
@@ -119,13 +159,28 @@ class Comparison:
         if any(len(result.scores) < _ENOUGH_FOR_AN_INTERVAL for result in self.ranked):
             sentences.append(f"With fewer than {_ENOUGH_FOR_AN_INTERVAL} seeds, an interval is too narrow to trust.")
         if failed := sum(result.failed for result in self.results):
-            sentences.append(f"The figures leave out {counted(failed, 'failed run')}, which may flatter a setting.")
+            sentences.append(f"Each failed run ({failed} in all) counts as the worst score on its task.")
+        if not self.has_one_task:
+            sentences.insert(0, f"These are {len(self._best_by_task)} different tasks, whose scores do not compare.")
         for setting in (result.setting for result in self.ranked):
             if differing := settings_of([run for run in setting.runs if run.is_finished])[0].values:
                 sentences.append(f'The runs of "{setting.label}" also differ in {", ".join(differing)}.')
         if self.ranked and self.measure == "validation":
             sentences.append("No run has a test, so these are the best validation means, which are optimistic.")
         return sentences
+
+
+def _with_failures(results: list[Result]) -> list[Result]:
+    """A setting that has no score at all keeps none."""
+    worst: dict[tuple, float] = {}
+    for each in results:
+        worst[each.setting.task] = min([worst.get(each.setting.task, np.inf), *each.scores])
+    return [
+        Result(each.setting, np.append(each.scores, [worst[each.setting.task]] * each.failed), each.failed)
+        if len(each.scores)
+        else each
+        for each in results
+    ]
 
 
 def _conclusion(best: Result, other: Result) -> str:

@@ -1,10 +1,7 @@
 """Playing one episode, and handing each picture to whoever watches."""
 
 import contextlib
-import ctypes.util
 import dataclasses
-import os
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +16,7 @@ from es_controller.formats.policy_file import SavedPolicy
 from es_controller.policies.architecture import Viewer
 from es_controller.problems.loop import play_one
 from es_controller.support.boundary import describe_exception
+from es_controller.tasks import drawing
 from es_controller.tasks.backends.plain import GymnasiumAdapter
 from es_controller.tasks.task import Task, open_for_inspection
 from es_controller.ui.pictures import as_image
@@ -34,10 +32,10 @@ class Film:
         plain, _ = policy.fitted_to(task or policy.task, max_steps=max_steps)
         self._policy = policy.with_model(None)
         with contextlib.chdir("."), contextlib.closing(open_for_inspection(plain)) as env:
-            if "rgb_array" not in env.metadata.get("render_modes", ()):
-                raise UsageError(f"{plain.id} cannot be shown: it has no render mode 'rgb_array'.")
+            if obstacle := drawing.obstacle(env):
+                raise UsageError(f"{plain.id} cannot be shown: {obstacle}.")
             self.steps_per_second = float(env.metadata.get("render_fps") or _USUAL_RATE)
-            _draw_without_a_display(env)
+            drawing.prepare(env)
         self._task = dataclasses.replace(plain, arguments={**plain.arguments, "render_mode": "rgb_array"}, reuse=False)
 
     def play(self, seed: int, watch: Watch, every: int = 1, max_steps: int | None = None) -> float:
@@ -53,20 +51,6 @@ class Film:
             raise
         except (Exception, SystemExit) as error:
             raise RunError(f"Drawing {self._task.id} failed: {describe_exception(error)}") from None
-
-
-def _draw_without_a_display(env: gymnasium.Env) -> None:
-    """Where there is none, SDL complains while it looks for one, and MuJoCo may end the process."""
-    if sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"):
-        return
-    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
-    if not hasattr(env.unwrapped, "mujoco_renderer") or "MUJOCO_GL" in os.environ:
-        return
-    if not ctypes.util.find_library("OSMesa"):
-        raise UsageError(
-            "Without a display, MuJoCo draws through OSMesa: apt-get install libosmesa6. With a GPU, set MUJOCO_GL=egl."
-        )
-    os.environ["MUJOCO_GL"] = "osmesa"
 
 
 def _side_by_side(scene: Image.Image, seen: np.ndarray) -> Image.Image:

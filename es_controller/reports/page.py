@@ -21,9 +21,11 @@ from es_controller.reports.statistics import probability_of_improvement
 from es_controller.reports.stored_run import StoredRun
 from es_controller.search.scores import describe_info, describe_score, interval_of, worst_seeds
 from es_controller.store.history import COLUMNS, LENGTH
-from es_controller.support.units import format_duration, format_return
+from es_controller.support.code import codes_in
+from es_controller.support.units import brief, format_duration, format_return
 
 _TITLES = {LENGTH: "Episode length", INFO_PREFIX + SUCCESS: "Success rate"}
+_LONGEST_SETTING = 500
 _NAMED_RUNS, _CARDS_OF_A_GROUP, _MOST_IN_PAIRS = 3, 20, 8
 
 
@@ -32,10 +34,15 @@ def data_url(kind: str, content: bytes) -> str:
 
 
 def render_report(
-    settings: Sequence[Setting], title: str = "", trials: tables.Cells | None = None, with_clip: bool = True
+    settings: Sequence[Setting],
+    title: str = "",
+    trials: tables.Cells | None = None,
+    with_clip: bool = True,
+    trust: bool = False,
 ) -> str:
     """`trials` are those of the tuning that chose the setting."""
     comparison = Comparison(settings)
+    settings = [result.setting for result in comparison.results]
     groups, runs = charts.worth_drawing(comparison), [run for setting in settings for run in setting.runs]
     compares = len(runs) > 1 and bool(comparison.ranked)
     page = Path(__file__).with_suffix(".html").read_text("utf-8")
@@ -55,13 +62,13 @@ def render_report(
         pairs=_pairs(comparison),
         trials=trials,
         charts={title: data_url("svg+xml", svg) for title, svg in drawn.items()},
-        clip=_clip(runs) if with_clip else None,
+        clip=_clip(runs, trust) if with_clip else None,
     )
 
 
 def _pairs(comparison: Comparison) -> tables.Cells | None:
     ranked = comparison.ranked
-    if not 2 < len(ranked) <= _MOST_IN_PAIRS or len({result.setting.task for result in ranked}) > 1:
+    if not 2 < len(ranked) <= _MOST_IN_PAIRS or not comparison.has_one_task:
         return None
     cells = [["Setting", *(f"beats {number + 1}" for number in range(len(ranked)))]]
     for number, ours in enumerate(ranked, 1):
@@ -122,6 +129,7 @@ def _facts(run: StoredRun) -> dict[str, Any]:
         generations, episodes, steps = (history[column][-1] for column in ("generation", "episodes", "env_steps"))
         outcome["Trained"] = f"{generations:,.0f} generations, {episodes:,.0f} episodes, {steps:,.0f} steps"
         outcome["Time"] = format_duration(history["seconds"][-1])
+    needs_python = "x" in summary or any(code.is_object for code in codes_in([*run.settings.values()]))
     outcome["Restarts"] = summary and str(summary["restarts"])
     return {
         "name": str(run.folder.path),
@@ -129,13 +137,18 @@ def _facts(run: StoredRun) -> dict[str, Any]:
         "error": summary.get("error"),
         "advice": advise(run),
         "ranks": summary.get("ranks", ()),
-        "settings": {name: json.dumps(value, ensure_ascii=False) for name, value in run.settings.items()},
+        "settings": {name: _as_text(value) for name, value in run.settings_that_apply.items()},
         "versions": ", ".join(f"{name} {version}" for name, version in summary.get("versions", {}).items()),
-        "command": run.settings and shlex.join(["es-train", "--config", str(run.folder.config)]),
+        "command": run.settings and not needs_python and shlex.join(["es-train", "--config", str(run.folder.config)]),
     }
 
 
-def _clip(runs: Sequence[StoredRun]) -> dict[str, str | None] | None:
+def _as_text(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) < _LONGEST_SETTING else brief(value)
+
+
+def _clip(runs: Sequence[StoredRun], trust: bool) -> dict[str, str | None] | None:
     """Of the run with the best test. A report is still worth having without one."""
     from es_controller.reports.filming import Film
     from es_controller.reports.video import clip_webp
@@ -145,7 +158,9 @@ def _clip(runs: Sequence[StoredRun]) -> dict[str, str | None] | None:
         return None
     run = max(with_policy, key=lambda run: run.test["mean"] if run.test else -np.inf)
     try:
-        url = data_url("webp", clip_webp(Film(read_policy(run.folder.best)), seed=0))
+        policy = read_policy(run.folder.best)
+        policy.check_trust(run.folder.path, trust, policy.task)
+        url = data_url("webp", clip_webp(Film(policy), seed=0))
     except (UsageError, RunError) as error:
         return {"url": None, "caption": f"No clip: {error}"}
     return {"url": url, "caption": f"{run.folder.path}: the start of seed 0"}

@@ -1,16 +1,21 @@
 """What a run folder tells about its run, whether that is finished, under way, killed or not yet begun."""
 
+import json
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from es_controller.config.settings import LAUNCH_SETTINGS, Settings
+from es_controller.config.options import SETTINGS
+from es_controller.config.settings import AIDS, LAUNCH_SETTINGS, OLD_SCRIPTS, TUNING, Settings, TaskSettings
 from es_controller.errors import UsageError
+from es_controller.search.optimizers.registry import optimizers, options_of
 from es_controller.store import history
 from es_controller.store.lock import is_held
 from es_controller.store.run_folder import RunFolder, has_finished
+from es_controller.support.identity import Identity
+from es_controller.zoo.registry import preset_for
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,32 @@ class StoredRun:
         if is_held(self.folder.lock):
             return "in progress"
         return "ended without a summary; --resume continues it" if self.generations else "no generation yet"
+
+    @property
+    def identity(self) -> Identity | None:
+        return Identity(**self.summary["identity"]) if self.summary.get("identity") else None
+
+    @cached_property
+    def task(self) -> str:
+        """Equal for runs whose scores mean the same, as far as their settings tell. Empty before it has begun."""
+        if not self.settings:
+            return ""
+        chosen = TaskSettings.of(self.settings)
+        code = [getattr(each, "short", each) for each in (preset_for(chosen.task).env_id, *chosen.wrapper)]
+        return json.dumps([code, chosen.env_arg, chosen.action_mask], sort_keys=True)
+
+    @property
+    def settings_that_apply(self) -> dict[str, Any]:
+        """Without those of other optimizers and models, and the rarer ones that were left alone."""
+        usual, optimizer = Settings.of({}), optimizers().get(self.settings.get("optimizer", ""))
+        rare = {name for name, option in SETTINGS.items() if option.heading in (AIDS, TUNING, OLD_SCRIPTS)}
+        rare |= {name for group in usual.of_plugins for name in group.options()}
+        idle = {name for name, value in usual.as_table().items() if name in rare and self.settings.get(name) == value}
+        if optimizer:
+            idle |= {name for other in optimizers().values() for name in options_of(other)}
+            idle -= set(options_of(optimizer))
+        idle |= {"hidden", "recurrent", "output_gain", "symmetric"} if self.settings.get("model") else set()
+        return {name: value for name, value in self.settings.items() if name not in idle}
 
     @cached_property
     def recipe(self) -> dict[str, Any]:

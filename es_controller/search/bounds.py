@@ -12,17 +12,31 @@ from es_controller.search.pycma import import_cma
 
 @dataclass(frozen=True, kw_only=True)
 class BoundedSpace(SearchSpace):
+    """A parameter whose bounds are equal is not searched."""
+
     low: np.ndarray
     high: np.ndarray
 
     is_linear = False
 
+    @property
+    def size(self) -> int:
+        return int(self._is_free.sum())
+
     def params_of(self, values: np.ndarray) -> np.ndarray:
-        return np.apply_along_axis(self._folding.transform, -1, values).clip(self.low, self.high)
+        params = np.tile(self.low, (*values.shape[:-1], 1))
+        folded = np.apply_along_axis(self._folding.transform, -1, values)
+        params[..., self._is_free] = folded * self.gains[self._is_free]
+        return params.clip(self.low, self.high)
 
     def values_of(self, params: np.ndarray) -> np.ndarray:
-        return np.array(self._folding.inverse(params), np.float64)
+        return np.array(self._folding.inverse((params / self.gains)[self._is_free]), np.float64)
+
+    @functools.cached_property
+    def _is_free(self) -> np.ndarray:
+        return self.low < self.high
 
     @functools.cached_property
     def _folding(self) -> Any:
-        return import_cma().transformations.BoxConstraintsLinQuadTransformation(np.c_[self.low, self.high].tolist())
+        sides = np.c_[self.low / self.gains, self.high / self.gains][self._is_free]
+        return import_cma().transformations.BoxConstraintsLinQuadTransformation(sides.tolist())

@@ -19,7 +19,7 @@ def with_failures_last(fitness: np.ndarray) -> np.ndarray:
     if not valid.any():
         return np.zeros(len(fitness))
     worst = fitness[valid].min()
-    return np.where(valid, fitness, worst - max(np.ptp(fitness[valid]), abs(worst) * 1e-6, 1e-6))
+    return np.where(valid, fitness, worst - (max(np.ptp(fitness[valid]), abs(worst) * 1e-6) or 1e-6))
 
 
 def centred_ranks(fitness: np.ndarray) -> np.ndarray:

@@ -30,19 +30,25 @@ class Search:
         start: np.ndarray,
         space: SearchSpace,
         parameter_type: type[np.floating] = np.float32,
+        largest_sigma: float = math.inf,
     ) -> None:
         self._optimizer_settings, self._settings, self._start, self._space = optimizer, settings, start, space
-        self.parameter_type = parameter_type
+        self.parameter_type, self._largest_sigma = parameter_type, largest_sigma
         self._asked: Candidates
         self.seconds = 0.0  # in the optimizer, since this launch
         self.start_afresh(optimizer.population)
 
-    def start_afresh(self, population: int) -> None:
+    def start_afresh(self, population: int, sigma: float | None = None, start: np.ndarray | None = None) -> None:
         settings = dataclasses.replace(self._optimizer_settings, population=population)
-        values = self._space.values_of(self._start)
+        self._began_with = settings = dataclasses.replace(settings, sigma=sigma or settings.sigma)
+        values = self._space.values_of(self._start if start is None else start)
         self._optimizer, self._measured_sigma = build_optimizer(settings, values), settings.sigma
         # The mean of a noisy search jitters around a better point, so the policy is its running average.
         self.average = self._space.params_of(values)
+
+    def rescale(self, factor: float, around: np.ndarray) -> None:
+        """In place of `tell`, after a generation that says nothing about where to go."""
+        self.start_afresh(self._began_with.population, min(self.sigma * factor, self._largest_sigma), around)
 
     @property
     def sigma(self) -> float:
@@ -68,6 +74,7 @@ class Search:
         optimizer, asked, age = self._optimizer, self._asked, generation - began_at
         with self.timed():
             optimizer.tell(with_failures_last(with_weight_decay(fitness, asked, self._settings.weight_decay_at(age))))
+        optimizer.limit_sigma(self._largest_sigma)
         if optimizer.current_sigma() is None:
             self._measured_sigma = float(np.std([asked[i] for i in range(len(asked))], axis=0).mean())
         if not np.isfinite(optimizer.mean).all() or not math.isfinite(self.sigma):
@@ -91,6 +98,7 @@ class Search:
 
     def state(self) -> dict[str, np.ndarray]:
         own = {"average": self.average, "gains": self._space.gains, "measured_sigma": np.array(self._measured_sigma)}
+        own |= {"first_sigma": np.array(self._began_with.sigma)}
         own |= {} if self._space.sources is None else {"sources": self._space.sources}
         own |= {"start": self._start} if self._settings.search_restarts else {}
         return own | {_OPTIMIZER + name: array for name, array in self._optimizer.state().items()}
@@ -99,7 +107,7 @@ class Search:
         """Returns the optimizer's warning, if it has one. The stored space wins, as a preset may have changed."""
         self._space = dataclasses.replace(self._space, gains=arrays["gains"], sources=arrays.get("sources"))
         self._start = arrays.get("start", self._start)
-        self.start_afresh(population)
+        self.start_afresh(population, float(arrays.get("first_sigma", 0)), arrays["average"])
         self.average, self._measured_sigma = arrays["average"], float(arrays["measured_sigma"])
         theirs = {name.removeprefix(_OPTIMIZER): array for name, array in arrays.items() if name.startswith(_OPTIMIZER)}
         return self._optimizer.restore(theirs)

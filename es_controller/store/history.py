@@ -32,7 +32,7 @@ COLUMNS = (
 # After those come the episode length and the means of `info`. A history that began without them goes on so.
 LENGTH = "episode_length"
 Row = dict[str, float | None]
-_OPTIONAL = ("return_noise", "eval_return")
+_OPTIONAL = ("return_mean", "return_std", "return_min", "return_max", "return_noise", "eval_return")
 _WHOLE = ("generation", "episodes", "env_steps", "invalid_episodes")
 _UNREADABLE = (OSError, ValueError, IndexError, OverflowError, csv.Error)
 _MAX_BYTES = 500_000_000

@@ -12,10 +12,11 @@ from es_controller.store.container import Arrays, Format
 
 
 def policy(table: dict[str, Any], arrays: Arrays, version: int, path: Path) -> None:
-    """Versions 2 and 3 only added keys."""
+    """Later versions only added keys, and the digests of the code became a part of the identity."""
     if "point" in table["architecture"]:
         raise UsageError("This is a run of minimize, which has a point and no policy. Its summary.json has x.")
-    table |= {"ends_by_itself": None, "wrappers": (), "action_mask": False, "info": (), "code": {}} | table
+    table |= {"ends_by_itself": None, "wrappers": (), "action_mask": False, "info": (), "signatures": ()} | table
+    table.setdefault("identity", {"task": table.pop("code", {})})
 
 
 def settings(stored: dict[str, Any]) -> dict[str, Any]:
@@ -24,9 +25,10 @@ def settings(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def checkpoint(table: dict[str, Any], arrays: Arrays, version: int, path: Path) -> None:
+    table.setdefault("identity", {"task": table.pop("code", {})})
     if version > 1:
         return
-    table |= {"code": {}, "trend": {}, "known_episode": None, "ends_by_itself": None} | table
+    table |= {"trend": {}, "ends_by_itself": None} | table
     table["simulator_aids"] = _released_aids(table["settings"], "simulator_aids") or None
     table["settings"] = settings(table["settings"])
     arrays.setdefault("measured_sigma", np.array(table["settings"]["sigma"]))
@@ -56,7 +58,7 @@ def _aids_of_presets() -> list[dict[str, Any]]:
 
 def _fit(table: dict[str, Any], arrays: Arrays, best: Path) -> None:
     """`minimize` kept its points as the optimizer had them, and the bounds that they were folded into in best.h5."""
-    table["point"], table["known_episode"] = table.pop("architecture")["point"], None
+    table["point"] = table.pop("architecture")["point"]
     arrays.pop("start", None)
     if not (table["best"] and best.exists()):
         table["best"] = None

@@ -15,6 +15,7 @@ from es_controller.store.container import Arrays, Format, NewerFormatError
 from es_controller.store.records import encode_record, read_record
 
 CHECKPOINT = Format("checkpoint", version=2, max_bytes=32_000_000_000, migrate=migrations.checkpoint)
+FIXED_ARRAYS = Format("model's fixed arrays", version=1, max_bytes=500_000_000)
 SUMMARY_VERSION = 1
 
 
@@ -34,6 +35,7 @@ class RunFolder:
         self.checkpoint = path / "checkpoint.h5"
         self.previous_checkpoint = path / "checkpoint.previous.h5"
         self.best = path / "best.h5"
+        self.fixed_arrays = path / "fixed_arrays.h5"
         self.summary = path / "summary.json"
         self.log = path / "train.log"
         self.curve = path / "curve.png"

@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from es_controller.errors import RunError, UsageError
+from es_controller.support.units import brief
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGHUP)
 
@@ -27,6 +28,7 @@ _MPI_PREFIXES = ("OMPI_", "OPAL_USER", "ORTE_", "PMIX_", "PRTE_", "PMI_", "HYDRA
 # These join nothing by themselves, and environments use them, for example to choose a port.
 _HARMLESS = ("OMPI_COMM_WORLD_", "OMPI_ALLOW_RUN_AS_ROOT", "PMI_RANK", "PMI_SIZE")
 _PACKAGE = str(Path(__file__).parent.parent) + os.sep
+_LIBRARIES = (_PACKAGE, sysconfig.get_path("stdlib"), "<frozen")
 
 
 class MistakeError(Exception):
@@ -103,6 +105,10 @@ def refusing_mistakes(subject: str) -> Iterator[None]:
         raise UsageError(f"{subject} cannot be used: {with_place(describe_exception(error), error)}") from error
 
 
+def is_the_users_file(path: str | Path) -> bool:
+    return not str(path).startswith(_LIBRARIES) and "-packages" not in str(path)
+
+
 def users_traceback(error: BaseException) -> str:
     """Only the frames that are not ours, if there are any."""
     if isinstance(error, MistakeError | UsageError):
@@ -120,9 +126,7 @@ def describe_exception(error: BaseException) -> str:
 
 def with_place(text: str, error: BaseException) -> str:
     """The text, followed by the user's last file and line before the error, if it passed through any."""
-    libraries = (_PACKAGE, sysconfig.get_path("stdlib"), "<frozen")
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [each for each in frames if not each.filename.startswith(libraries) and "-packages" not in each.filename]
+    theirs = [each for each in traceback.extract_tb(error.__traceback__) if is_the_users_file(each.filename)]
     if not theirs or isinstance(error, MistakeError):
         return text
     return f"{text} ({theirs[-1].filename}, line {theirs[-1].lineno})"
@@ -135,4 +139,4 @@ def place_of(definition: Any) -> str:
     with contextlib.suppress(OSError, TypeError):
         return f"{inspect.getsourcefile(definition)}, line {inspect.getsourcelines(definition)[1]}"
     methods = filter(inspect.isfunction, getattr(definition, "__dict__", {}).values())
-    return next(map(place_of, methods), f"{definition!r:.60}")
+    return next(map(place_of, methods), brief(definition))

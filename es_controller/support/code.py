@@ -16,7 +16,7 @@ import marshal
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple
@@ -44,6 +44,8 @@ class Code(str):
     packed: bytes | None = None  # an object, pickled
     folder = ""  # where a module may lie
     digest: str | None = None  # of its source, when this start began
+    label = ""  # for people, where `short` would not tell it from other code
+    _defined_in: Path | None = None  # of an object that workers import
 
     @classmethod
     def of(cls, value: Any) -> "Code":
@@ -62,7 +64,7 @@ class Code(str):
             source = os.path.abspath(os.path.expanduser(source))
         code = cls(f"{source}:{attribute}{call}")
         code.folder = os.getcwd()
-        code.digest = _digest_of(code.file)
+        code.digest = digest_of(code.file)
         return code
 
     @classmethod
@@ -74,8 +76,10 @@ class Code(str):
             raise UsageError(
                 f"{code.short} cannot be sent to the workers: {error}. Let it create what it needs."
             ) from error
-        with contextlib.suppress(OSError, TypeError):  # not everything has a source
+        with contextlib.suppress(OSError, TypeError, AttributeError):  # not everything has a source
             code.digest = _digest(inspect.getsource(value).encode())
+            if value.__module__ != "__main__" and "<" not in value.__qualname__:
+                code._defined_in = Path(inspect.getfile(value))
         return code
 
     @property
@@ -96,15 +100,10 @@ class Code(str):
     @property
     def file(self) -> Path | None:
         """Found without importing anything."""
+        if self.is_object:
+            return self._defined_in
         source = self.parts.source
-        if source.endswith(".py"):
-            return Path(source)
-        places: Any = [self.folder, *sys.path]
-        for name in source.split("."):
-            if not places or not (spec := importlib.machinery.PathFinder.find_spec(name, places)):
-                return None
-            places = list(spec.submodule_search_locations or ()) if spec.origin else None
-        return Path(spec.origin) if spec and spec.origin else None
+        return Path(source) if source.endswith(".py") else find_module(source, [self.folder])
 
     def module(self) -> ModuleType:
         source = self.parts.source
@@ -150,21 +149,43 @@ def names_code(value: Any) -> bool:
     return callable(value) or (isinstance(value, str) and (":" in value or value.startswith(OBJECT_PREFIX)))
 
 
+def find_module(name: str, folders: list[str]) -> Path | None:
+    """In these folders or on the path, without importing anything."""
+    places: Any = [*folders, *sys.path]
+    for part in name.split("."):
+        if not (places and part) or not (spec := importlib.machinery.PathFinder.find_spec(part, places)):
+            return None
+        places = list(spec.submodule_search_locations or ())
+    return Path(spec.origin) if spec and spec.origin else None
+
+
 def same_code(first: Any, second: Any) -> bool:
     """Equality of settings, by which a file that has moved is still the same."""
     if isinstance(first, tuple) and isinstance(second, tuple):
         return len(first) == len(second) and all(map(same_code, first, second))
-    return first.short == second.short if isinstance(first, Code) and isinstance(second, Code) else first == second
+    if isinstance(first, Mapping) and isinstance(second, Mapping):
+        return first.keys() == second.keys() and all(same_code(first[key], second[key]) for key in first)
+    if isinstance(first, Code) and isinstance(second, Code):
+        return first.short == second.short
+    are_paths = isinstance(first, str) and isinstance(second, str) and any(map(os.path.isabs, (first, second)))
+    return os.path.basename(first) == os.path.basename(second) if are_paths else first == second
 
 
-def digests_of(values: Iterable[Any]) -> dict[str, str]:
-    """For a file. Values that are no code are passed over."""
-    return {code.short: code.digest for code in values if isinstance(code, Code) and code.digest}
+def codes_in(value: Any) -> list[Code]:
+    """Of a setting, or of several."""
+    if isinstance(value, list | tuple):
+        return [code for each in value if not isinstance(each, int | float) for code in codes_in(each)]
+    return [value] if isinstance(value, Code) else []
 
 
-def changed_code(then: Mapping[str, str], now: Mapping[str, str]) -> str:
-    """The names whose source differs."""
-    return ", ".join(name for name, digest in now.items() if then.get(name, digest) != digest)
+def tell_apart(codes: Sequence[Code]) -> None:
+    """Those with the same `short` get as much of their folders as it takes in their `label`."""
+    for short in {code.short for code in codes}:
+        namesakes = [code for code in codes if code.short == short]
+        if len(set(namesakes)) > 1:
+            common = os.path.commonpath([code.parts.source for code in namesakes])
+            for code in namesakes:
+                code.label = code.removeprefix(common).lstrip(os.sep)
 
 
 class _PicklerWithPlaces(cloudpickle.Pickler):
@@ -200,7 +221,7 @@ def _digest(source: bytes) -> str:
     return hashlib.sha256(b"\n".join(source.splitlines())).hexdigest()[:16]
 
 
-def _digest_of(path: Path | None) -> str | None:
+def digest_of(path: Path | None) -> str | None:
     return _digest(path.read_bytes()) if path and path.is_file() else None
 
 
@@ -213,7 +234,7 @@ def _load_file(path: Path, expected: str | None) -> ModuleType:
         return _loaded[path, expected]
     if not path.is_file():
         raise UsageError(f"There is no file {path}. If it has moved, give its new path.")
-    if expected and _digest_of(path) != expected:
+    if expected and digest_of(path) != expected:
         raise UsageError(f"{path} is not the file that this run started with. It was edited, or differs between hosts.")
     with importing_from(str(path.parent)):
         name = path.stem

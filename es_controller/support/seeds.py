@@ -5,6 +5,7 @@ import enum
 import numpy as np
 
 TEST_SEEDS = 10_000_000  # episode seeds below this are for tests only
+NO_SEED = -1  # where none is known, or several episodes run together
 MAX_EVALUATION_EPISODES = 1_000_000
 # Separate ranges, all within 31 bits for environments that store a seed as an int32.
 _VALIDATION_START, _CONFIRMATION_START, _TRAINING_START, _END = TEST_SEEDS, 100_000_000, 500_000_000, 2**31

@@ -1,5 +1,23 @@
 """Durations, sizes and returns as people read them."""
 
+import math
+import reprlib
+from typing import Any
+
+_BRIEF = reprlib.Repr()
+_BRIEF.maxlevel, _BRIEF.maxstring, _BRIEF.maxother = 2, 120, 60
+
+
+def brief(value: Any) -> str:
+    """Its `repr` with gaps in place of the bulk, so that its brackets and the number of its parts still show."""
+    is_long = isinstance(value, list | tuple) and len(value) > _BRIEF.maxlist
+    return " ".join(_BRIEF.repr(value).split()) + (f" ({len(value):,} values)" if is_long else "")
+
+
+def rounded(value: float, digits: int) -> float:
+    """To this many decimals, or to this many significant digits if that keeps more."""
+    return round(value, max(digits, digits - 1 - math.floor(math.log10(abs(value) or 1))))
+
 
 def format_duration(seconds: float) -> str:
     if 0 < seconds < 0.05:

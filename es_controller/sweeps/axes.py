@@ -13,6 +13,7 @@ from es_controller.config.options import OLD_NAMES, SETTINGS, read_value, spelle
 from es_controller.config.settings import LAUNCH_SETTINGS
 from es_controller.errors import UsageError, did_you_mean
 from es_controller.reports.comparison import DEFAULT, shown
+from es_controller.support.code import codes_in, tell_apart
 
 MOST_RUNS, MOST_SETTINGS = 10_000, 1000
 ENV_ARG = "env_arg."  # before the key of an environment's argument
@@ -25,6 +26,12 @@ class Range:
     low: float
     high: float
     log: bool
+
+    def like(self, default: float | None) -> "Range":
+        """0:1 is not two whole numbers where it replaces 0.5."""
+        if isinstance(default, float):
+            return Range(float(self.low), float(self.high), self.log)
+        return self
 
     def __str__(self) -> str:
         return f"{self.low:g} to {self.high:g}{' on a log scale' if self.log else ''}"
@@ -106,6 +113,7 @@ def _read_axis(name: str, content: Any) -> Axis:
         raise UsageError(
             f"--vary {name} has more than {MOST_SETTINGS:,} values, the limit for the settings of a sweep."
         )
+    tell_apart(codes_in(items))
     if twice := next((item for item, other in itertools.combinations(map(shown, items), 2) if item == other), None):
         raise UsageError(f"--vary {name} has {twice} twice.")
     return tuple(items)

@@ -12,21 +12,24 @@ from es_controller.launcher import resources
 from es_controller.launcher.signals import StopRequest
 from es_controller.reports.comparison import label_of
 from es_controller.store.atomic import write_atomically
-from es_controller.store.records import encode_record
+from es_controller.store.records import encode_record, read_signatures, write_signatures
 from es_controller.store.run_folder import RunFolder, default_folder
+from es_controller.support.trust import check_trust, signatures_of
 from es_controller.support.units import counted
 from es_controller.sweeps import narration
+from es_controller.sweeps.axes import read_axes
 from es_controller.sweeps.design import Design
 from es_controller.sweeps.folder import SWEEP_VERSION, SweepFolder
 from es_controller.sweeps.jobs import Job
 from es_controller.sweeps.meter import SweepMeter
 from es_controller.sweeps.pool import WorkerPool, worker_pool
 from es_controller.sweeps.results import Results
+from es_controller.sweeps.resuming import check_resume
 from es_controller.sweeps.run_list import RunList
 from es_controller.sweeps.scheduler import Capacity, Scheduler
 from es_controller.sweeps.tuning import run_list_for
-from es_controller.training.plan import Plan
 from es_controller.training.planning import make_plan
+from es_controller.training.policy_plan import PolicyPlan
 from es_controller.training.request import Request
 from es_controller.training.task_checks import TaskChecks
 from es_controller.ui.console import Console
@@ -87,18 +90,23 @@ def _prepare(
 ) -> _Start | None:
     given = request.given
     folder, launch, is_dry = _choose_folder(request), LaunchSettings.of(given), given.get("dry_run", False)
-    design = _design_in(folder, request, asked)
+    design, stored = _design_in(folder, request, asked)
     if design.trials and importlib.util.find_spec("optuna") is None:
         raise UsageError(f"--trials needs the optuna package. {install_hint('tune')}")
     if not is_dry:
         pool.warm_up(job.guess_at_workers(launch, design.run_count))
     with stop.abruptly():
-        plans = _plan_each_setting(design)
+        plans = _plan_each_setting(design, request.trust)
         capacity, workers = job.capacity(launch, plans)
+        capacity = dataclasses.replace(capacity, launch_flags={**capacity.launch_flags, "trust": request.trust})
+        changed = {name: each for name, each in design.flags.items() if not stored or stored.flags.get(name) != each}
+        check_resume(run_list_for(design, folder), plans, changed, is_described=bool(stored))
     if not is_dry:
         folder = _choose_folder(request, claim=True)
         with folder.taking_turns():
-            design = _design_in(folder, request, asked)  # another job may have begun it since
+            design, stored = _design_in(folder, request, asked)  # another job may have begun it since
+            design = design if stored else design.typed_like(plans[0].findings.defaults)
+            write_signatures(folder.path, signatures_of(design.uses))
             write_atomically(folder.design, encode_record(design.as_stored(), SWEEP_VERSION))
 
     run_list = run_list_for(design, folder, job.count * capacity.slots)
@@ -120,23 +128,31 @@ def _choose_folder(request: Request, claim: bool = False) -> SweepFolder:
     return SweepFolder(default_folder(name, given.get("resume", False), claim))
 
 
-def _design_in(folder: SweepFolder, request: Request, asked: Asked) -> Design:
+def _design_in(folder: SweepFolder, request: Request, asked: Asked) -> tuple[Design, Design | None]:
+    """What is to run, and what was stored."""
     if RunFolder(folder.path).holds_a_run():
         raise UsageError(f"{folder.path} holds a single run, not a sweep. Choose another --out.")
     stored = folder.read_design()
     if stored and not request.given.get("resume"):
         raise UsageError(f"{folder.path} already holds a sweep. Continue it with --resume, or choose another --out.")
-    if not stored and (inner := next(folder.path.glob("*/config.toml"), None)):
+    if not stored and not request.given.get("resume") and (inner := next(folder.path.glob("*/config.toml"), None)):
         raise UsageError(f"{folder.path} holds runs of no sweep, such as {inner.parent}. Choose another --out.")
-    return Design.asked_for(request, asked.seeds, asked.vary, asked.trials, stored)
+    design = Design.asked_for(request, asked.seeds, asked.vary, asked.trials, stored)
+    if stored:
+        given = Design(request.settings, read_axes(asked.vary) if asked.vary else {}, (), None, 0)
+        unnamed = [use for use in stored.uses if use.name not in {each.name for each in given.uses}]
+        still_used = [use for use in unnamed if use.name in {each.name for each in design.uses}]
+        check_trust(folder.path, still_used, read_signatures(folder.path), request.trust)
+    return design, stored
 
 
-def _plan_each_setting(design: Design) -> list[Plan]:
+def _plan_each_setting(design: Design, trust: bool) -> list[PolicyPlan]:
     """So that a setting that cannot work is refused now, and not hours later."""
     checks, free_memory, plans = TaskChecks(), resources.free_memory(), []
     for varied in design.to_check():
         try:
-            plans.append(make_plan(Request.read(design.flags_for(varied)), None, lambda: free_memory, checks))
+            request = Request.read(design.flags_for(varied) | {"trust": trust})
+            plans.append(make_plan(request, None, lambda: free_memory, checks))
         except UsageError as error:
             raise UsageError(f"With {label_of(varied)}: {error}" if varied else str(error)) from None
     return list(plans)
@@ -146,6 +162,4 @@ def _doubts(design: Design, job: Job) -> list[str]:
     doubts = []
     if job.count > design.run_count:
         doubts.append(f"There are {job.count} jobs for {counted(design.run_count, 'run')}, so some will be idle.")
-    if design.trials and (changing := [name for name in design.axes if name.startswith(("env_arg", "wrapper"))]):
-        doubts.append(f"{changing[0]} changes the task itself, so the trials will favour whatever makes it easier.")
     return doubts

@@ -8,17 +8,19 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from es_controller.config import values
-from es_controller.config.options import flag, read_options, read_value
+from es_controller.config.options import SETTINGS, flag, read_options, read_value
 from es_controller.config.settings import LAUNCH_SETTINGS, STOP_RULES
 from es_controller.errors import UsageError
-from es_controller.reports.comparison import shown
-from es_controller.support.code import same_code
+from es_controller.support.code import codes_in, same_code, tell_apart
+from es_controller.support.trust import Use
+from es_controller.support.units import brief
 from es_controller.sweeps.axes import ENV_ARG, MOST_RUNS, MOST_SETTINGS, Axis, Range, read_axes, read_seeds, read_typed
 from es_controller.training.request import Request
-from es_controller.training.resolve import MAY_CHANGE, overlay
+from es_controller.training.resolve import MAY_CHANGE, overlay, uses_in
 
 Values = dict[str, Any]  # by the name of an axis
 
+_MAY_BE_STORED = SETTINGS.keys() - set(LAUNCH_SETTINGS)  # a file must not choose what mpirun runs
 _DEFAULT_SEEDS = (1, 2, 3, 4, 5)
 _TRIALS_FOR_A_FINAL, _FINALISTS, _SEEDS_OF_THE_FINAL = 20, 4, 3
 _TUNING_SEED_OFFSET = 1_000_000
@@ -56,10 +58,10 @@ class Design:
 
     def _extended_by(self, asked: "Design") -> "Design":
         """More seeds, values or trials, and other stop rules. Nothing that has been run drops out."""
-        may_change = set(MAY_CHANGE) - set(STOP_RULES if self.trials else ())
+        may_change = set(MAY_CHANGE) - {"eval_every", *(STOP_RULES if self.trials else ())}
         for name, value in asked.flags.items():
             if name not in may_change and not same_code(value, was := self.flags.get(name)):
-                raise _no_resume(f"another {flag(name)}: the sweep has {shown(was)}, not {shown(value)}")
+                raise _no_resume(f"another {flag(name)}: the sweep has {brief(was)}, not {brief(value)}")
         if asked.trials and asked.trials < (self.trials or math.inf):
             raise _no_resume(f"--trials {asked.trials}: the sweep has {self.trials or 'none'}")
         if asked.axes.keys() != self.axes.keys():
@@ -75,7 +77,35 @@ class Design:
             if own != asked:
                 raise _no_resume(f"another range of {name}")
             return own
-        return tuple({shown(value): value for value in own + asked}.values())
+        merged = list(own)
+        for value in asked:
+            places = [place for place, known in enumerate(own) if _stands_for(value, known)]
+            if places:
+                merged[places[0]] = value
+            else:
+                merged.append(value)
+        tell_apart(codes_in(merged))
+        return tuple(merged)
+
+    def typed_like(self, defaults: Mapping[str, float]) -> "Design":
+        """`defaults` are those of the environment's arguments."""
+        usual = {ENV_ARG + name: value for name, value in defaults.items()}
+        typed = {name: axis.like(usual.get(name)) for name, axis in self.axes.items() if isinstance(axis, Range)}
+        return dataclasses.replace(self, axes={**self.axes, **typed})
+
+    @property
+    def changes_the_task(self) -> bool:
+        """Then the scores of its settings do not compare."""
+        return any(name in ("task", "wrapper", "action_mask") or name.startswith(ENV_ARG) for name in self.axes)
+
+    @property
+    def uses(self) -> list[Use]:
+        """The code that any of its runs names. A task's arguments are all that it may get."""
+        settings = [(name, value) for name, value in self.flags.items() if name != "env_arg"]
+        settings += [(name, value) for name, axis in self.listed.items() for value in axis if value is not None]
+        arguments = {name: axis for name, axis in self.listed.items() if name.startswith(ENV_ARG)}
+        arguments |= self.flags.get("env_arg", {})
+        return [use for name, value in settings for use in uses_in({name: value, "env_arg": arguments})]
 
     def _check(self) -> None:
         ranges = [name for name, axis in self.axes.items() if isinstance(axis, Range)]
@@ -117,6 +147,8 @@ class Design:
 
     @property
     def run_count(self) -> int:
+        if self.trials and self.changes_the_task:
+            return self.trials
         if self.trials:
             return self.trials + self.finalists * _SEEDS_OF_THE_FINAL + len(self.seeds)
         return self.setting_count * len(self.seeds)
@@ -153,9 +185,16 @@ class Design:
             for name, axis in stored["axes"].items()
         }
         trials = stored["trials"] and values.whole(1, MOST_SETTINGS)(stored["trials"])
-        design = cls(read_options(stored["flags"]), axes, read_seeds(stored["seeds"]), trials, stored["tuning_seed"])
+        flags = {name: each for name, each in read_options(stored["flags"]).items() if name in _MAY_BE_STORED}
+        design = cls(flags, axes, read_seeds(stored["seeds"]), trials, stored["tuning_seed"])
         design._check()
         return design
+
+
+def _stands_for(value: Any, known: Any) -> bool:
+    """The same value, or the same code after its file has moved."""
+    has_moved = any(not code.is_object and code.digest is None for code in codes_in(known))
+    return repr(value) == repr(known) or (has_moved and same_code(value, known))
 
 
 def stored_values(given: Mapping[str, Any]) -> dict[str, Any]:

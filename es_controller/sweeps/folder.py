@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from es_controller.errors import UsageError, writing
+from es_controller.store.container import NewerFormatError
 from es_controller.store.lock import InUseError, hold_lock
 from es_controller.store.records import read_record
 from es_controller.store.run_folder import RunFolder
@@ -28,7 +29,13 @@ class SweepFolder:
         return RunFolder(self.path / name)
 
     def read_design(self) -> Design | None:
-        return read_record(self.design, SWEEP_VERSION, Design.from_stored)
+        try:
+            return read_record(self.design, SWEEP_VERSION, Design.from_stored)
+        except NewerFormatError:
+            raise
+        except UsageError as damage:
+            way = "To go on, delete that file and repeat the sweep's command with --resume. Its runs are kept."
+            raise UsageError(f"{damage} {way}") from None
 
     def claim(self, name: str) -> contextlib.ExitStack | None:
         """The right to work on a run, until it is closed or this process ends. None if another job has it."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from es_controller.reports import tables
 from es_controller.reports.comparison import label_of, shown
+from es_controller.support.code import Code
 from es_controller.support.units import counted
 from es_controller.sweeps.axes import Range
 from es_controller.sweeps.results import Results
@@ -21,12 +22,14 @@ def opening(run_list: RunList, plans: Sequence[Plan], workers: str) -> list[str]
     design = run_list.design
     tasks = dict.fromkeys(shown(plan.settings.task.task) for plan in plans)
     varied = [
-        f"{name} {axis if isinstance(axis, Range) else ', '.join(map(shown, axis))}"
+        f"{name} {axis if isinstance(axis, Range) else textwrap.shorten(', '.join(map(shown, axis)), 300)}"
         for name, axis in design.axes.items()
     ]
     numbers = textwrap.shorten(", ".join(map(str, design.seeds)), 50, placeholder=" ...")
     seeds = f"{counted(len(design.seeds), 'seed')} ({numbers})"
-    if design.trials:
+    if design.trials and design.changes_the_task:
+        runs = f"{counted(design.trials, 'trial')} at random; they are different tasks, so none will be chosen"
+    elif design.trials:
         final = f", the best {design.finalists} on {len(design.seeds_of_the_final)} more" if design.finalists else ""
         runs = f"{counted(design.trials, 'trial')} on seed {design.tuning_seed}{final}, then the best on {seeds}"
     else:
@@ -69,12 +72,14 @@ def closing(run_list: RunList, results: Results, unfinished: int, was_stopped: b
         notes = [line for sentence in comparison.conclusions() for line in textwrap.wrap(sentence, 79)]
         lines = ["", *tables.as_lines([headings, *kept]), "", *notes, *([""] if notes else [])]
     facts = {"Tables": f"{folder.runs}, {folder.results}"} if folder.runs.exists() else {}
+    needs_python = any(isinstance(use.name, Code) and use.name.is_object for use in run_list.design.uses)
     if results.winner:
         facts["Best trial"] = f"{results.winner.name}: {label_of(results.winner.varied)}"
-        facts["Use it"] = shlex.join(["es-train", "--config", str(folder.best_config)])
+        facts["Use it"] = "" if needs_python else shlex.join(["es-train", "--config", str(folder.best_config)])
     if not unfinished:
         facts["Report"] = str(folder.report)
     else:
         facts["Unfinished"] = counted(unfinished, "run") + ("" if was_stopped else ", which other jobs have taken")
-        facts["Resume"] = shlex.join(["es-sweep", "--out", str(folder.path), "--resume"])
+        again = f"call sweep again with out={str(folder.path)!r}, resume=True"
+        facts["Resume"] = again if needs_python else shlex.join(["es-sweep", "--out", str(folder.path), "--resume"])
     return lines + table(facts)

@@ -13,6 +13,7 @@ from es_controller.reports import tables
 from es_controller.reports.comparison import Comparison, Setting, label_of, settings_of
 from es_controller.reports.stored_run import StoredRun
 from es_controller.store import history
+from es_controller.store.annotated import rewrite_table
 from es_controller.store.atomic import write_atomically
 from es_controller.store.run_folder import RunFolder
 from es_controller.support.units import format_return
@@ -84,8 +85,9 @@ class Results:
         if not self._runs:
             return
         folder = self._folder
-        write_atomically(folder.runs, tables.as_csv(self.rows, list(self._design.axes)).encode(errors="replace"))
-        write_atomically(folder.results, tables.results_as_csv(self.comparison).encode(errors="replace"))
+        axes = list(self._design.axes)
+        rewrite_table(folder.runs, tables.as_csv(self.rows, axes), keys=["path"])
+        rewrite_table(folder.results, tables.results_as_csv(self.comparison), keys=axes)
         if self.winner:
             chosen = {"format_version": CONFIG_VERSION, **stored_values(self._design.flags_for(self.winner.varied))}
             write_atomically(folder.best_config, tomli_w.dumps(chosen).encode())

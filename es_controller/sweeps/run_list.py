@@ -2,18 +2,20 @@
 
 import abc
 import hashlib
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from es_controller.reports.comparison import shown
+from es_controller.support.code import Code
 from es_controller.sweeps.design import Design, Values
 from es_controller.sweeps.folder import SweepFolder
 from es_controller.sweeps.ledger import Ledger
 from es_controller.sweeps.pruning import Standings
 
-_LONGEST_NAME = 100
+_LONGEST_NAME, _MOST_ORDERS = 100, 5040
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,12 @@ class RunList(abc.ABC):
 class Grid(RunList):
     def __init__(self, design: Design, folder: SweepFolder) -> None:
         super().__init__(design, folder)
-        self._planned = {
-            (name := f"{_name_for(varied)}seed-{seed}"): PlannedRun(name, varied, seed)
-            for varied in design.grid()
-            for seed in design.seeds
-        }
+        order, self._planned = _order_of_axes(design, folder), dict[str, PlannedRun]()
+        for values in design.grid():
+            varied = {name: values[name] for name in order}
+            if f"{(start := _name_for(varied))}seed-{design.seeds[0]}" in self._planned:  # files of the same name
+                start += f"{hashlib.sha256(repr(varied).encode()).hexdigest()[:6]}_"
+            self._planned |= {(name := f"{start}seed-{seed}"): PlannedRun(name, varied, seed) for seed in design.seeds}
         # Seed by seed, so that a sweep that is cut short can already compare all settings.
         places = {seed: place for place, seed in enumerate(design.seeds)}
         self._order = sorted(self._planned, key=lambda name: places[self._planned[name].seed])
@@ -80,8 +83,24 @@ class Grid(RunList):
         return list(self._planned.values())
 
 
+def _order_of_axes(design: Design, folder: SweepFolder) -> Sequence[str]:
+    """That in the names of the runs' folders. An editor may have sorted the keys of sweep.json."""
+    existing = {path.name.rpartition("seed-")[0] for path in folder.path.glob("*seed-*")}
+    for order in itertools.islice(itertools.permutations(design.axes), _MOST_ORDERS if existing else 0):
+        if any(_name_for({name: varied[name] for name in order}) in existing for varied in design.grid()):
+            return order
+    return list(design.axes)
+
+
+def _spelled(value: Any) -> str:
+    """As `shown`, but a file never has its folder, which would change with the other values."""
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_spelled, value))}]"
+    return value.short if isinstance(value, Code) else shown(value)
+
+
 def _name_for(varied: Values) -> str:
     """Safe in any shell and file system. Where that loses something, a digest keeps the names apart."""
-    exact = "".join(f"{name}-{shown(value)}_" for name, value in varied.items())
+    exact = "".join(f"{name}-{_spelled(value)}_" for name, value in varied.items())
     plain = re.sub(r"[^a-z0-9_.-]+", "-", exact.lower())[:_LONGEST_NAME]
     return plain if plain == exact else f"{plain}{hashlib.sha256(exact.encode()).hexdigest()[:6]}_"

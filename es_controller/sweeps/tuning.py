@@ -55,6 +55,7 @@ class Tuning(RunList):
             return next(planned for planned in self._final() + self._reruns() if planned.name == name)
         if not self._stored(name):
             earlier = self._trials[: max(self._trials.index(name) - self._lag + 1, 0)]
+            earlier = [] if self.design.changes_the_task else earlier  # or the search would look for the easiest task
             record = {"choice": self._propose(name, earlier), "earlier": list(map(self._standing_of, earlier))}
             with writing(path := self.folder.run(name).path):
                 path.mkdir(exist_ok=True)
@@ -65,6 +66,9 @@ class Tuning(RunList):
         return self._planned_among(self._trials) + self._final() + self._reruns()
 
     def winner(self) -> PlannedRun | None:
+        return None if self.design.changes_the_task else self._best()
+
+    def _best(self) -> PlannedRun | None:
         """Its own trial does not count for a finalist, as that score is why it was picked."""
         leaders = self._leaders()
         if not leaders or not self.design.finalists:
@@ -83,7 +87,8 @@ class Tuning(RunList):
         return self._planned_among(sorted(scores, key=lambda name: -scores[name])[: self.design.finalists or 1])
 
     def _final(self) -> list[PlannedRun]:
-        return [run for trial in self._leaders() for run in self._final_of(trial)] if self.design.finalists else []
+        leaders = self._leaders() if self.design.finalists else []
+        return [run for trial in leaders for run in self._final_of(trial) if self._is_wanted(run)]
 
     def _final_of(self, trial: PlannedRun) -> list[PlannedRun]:
         seeds = self.design.seeds_of_the_final
@@ -99,8 +104,13 @@ class Tuning(RunList):
         return self.ledger.settled.get(name) or self.folder.run(name).read_summary()
 
     def _reruns(self) -> list[PlannedRun]:
-        best = self.winner()
-        return [PlannedRun(f"{best.name}_seed-{seed}", best.varied, seed) for seed in self.design.seeds] if best else []
+        best = self._best()
+        reruns = [PlannedRun(f"{best.name}_seed-{seed}", best.varied, seed) for seed in self.design.seeds if best]
+        return list(filter(self._is_wanted, reruns))
+
+    def _is_wanted(self, run: PlannedRun) -> bool:
+        """Among different tasks nothing is chosen, but a run that exists stays listed."""
+        return not self.design.changes_the_task or self.folder.run(run.name).path.exists()
 
     def _stored(self, name: str) -> tuple[Choice, Values, pruning.Standings] | None:
         def interpret(record: dict[str, Any]) -> tuple[Choice, Values, pruning.Standings]:

@@ -9,6 +9,8 @@ import numpy as np
 
 from es_controller.errors import UsageError
 from es_controller.policies.observations import Encoder, describe_observations
+from es_controller.support.units import brief
+from es_controller.tasks.drawing import is_mujoco
 from es_controller.tasks.task import old_api_error
 
 
@@ -38,7 +40,7 @@ def checked_step(env: gymnasium.Env, action: Any) -> tuple[Any, float, bool, Any
         raise
     if np.asarray(reward).size != 1 or np.asarray(reward).dtype.kind not in "biuf":
         raise UsageError(
-            f"A reward is one number, but the environment's step gave {reward!r:.60}. Combine it into one."
+            f"A reward is one number, but the environment's step gave {brief(reward)}. Combine it into one."
         )
     if np.size(terminated) != 1 or np.size(truncated) != 1:
         raise UsageError("The environment's step gave several values for terminated or truncated. Give one of each.")
@@ -68,3 +70,13 @@ def shows_stacked_frames(observations: Sequence[Any]) -> bool:
     newest_last = all(np.array_equal(old[..., 1:], new[..., :-1]) for old, new in pairs)
     newest_first = all(np.array_equal(old[..., :-1], new[..., 1:]) for old, new in pairs)
     return moves and (newest_last or newest_first)
+
+
+def why_actions_are_useless(env: gymnasium.Env) -> str | None:
+    """It completes a sentence that begins with the task."""
+    space = env.action_space
+    fixed = np.ravel(space.low == space.high) if isinstance(space, gymnasium.spaces.Box) else np.zeros(1, bool)
+    if is_mujoco(env) and fixed.any():
+        return f"has equal bounds for action {fixed.argmax()} in its action space. Give that motor a ctrlrange."
+    has_no_choice = fixed.all() or (isinstance(space, gymnasium.spaces.Discrete) and space.n == 1)
+    return f"has only one action in its action space, {brief(space)}. Widen its bounds." if has_no_choice else None

@@ -1,10 +1,13 @@
 """What the check of an environment found, and what follows from that."""
 
 import dataclasses
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import gymnasium
 
+from es_controller.support.identity import Digests, Identity, digests_of_code, digests_of_files
 from es_controller.support.units import format_duration
 from es_controller.tasks.task import Task
 
@@ -20,6 +23,9 @@ class Findings:
     has_time_limit: bool
     memory: int  # bytes that making it took
     construction_seconds: float
+    defaults: Mapping[str, float]  # of those of its arguments that are numbers
+    can_be_filmed: bool
+    useless_actions: str | None  # why
     # The rest is known only if it was stepped.
     step_seconds: float | None = None
     episode_seconds: float | None = None  # roughly, with a trained policy
@@ -28,17 +34,20 @@ class Findings:
     stacked_frames: bool = False
     has_action_mask: bool | None = None
     follows_its_seed: bool | None = None
-    left_behind: str | None = "it was not checked"  # what speaks against reusing it
+    copies_pay: bool = False  # a copy of a new one plays as that does, and is quicker to make
+    files: Digests = field(default_factory=dict)  # that it imports or reads
+    episode: Mapping[str, list[float]] = field(default_factory=dict)  # as `Identity` has it
     known_to_be_reusable: bool = False
     fast_form: str | None = None  # see backends/fast_forms.py
     not_covered: str | None = None  # what keeps that form from being used
     depends_on_its_batch: bool = False
     trouble: str | None = None  # what cut the check short
 
-    @property
-    def worth_reusing(self) -> bool:
-        """A few episodes cannot prove that a reset clears everything, so that risk is taken only where it pays."""
-        return self.known_to_be_reusable or (not self.left_behind and self.construction_seconds >= COSTLY_SECONDS)
+    def identity(self, task: Task, others: Iterable[Any]) -> Identity:
+        """`others` are the names of a model and an optimizer."""
+        code = digests_of_code([task.id, *task.wrappers])
+        files = {name: digest for name, digest in self.files.items() if not any(f"{name}:" in each for each in code)}
+        return Identity(files | code | digests_of_files(task.files), digests_of_code(others), self.episode)
 
     def settle(self, task: Task, reuse_env: str, endless_limit: int | None) -> Task:
         """The task with its step limit and its reuse decided. `endless_limit` is for one that never ends."""
@@ -47,18 +56,22 @@ class Findings:
             task,
             step_limit=None if self.has_time_limit else limit,
             ends_by_itself=None if self.has_time_limit else self.ends_by_itself,
-            reuse=self.worth_reusing if reuse_env == "auto" else reuse_env == "yes",
+            reuse=self.known_to_be_reusable if reuse_env == "auto" else reuse_env == "yes",
+            copies=self.copies_pay and reuse_env == "auto",
+            depends_on_its_batch=self.depends_on_its_batch,
         )
 
     def describe_reuse(self, reuse_env: str) -> str:
         if reuse_env != "auto":
             choice = "the environment is reused" if reuse_env == "yes" else "a new environment each episode"
             return f"{choice}, as asked"
-        if self.worth_reusing:
+        if self.known_to_be_reusable:
             return "the environment is reused, as its reset leaves nothing behind"
+        if self.copies_pay:
+            return "each episode gets a copy of a new environment"
         if self.construction_seconds < COSTLY_SECONDS:
             return "a new environment each episode, which costs little"
-        return f"a new environment each episode ({format_duration(self.construction_seconds)}), as {self.left_behind}"
+        return f"a new environment each episode ({format_duration(self.construction_seconds)}; see --reuse-env)"
 
     def describe_limit(self, task: Task) -> list[str]:
         if task.step_limit is None:
@@ -72,14 +85,6 @@ class Findings:
             f"The environment has no time limit{tried}, so episodes are cut at {task.step_limit:,} steps."
             " --max-steps changes that."
         ]
-
-    @property
-    def batch_warnings(self) -> list[str]:
-        warning = (
-            "An episode's result depends on its place in the batch, so results will change with the number of workers. "
-            "Let reset take a list with a seed for each place, and give each place its own generator."
-        )
-        return [warning] if self.depends_on_its_batch else []
 
     @property
     def warnings(self) -> list[str]:

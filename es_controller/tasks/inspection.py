@@ -5,6 +5,7 @@ supervisor: not a crash, a hang, a change of folder or a child that it leaves be
 """
 
 import contextlib
+import inspect
 import os
 import time
 from collections.abc import Iterable
@@ -20,6 +21,9 @@ from es_controller.errors import UsageError
 from es_controller.policies.spaces import space_from_data
 from es_controller.processes.child import Child
 from es_controller.processes.scratch import scratch_folder
+from es_controller.support.units import brief
+from es_controller.tasks import conventions, drawing
+from es_controller.tasks.compiled_env import CompiledEnv
 from es_controller.tasks.findings import Findings
 from es_controller.tasks.task import Task, making, open_for_inspection, time_limit_of
 
@@ -45,13 +49,14 @@ def inspect_task(task: Task, presets: Iterable[str] = (), thorough: bool = False
         env, seen, _ = first_look(*request)
         env.close()
         known["known_to_be_reusable"] = type(env.unwrapped).__module__.startswith(_REUSABLE)
-        if seen["has_time_limit"] and not thorough and not task.action_mask:
-            return Findings(**seen, **known, left_behind="its state may survive a reset")
+        if seen["has_time_limit"] and not (thorough or task.action_mask or task.files):
+            return Findings(**seen, **known)
     findings = Findings(**known | _probed(request))
     if task.action_mask and not isinstance(findings.action_space, Discrete | MultiDiscrete):
         raise UsageError(f"--action-mask needs Discrete or MultiDiscrete actions, not {findings.action_space}.")
     if task.action_mask and findings.has_action_mask is False:
-        raise UsageError(f'--action-mask needs info["action_mask"] from reset and step, and {task.label} gives none.')
+        ways = 'info["action_mask"] from reset and step, or a method action_masks'
+        raise UsageError(f"--action-mask needs {ways}, and {task.label} gives none.")
     return findings
 
 
@@ -69,9 +74,18 @@ def first_look(task: Task, presets: Iterable[str]) -> tuple[gymnasium.Env, dict[
     }
     for side in ("observation_space", "action_space"):
         if not isinstance(space := getattr(env, side, None), gymnasium.Space):
-            raise UsageError(f"{task.id} needs an {side} from gymnasium.spaces, but has {space!r:.60}.")
+            raise UsageError(f"{task.id} needs an {side} from gymnasium.spaces, but has {brief(space)}.")
         seen[side] = space
-    return env, seen, folder
+    seen |= {"defaults": _defaults(task, env), "useless_actions": conventions.why_actions_are_useless(env)}
+    return env, seen | {"can_be_filmed": drawing.obstacle(env) is None}, folder
+
+
+def _defaults(task: Task, env: gymnasium.Env) -> dict[str, float]:
+    found = dict(getattr(env.unwrapped, "constants", {})) if isinstance(env.unwrapped, CompiledEnv) else {}
+    for maker in (type(env.unwrapped), task.bare_maker()):
+        with contextlib.suppress(ValueError, TypeError):  # not everything has a signature
+            found = {name: each.default for name, each in inspect.signature(maker).parameters.items()} | found
+    return {name: value for name, value in found.items() if type(value) in (int, float)}
 
 
 def _run_probe(request: ProbeRequest) -> dict[str, Any]:

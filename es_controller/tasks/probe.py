@@ -1,97 +1,70 @@
 """The program that tries an environment out. inspection.py starts it, and gets each finding as soon as it is made."""
 
 import contextlib
-import copy
-import numbers
+import functools
+import inspect
 import os
-import random
+import sys
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
 import gymnasium
-import numpy as np
 
 from es_controller.errors import UsageError
 from es_controller.policies.spaces import space_as_data
 from es_controller.processes.child import Parent
-from es_controller.support.boundary import describe_exception, with_place
-from es_controller.support.seeds import TEST_SEEDS
-from es_controller.tasks import conventions
+from es_controller.support.boundary import describe_exception, is_the_users_file, with_place
+from es_controller.support.identity import digests_of_files, imported_from
+from es_controller.tasks import conventions, variety
 from es_controller.tasks.backends.fast_forms import look_for_a_fast_form
-from es_controller.tasks.backends.plain import seed_global_generators
 from es_controller.tasks.findings import COSTLY_SECONDS, LONGEST_EPISODE
 from es_controller.tasks.inspection import ProbeRequest, first_look
-from es_controller.tasks.task import Task, making, open_for_inspection, wrappers_of, wrapping
+from es_controller.tasks.supply import copy_of, seed_global_generators
+from es_controller.tasks.task import Task, making, open_for_inspection, wrapping
+from es_controller.tasks.trial_episodes import FIRST_SEED, SECOND_SEED, Step, Tracer, are_same, steps_of, totals_of
 
-_FIRST_SEED, _SECOND_SEED = TEST_SEEDS, TEST_SEEDS + 1
 _SEARCH_SECONDS = 30.0  # for the end of an environment with no time limit
-_BRIEF_STEPS, _BRIEF_SECONDS = 200, 0.5  # of an episode that is compared with another
-_ACTIONS_DRAWN = 2000  # later ones are taken from those, as a space samples more slowly than a simple plant steps
-_USUAL_STEPS = 200
-_TIMINGS, _SURELY_COSTLY_SECONDS = 4, 0.1
+_BRIEF_SECONDS, _USUAL_STEPS = 0.5, 200
+_NO_DATA = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", sys.prefix + os.sep)
 
 Report = Callable[..., None]
+_openings: list[list[tuple]] = []  # a list for each check that is under way
 
 
-class Step(NamedTuple):
-    observation: Any
-    reward: float  # that came with it
-    ended: bool
-    action_mask: Any
+@functools.cache
+def _listen_for_openings() -> None:
+    """Once, as an audit hook cannot be removed."""
+
+    def note(event: str, arguments: tuple) -> None:
+        if event == "open" and _openings and isinstance(arguments[0], str | os.PathLike):
+            _openings[-1].append((os.path.abspath(arguments[0]), arguments[2]))
+
+    sys.addaudithook(note)
 
 
-def _steps(env: gymnasium.Env, seed: int) -> Iterator[Step]:
-    """An episode of random actions, which are the same for a seed."""
-    actions = copy.deepcopy(env.action_space)
-    actions.seed(seed)
-    seed_global_generators(seed)
-    observation, info = conventions.checked_reset(env, seed)
-    yield (step := Step(observation, 0.0, False, _mask_in(info)))
-    drawn: list[Any] = []
-    again = random.Random(seed).choice
-    while not step.ended:
-        if is_new := len(drawn) < _ACTIONS_DRAWN or step.action_mask is not None:
-            drawn.append(_sample(actions, step.action_mask))
-        observation, reward, ended, info = conventions.checked_step(env, drawn[-1] if is_new else again(drawn))
-        yield (step := Step(observation, reward, ended, _mask_in(info)))
-
-
-def _mask_in(info: Any) -> Any:
-    return info.get("action_mask") if isinstance(info, dict) else None
-
-
-def _sample(actions: gymnasium.Space, mask: Any) -> Any:
-    if mask is not None and isinstance(actions, gymnasium.spaces.Discrete):
-        return actions.sample(np.asarray(mask, bool).astype(np.int8))
-    return actions.sample()
-
-
-def _trace(env: gymnasium.Env, most_steps: int, seconds: float = np.inf) -> list[Step]:
-    trace, deadline = [], time.monotonic() + seconds
-    for step in _steps(env, _SECOND_SEED):
-        trace.append(copy.deepcopy(step))
-        if len(trace) > most_steps or (len(trace) > 1 and time.monotonic() > deadline):
-            break
-    return trace
-
-
-def _same(first: Any, second: Any) -> bool:
+@contextlib.contextmanager
+def _noting_data_files() -> Iterator[set[Path]]:
+    """Afterwards, the set has the user's files that were read and not written."""
+    _listen_for_openings()
+    _openings.append(opened := list[tuple]())
     try:
-        np.testing.assert_equal(first, second)
-    except AssertionError:
-        return False
-    return True
+        yield (files := set())
+    finally:
+        _openings.pop()
+    written = {name for name, flags in opened if flags & (os.O_WRONLY | os.O_RDWR)}
+    for name in {str(name) for name, _ in opened} - written:
+        is_incidental = name.startswith(_NO_DATA) or "/." in name or "__pycache__" in name or name.endswith(".py")
+        files |= {Path(name)} if is_the_users_file(name) and not is_incidental and os.path.isfile(name) else set()
 
 
-def _first_episode(env: gymnasium.Env, request: ProbeRequest, has_time_limit: bool, report: Report) -> None:
-    searching = not has_time_limit and request.task.ends_by_itself is None
-    episode = _steps(env, _FIRST_SEED)
-    conventions.check_observation(env.observation_space, next(episode).observation)
+def _first_episode(env: gymnasium.Env, task: Task, has_time_limit: bool, report: Report) -> None:
+    searching = not has_time_limit and task.ends_by_itself is None
+    episode = steps_of(env, FIRST_SEED, task.action_mask)
+    next(episode)
     began, count, ended = time.monotonic(), 0, False
-    for count, (observation, _, ended, _) in enumerate(episode, 1):  # noqa: B007
-        if count == 1:
-            conventions.check_observation(env.observation_space, observation)
+    for count, (_, _, ended, _) in enumerate(episode, 1):  # noqa: B007
         if count >= LONGEST_EPISODE or time.monotonic() - began > (_SEARCH_SECONDS if searching else _BRIEF_SECONDS):
             break
     step_seconds = (time.monotonic() - began) / count
@@ -99,24 +72,6 @@ def _first_episode(env: gymnasium.Env, request: ProbeRequest, has_time_limit: bo
     report(step_seconds=step_seconds, episode_seconds=step_seconds * trained_steps)
     if searching:
         report(ends_by_itself=ended, first_episode_steps=count)
-
-
-def _counters(env: gymnasium.Env) -> dict[str, Any]:
-    """After a reset: its numbers and the lengths of its lists."""
-    env.reset(seed=_SECOND_SEED)
-    own = {name: value for layer in (*wrappers_of(env), env.unwrapped) for name, value in vars(layer).items()}
-    counts = {name: value for name, value in own.items() if isinstance(value, numbers.Real)}
-    return counts | {name: len(value) for name, value in own.items() if isinstance(value, list | dict | set)}
-
-
-def _hidden_state(env: gymnasium.Env, steps: int) -> str | None:
-    """What a few equal episodes do not show, but later ones may."""
-    if any(type(value).__module__.startswith("Box2D") for value in vars(env.unwrapped).values()):
-        return "Box2D's state survives a reset"
-    before = _counters(env)
-    _trace(env, steps)
-    drifting = [name for name, value in _counters(env).items() if not _same(value, before.get(name))]
-    return f"its reset leaves {drifting[0]} behind" if drifting else None
 
 
 def _check_train_wrappers(env: gymnasium.Env, task: Task) -> None:
@@ -129,43 +84,65 @@ def _check_train_wrappers(env: gymnasium.Env, task: Task) -> None:
             )
 
 
+def _copies_pay(unused: gymnasium.Env, trace: Tracer, expected: list[Step], seconds_of_a_new_one: float) -> bool:
+    """Whether a copy plays as a new one does, and sooner, even after another copy has played."""
+    try:
+        trace(copy_of(unused), FIRST_SEED)
+        began = time.monotonic()
+        return are_same(trace(copy_of(unused)), expected) and time.monotonic() - began < seconds_of_a_new_one
+    except Exception:  # not everything can be copied
+        return False
+
+
 def probe(request: ProbeRequest, report: Report) -> None:
     """Only one environment is open at a time, as it may hold a port or a licence."""
 
-    def fresh(seed: int) -> contextlib.closing[gymnasium.Env]:
+    def fresh(seed: int = SECOND_SEED) -> contextlib.closing[gymnasium.Env]:
         os.chdir(folder)
         seed_global_generators(seed)
-        return contextlib.closing(open_for_inspection(request.task))
+        return contextlib.closing(open_for_inspection(task))
 
-    seed_global_generators(_FIRST_SEED)
-    env, seen, folder = first_look(request.task, request.presets)
-    with contextlib.closing(env):
-        report(**seen | {side: space_as_data(seen[side]) for side in ("observation_space", "action_space")})
-        if request.task.train_wrappers:
-            _check_train_wrappers(env, request.task)
-        report(**look_for_a_fast_form(request.task, env))
-        _first_episode(env, request, seen["has_time_limit"], report)
-        used = _trace(env, _BRIEF_STEPS, _BRIEF_SECONDS)
-        steps = len(used) - 1
-        report(stacked_frames=conventions.shows_stacked_frames([step.observation for step in used]))
-        report(has_action_mask=all(step.action_mask is not None for step in used if not step.ended))
-        hidden = _hidden_state(env, steps) if seen["construction_seconds"] >= COSTLY_SECONDS else None
-
-    quickest = seen["construction_seconds"]
-    for timings_left in reversed(range(_TIMINGS)):  # a busy machine must not make a cheap construction look costly
+    task, trace = request.task, Tracer(request.task.action_mask)
+    seed_global_generators(FIRST_SEED)
+    with contextlib.ExitStack() as stack:
+        with _noting_data_files() as files:
+            env, seen, folder = first_look(task, request.presets)
+            stack.enter_context(contextlib.closing(env))
+            report(**seen | {side: space_as_data(seen[side]) for side in ("observation_space", "action_space")})
+            if task.train_wrappers:
+                _check_train_wrappers(env, task)
+            report(**look_for_a_fast_form(task, env))
+            at_birth, first = [variety.generators_in(env)], trace(env, FIRST_SEED)
+        with contextlib.suppress(TypeError, OSError):  # a class from a notebook has no file
+            if type(env.unwrapped).__module__ != "__main__":
+                files |= imported_from(Path(inspect.getfile(type(env.unwrapped))), folder)
+        report(files=digests_of_files(files))
+        for step in first[:2]:
+            conventions.check_observation(env.observation_space, step.observation)
+        report(stacked_frames=conventions.shows_stacked_frames([step.observation for step in first]))
+        report(has_action_mask=all(step.action_mask is not None for step in first if not step.ended))
+        _first_episode(env, task, seen["has_time_limit"], report)
         began = time.monotonic()
-        with fresh(_SECOND_SEED) as env:
-            report(construction_seconds=(quickest := min(time.monotonic() - began, quickest)))
-            if not (timings_left and COSTLY_SECONDS <= quickest < _SURELY_COSTLY_SECONDS):
-                new = _trace(env, steps)
-                break
-    if _same(used, new):
-        report(follows_its_seed=True, left_behind=hidden)
-        return
-    with fresh(_SECOND_SEED) as env:
-        repeats = _same(new, _trace(env, steps))
-    why = "a used one plays differently from a new one" if repeats else "its episodes cannot be compared"
-    report(follows_its_seed=repeats, left_behind=why)
+        used, used_seconds = trace(env), time.monotonic() - began
+
+    began = time.monotonic()
+    with fresh() as env:
+        report(construction_seconds=min(time.monotonic() - began, seen["construction_seconds"]))
+        at_birth.append(variety.generators_in(env))
+        new, new_seconds = trace(env), time.monotonic() - began
+        variety.check_generators(env, trace, at_birth)
+        if repeats := are_same(used, new):  # by chance, if it has few cases
+            variety.check_starts(env, [first, new])
+    if not repeats:
+        with fresh() as env:
+            if repeats := are_same(new, trace(env)):
+                variety.check_starts(env, [first, new])
+    if repeats and are_same(first, new):
+        variety.check_hidden_cases(fresh, trace, new)
+    report(follows_its_seed=repeats, episode=totals_of(new, env.observation_space) if repeats else {})
+    if repeats and not task.is_built_in and new_seconds - used_seconds >= COSTLY_SECONDS:
+        with fresh(FIRST_SEED) as env:
+            report(copies_pay=_copies_pay(env, trace, new, (new_seconds + used_seconds) / 2))
 
 
 def main(parent: Parent) -> None:

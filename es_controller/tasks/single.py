@@ -10,7 +10,7 @@ from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
 
 def reset_each(envs: VectorEnv, seeds: list[int]) -> tuple[Any, dict[str, Any]]:
-    """Gymnasium's interface promises only one seed for all. The check before training warns if that is all it takes."""
+    """Gymnasium's interface promises only one seed for all."""
     try:
         return envs.reset(seed=seeds)  # type: ignore[arg-type]
     except (TypeError, ValueError, gymnasium.error.Error):
@@ -29,25 +29,25 @@ def info_at(infos: Mapping[str, Any], place: int) -> dict[str, Any]:
 
 class SingleOf(gymnasium.Env):
     def __init__(self, envs: VectorEnv) -> None:
-        self._envs, self.metadata, self.render_mode = envs, envs.metadata, envs.render_mode
+        self.envs, self.metadata, self.render_mode = envs, envs.metadata, envs.render_mode
         self.observation_space, self.action_space = envs.single_observation_space, envs.single_action_space
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
-        observations, infos = self._envs.reset() if seed is None else reset_each(self._envs, [seed])
+        observations, infos = self.envs.reset() if seed is None else reset_each(self.envs, [seed])
         return self._first_of(observations), info_at(infos, 0)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
         room: Any = create_empty_array(self.action_space, 1)
         actions = concatenate(self.action_space, [action], room)
-        observations, *results, infos = self._envs.step(actions)
+        observations, *results, infos = self.envs.step(actions)
         reward, terminated, truncated = (np.ravel(each)[0] for each in results)
         return self._first_of(observations), float(reward), bool(terminated), bool(truncated), info_at(infos, 0)
 
     def render(self) -> Any:
-        return next(iter(self._envs.render() or ()), None)
+        return next(iter(self.envs.render() or ()), None)
 
     def close(self) -> None:
-        self._envs.close()
+        self.envs.close()
 
     def _first_of(self, observations: Any) -> Any:
         if isinstance(self.observation_space, gymnasium.spaces.Box):

@@ -14,6 +14,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
@@ -22,12 +23,13 @@ from gymnasium.vector import VectorEnv
 
 from es_controller.config import values
 from es_controller.config.options import read_value
-from es_controller.core.compiled_env import CompiledEnv
 from es_controller.core.environment import NEVER
 from es_controller.core.metrics import SUCCESS
 from es_controller.errors import UsageError, did_you_mean, install_hint
 from es_controller.support.boundary import MistakeError, describe_exception, keeping_signal_handlers, with_place
 from es_controller.support.code import Code, names_code
+from es_controller.support.trust import Use
+from es_controller.tasks.compiled_env import CompiledEnv
 from es_controller.tasks.single import SingleOf
 
 BOX2D_REMEDY = f"On Linux on Arm and on Python 3.14, it needs swig and a C++ compiler. {install_hint('box2d')}"
@@ -49,6 +51,8 @@ class Task:
     train_wrappers: tuple[Code, ...] = ()
     registration: bytes | None = field(default=None, repr=False)  # pickled, to travel between ranks
     reuse: bool = False  # one environment for many episodes
+    copies: bool = False  # of one that has never played, where that is quicker than making new ones
+    depends_on_its_batch: bool = False  # of a vector environment
 
     def __post_init__(self) -> None:
         if names_code(self.id):
@@ -68,6 +72,17 @@ class Task:
         """Whether it is one of Gymnasium's own or one of ours, and so runs no code of the user's."""
         return not (self.registration or self.wrappers or self.train_wrappers) and _is_built_in(self.id)
 
+    @property
+    def uses(self) -> list[Use]:
+        """The code that making it runs, unless that is Gymnasium's or ours."""
+        own = [] if _is_built_in(self.id) else [Use(self.id, dict(self.arguments))]
+        return [*own, *map(Use, (*self.wrappers, *self.train_wrappers))]
+
+    @property
+    def files(self) -> list[Path]:
+        """Those among its arguments."""
+        return [Path(each) for each in self.arguments.values() if isinstance(each, str) and os.path.isfile(each)]
+
     def portable(self) -> "Task":
         """An id that only this process has registered, such as in a notebook, takes its registration along."""
         if self.registration or _is_built_in(self.id) or not (spec := gymnasium.registry.get(full_id(self.id))):
@@ -80,14 +95,16 @@ class Task:
         with warnings.catch_warnings():
             # As errors, these crash the interpreter inside the import of Box2D.
             warnings.filterwarnings("ignore", "builtin type .* has no __module__", DeprecationWarning)
-            make, wrap = self._bare_maker(), wrapping(self.wrappers)
+            make, wrap = self.bare_maker(), wrapping(self.wrappers)
         # A function that takes `num_envs` gives a vector environment.
         count = {"num_envs": 1} if "num_envs" in self.arguments or _takes_num_envs(make) else {}
 
         def make_one() -> gymnasium.Env:
             env: Any = make(**copy.deepcopy(dict(self.arguments)) | count)
             if isinstance(env, VectorEnv) and env.num_envs == 1:
-                return wrap(SingleOf(env))
+                # A vector environment is left to keep its registered limit itself, and many do not.
+                limit = self.arguments.get("max_episode_steps") or (env.spec and env.spec.max_episode_steps)
+                return wrap(gymnasium.wrappers.TimeLimit(SingleOf(env), limit) if limit else SingleOf(env))
             if count and not isinstance(env, VectorEnv):  # the name meant something else
                 env.close()
                 env = make(**copy.deepcopy(self.arguments))
@@ -96,7 +113,7 @@ class Task:
         return make_one
 
     def make_many(self, count: int) -> VectorEnv:
-        envs: Any = self._bare_maker()(**copy.deepcopy(dict(self.arguments)) | {"num_envs": count})
+        envs: Any = self.bare_maker()(**copy.deepcopy(dict(self.arguments)) | {"num_envs": count})
         if envs.num_envs != count:
             raise UsageError(f"{self.label} was asked for num_envs={count}, but gave {envs.num_envs}.")
         return envs
@@ -104,7 +121,7 @@ class Task:
     def make(self) -> gymnasium.Env:
         return self.maker()()
 
-    def _bare_maker(self) -> Callable[..., gymnasium.Env]:
+    def bare_maker(self) -> Callable[..., gymnasium.Env]:
         code = self.id
         if self.registration:
             return cloudpickle.loads(self.registration)

@@ -1,4 +1,4 @@
-"""What the outcomes of a generation say: each candidate's fitness, and the row of the history."""
+"""What the outcomes of a generation say, as a row of the history."""
 
 import math
 from collections.abc import Callable
@@ -6,38 +6,26 @@ from collections.abc import Callable
 import numpy as np
 
 from es_controller.core.metrics import INFO_PREFIX, RETURN, STEPS, Metrics
-from es_controller.core.problem import Batch, Outcomes
-from es_controller.errors import RunError
+from es_controller.core.problem import Batch
 from es_controller.search.scores import info_means, mean_of, std_of
 from es_controller.store.history import LENGTH, Row
-from es_controller.training.plan import Plan
+from es_controller.support.units import rounded
 from es_controller.training.stopping import Progress
 
 _FIGURES: dict[str, Callable[[np.ndarray], float]] = {"mean": mean_of, "std": std_of, "min": np.min, "max": np.max}
 
 
-def fitness_of_candidates(batch: Batch, outcomes: Outcomes, plan: Plan) -> np.ndarray:
-    """NaN for a candidate with an invalid episode."""
-    fitness = plan.objective.fitness(outcomes.by_candidate(batch.size))
-    if not np.isfinite(fitness).any():
-        seed = batch.seed_of(int(np.isfinite(outcomes.metrics[RETURN]).argmin()))
-        raise RunError(
-            f"No candidate of generation {batch.generation + 1} has a valid result: each met {plan.why_invalid()}, "
-            f"for example on seed {seed}."
-        )
-    return fitness
-
-
-def history_row(batch: Batch, metrics: Metrics, progress: Progress, sigma: float, decimals: int) -> Row:
+def history_row(batch: Batch, metrics: Metrics, progress: Progress, sigma: float, digits: int) -> Row:
     """The trainer adds the validation and the time."""
     by_seed = metrics[RETURN].reshape(batch.size, -1)
     by_seed = by_seed[np.isfinite(by_seed).all(axis=1)]
     returns, info = by_seed.mean(axis=1), info_means(metrics)
+    figures = {name: rounded(float(figure(returns)), digits) for name, figure in _FIGURES.items() if len(returns)}
     return {
         "generation": progress.generations,
         "episodes": progress.episodes,
         "env_steps": progress.env_steps,
-        **{f"return_{name}": round(float(figure(returns)), decimals) for name, figure in _FIGURES.items()},
+        **{f"return_{name}": figures.get(name) for name in _FIGURES},
         "return_noise": _noise_among(by_seed),
         "sigma": float(f"{sigma:.6g}"),
         "invalid_episodes": int(np.isnan(metrics[RETURN]).sum()),
@@ -50,7 +38,7 @@ def history_row(batch: Batch, metrics: Metrics, progress: Progress, sigma: float
 def _noise_among(returns: np.ndarray) -> float | None:
     """The spread that luck alone would give the candidates' means: a two-way analysis of (candidates, seeds)."""
     seed_count = returns.shape[1]
-    if seed_count < 2:
+    if seed_count < 2 or not len(returns):
         return None
     unexplained = returns - returns.mean(axis=0) - returns.mean(axis=1, keepdims=True) + returns.mean()
-    return round(std_of(unexplained) / math.sqrt(seed_count - 1), 6)
+    return rounded(std_of(unexplained) / math.sqrt(seed_count - 1), 6)

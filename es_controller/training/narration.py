@@ -12,7 +12,7 @@ from es_controller.core.problem import Purpose
 from es_controller.search.scores import describe_info, describe_score
 from es_controller.store.run_folder import RunFolder
 from es_controller.support.code import Code
-from es_controller.support.units import counted, format_duration, format_return
+from es_controller.support.units import brief, counted, format_duration, format_return
 from es_controller.tasks.backends.plain import GYMNASIUM
 from es_controller.tasks.task import Task
 from es_controller.training.plan import Plan
@@ -59,7 +59,7 @@ def launch_rows(plan: Plan, folder: RunFolder, workers: str) -> dict[str, str]:
 def _task(plan: PolicyPlan) -> str:
     name, env_id = plan.settings.task.task, plan.task.id
     parts = [plan.task.label if name == env_id else f"{name} ({env_id})"]
-    parts += [f"{key}={value!r}" for key, value in plan.task.arguments.items()]
+    parts += [f"{key}={brief(value)}" for key, value in plan.task.arguments.items()]
     parts += [f"wrapped in {code.short}" for code in plan.task.wrappers]
     if plan.task.action_mask:
         parts.append("with its action mask")

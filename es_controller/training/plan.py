@@ -14,7 +14,7 @@ from es_controller.core.search_space import SearchSpace
 from es_controller.search.optimizers.registry import find_optimizer
 from es_controller.search.restarts import RestartRules
 from es_controller.store.run_folder import RunFolder
-from es_controller.support.code import digests_of
+from es_controller.support.identity import Identity
 from es_controller.training.stopping import StopRules
 
 
@@ -39,6 +39,8 @@ class Plan(abc.ABC):
     space: SearchSpace
     objective: Objective
     stored: Mapping[str, Any]  # the description in the checkpoint that it resumes from, if any
+    identity: Identity
+    signatures: tuple[str, ...]  # of all code that it runs
     worker_memory: int = 0  # bytes, beyond our own
     episode_seconds: float | None = None  # roughly, if it is worth knowing
     notes: tuple[str, ...] = ()
@@ -62,7 +64,7 @@ class Plan(abc.ABC):
         return np.zeros((2, 0), np.float32)
 
     def checkpoint_entries(self) -> dict[str, Any]:
-        return {"settings": self.settings.as_stored(), "code": digests_of(self.settings.users_code)}
+        return {"settings": self.settings.as_stored(), "identity": vars(self.identity)}
 
     def keep_with_run(self, folder: RunFolder) -> None:
         """Write what is too large for every checkpoint, once."""
@@ -74,9 +76,13 @@ class Plan(abc.ABC):
         return None
 
     @property
-    def check_environment(self) -> bool:
-        """Whether a stored episode should repeat."""
-        return False
+    def largest_sigma(self) -> float:
+        return max(1000 * self.settings.optimizer.sigma, 100.0)
+
+    @property
+    def changes(self) -> list[str]:
+        """To the code and its data, since the run was saved."""
+        return self.identity.changes_since(Identity(**self.stored.get("identity", {})))
 
     @property
     def resumed_at(self) -> int | None:

@@ -1,5 +1,6 @@
 """From a request to a plan, with every check that can be made before a rank starts. Nothing here writes."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -16,7 +17,8 @@ from es_controller.policies.family import ModelFamily, NetworkHints
 from es_controller.policies.registry import families, family_asked_for, family_of
 from es_controller.search.objectives import Mean
 from es_controller.search.optimizers.registry import default_optimizer
-from es_controller.store.run_folder import RunFolder
+from es_controller.store.run_folder import FIXED_ARRAYS, RunFolder
+from es_controller.support.trust import Use, check_trust, signatures_of
 from es_controller.tasks.aids import Aids
 from es_controller.tasks.backends.choice import judge_agreement
 from es_controller.tasks.backends.plain import GYMNASIUM
@@ -25,7 +27,7 @@ from es_controller.tasks.task import Task
 from es_controller.training import resolve
 from es_controller.training.policy_plan import PolicyPlan
 from es_controller.training.request import Request
-from es_controller.training.search_checks import check_search
+from es_controller.training.search_checks import check_policy_size, check_search
 from es_controller.training.task_checks import TaskChecks
 from es_controller.training.venues import aids_of_simulator, choose_for_a_new_run, simulator_on_offer, venues_for
 from es_controller.zoo.preset import Preset
@@ -41,9 +43,10 @@ def make_plan(
     """`earlier` is the run to continue, if any."""
     checks = checks or TaskChecks()
     notes: list[str] = []
+    warnings: list[str] = []
     checkpoint = earlier.read_checkpoint() if earlier else None
     stored = checkpoint.description if checkpoint else {}
-    values = resolve.for_resumed_run(request, earlier, checkpoint, notes) if earlier else request.settings
+    values = resolve.for_resumed_run(request, earlier, checkpoint, warnings) if earlier else request.settings
     if "task" not in values:
         raise UsageError("Name a task, such as: es-train car_racing")
 
@@ -53,7 +56,11 @@ def make_plan(
     if "point" in stored:
         raise UsageError("This is a run of minimize. To resume it, call minimize again with resume=True.")
     if earlier and stored:
-        architecture = family_of(stored["architecture"]).read_from_run(stored, earlier.path)
+        arrays = FIXED_ARRAYS.read(earlier.fixed_arrays)[1] if earlier.fixed_arrays.exists() else {}
+        architecture = family_of(stored["architecture"]).read_from_run(stored, earlier.path, arrays)
+    if architecture and (code := architecture.users_code) and not values.get("model"):
+        source, signatures = (values["init"], initial.signatures) if initial else (earlier and earlier.path, ())
+        check_trust(source, [Use(code)], signatures, request.trust)
     family = family_of(architecture.description()) if architecture else family_asked_for(values)
     preset = preset_in(values, is_stored=bool(earlier))
     asked = _task_asked_for(preset, TaskSettings.of(values), stored)
@@ -69,6 +76,8 @@ def make_plan(
     elif not simulator:
         raise UsageError(f"The run began on a fast form of {task.label}, which its code no longer offers.")
     notes += findings.describe_limit(task)
+    if not earlier and findings.useless_actions:
+        raise UsageError(f"{task.label} {findings.useless_actions}")
     if not earlier:
         values = _suited_to(findings) | values
 
@@ -81,6 +90,7 @@ def make_plan(
     if initial:
         initial = SavedPolicy(task, *family.for_training(architecture, initial.params, initial.normaliser, hints))
         architecture = initial.architecture
+    check_policy_size(architecture, free_memory())
     if task.action_mask and not architecture.feature_count:
         raise UsageError("--action-mask chooses among a network's outputs, but a Model gives the action itself.")
     if values.get("train_action_noise") and not is_box_of_floats(findings.action_space):
@@ -100,12 +110,15 @@ def make_plan(
         space=_search_space(family, architecture, policy, hints, initial),
         initial=initial,
         stored=stored,
+        identity=findings.identity(task, [architecture.users_code, settings.optimizer.optimizer]),
+        signatures=signatures_of(resolve.uses_in(settings.as_table())),
         worker_memory=findings.memory,
         notes=tuple(notes),
-        warnings=(*findings.warnings, *(findings.batch_warnings if simulator else ())),
+        warnings=(*warnings, *findings.warnings),
         findings=findings,
         venues=venues,
         simulator_aids=own_aids,
+        earlier_test=_test_of(earlier),
     )
     plan = check_search(plan, request, free_memory())
     if plan.optimizer_seconds > _NEGLIGIBLE_SECONDS:
@@ -113,9 +126,16 @@ def make_plan(
         plan = dataclasses.replace(plan, episode_seconds=seconds)
     if not simulator:
         return plan
-    is_insisted_on = "simulator" in request.settings or earlier is not None
-    agreement = judge_agreement(checks.disagreement(simulator, asked), is_insisted_on)
-    return dataclasses.replace(plan, notes=(*plan.notes, *agreement))
+    fallback = f"--init {earlier.path} --out NEW " if earlier else ""
+    difference, is_insisted_on = checks.disagreement(simulator, asked), "simulator" in request.flags
+    agreement = judge_agreement(difference, is_insisted_on, f"{fallback}--simulator gymnasium")
+    return dataclasses.replace(plan, warnings=(*plan.warnings, *agreement))
+
+
+def _test_of(run: RunFolder | None) -> dict[str, Any] | None:
+    with contextlib.suppress(UsageError):
+        return run.read_summary().get("test") if run else None
+    return None
 
 
 def _task_asked_for(preset: Preset, chosen: TaskSettings, stored: Mapping[str, Any]) -> Task:

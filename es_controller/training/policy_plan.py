@@ -14,7 +14,7 @@ from es_controller.formats.policy_file import SavedPolicy, read_policy
 from es_controller.policies.architecture import Architecture
 from es_controller.policies.family import ModelFamily
 from es_controller.problems.episodes import EpisodeProblem, Venue
-from es_controller.store.run_folder import RunFolder
+from es_controller.store.run_folder import FIXED_ARRAYS, RunFolder
 from es_controller.support import seeds
 from es_controller.support.boundary import place_of
 from es_controller.support.code import Code
@@ -31,6 +31,7 @@ class PolicyPlan(Plan):
     findings: Findings
     venues: Mapping[Purpose, Venue]
     simulator_aids: SimulatorAids | None
+    earlier_test: dict[str, Any] | None = None  # of the run that it resumes
 
     @property
     def task(self) -> Task:
@@ -40,11 +41,6 @@ class PolicyPlan(Plan):
     @property
     def family_settings(self) -> Any:
         return self.settings.group(self.family.settings_group)
-
-    @property
-    def check_environment(self) -> bool:
-        """Our simulators may improve, and an unseeded task never repeats."""
-        return bool(self.stored) and not self.settings.task.on_simulator and self.findings.follows_its_seed is not False
 
     def problem(self) -> EpisodeProblem:
         return EpisodeProblem(self.architecture, self.venues)
@@ -78,12 +74,14 @@ class PolicyPlan(Plan):
 
     def keep_with_run(self, folder: RunFolder) -> None:
         self.family.keep_with_run(self.architecture, self.settings.policy, self.family_settings, folder.path)
+        if arrays := self.family.arrays_of_a_run(self.architecture):
+            folder.write(folder.fixed_arrays, FIXED_ARRAYS.encode({}, arrays))
 
     def write_best(self, folder: RunFolder, best: Snapshot) -> None:
         origin = self._origin() | {"generation": best.generation, "eval_return": best.eval_return}
-        folder.write(
-            folder.best, SavedPolicy(self.task, self.architecture, best.params, best.normaliser, origin).encode()
-        )
+        saved = SavedPolicy(self.task, self.architecture, best.params, best.normaliser, origin)
+        saved = dataclasses.replace(saved, identity=self.identity, signatures=self.signatures)
+        folder.write(folder.best, saved.encode())
 
     def read_best(self, folder: RunFolder) -> Snapshot | None:
         """None unless best.h5 is this run's own."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from es_controller.config.files import read_config
 from es_controller.config.options import only_settings, read_options
+from es_controller.errors import UsageError
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,14 @@ class Request:
     @classmethod
     def read(cls, raw: dict[str, Any]) -> "Request":
         flags = read_options(raw)
-        return cls(flags, read_config(Path(flags["config"])) if "config" in flags else {})
+        config = read_config(Path(flags["config"])) if "config" in flags else {}
+        if "trust" in config:
+            raise UsageError(f"{flags['config']}: a file cannot grant trust. Give --trust in the command.")
+        return cls(flags, config)
+
+    @property
+    def trust(self) -> bool:
+        return self.flags.get("trust", False)
 
     @property
     def given(self) -> dict[str, Any]:

@@ -9,13 +9,17 @@ from es_controller.config.settings import BUDGETS, LAUNCH_SETTINGS, STOP_RULES, 
 from es_controller.errors import UsageError
 from es_controller.policies.architecture import Architecture
 from es_controller.policies.family import ModelFamily
+from es_controller.store.records import read_signatures
 from es_controller.store.run_folder import Checkpoint, RunFolder
-from es_controller.support.code import same_code
+from es_controller.support.code import codes_in, same_code
+from es_controller.support.trust import Use, check_trust
+from es_controller.support.units import brief
 from es_controller.support.versions import versions
 from es_controller.tasks.backends.choice import choose_simulator
+from es_controller.tasks.task import Task
 from es_controller.training.request import Request
 from es_controller.zoo.preset import ON_GYMNASIUM, Preset
-from es_controller.zoo.registry import preset_in
+from es_controller.zoo.registry import preset_for, preset_in
 
 Values = dict[str, Any]  # by the setting's name; one that is missing has its default
 
@@ -49,9 +53,9 @@ def _fixed_by(initial: Architecture | None, given: Values) -> Values:
     return {name: given.get(name, value) for name, value in fixed.items()}
 
 
-def for_resumed_run(request: Request, folder: RunFolder, checkpoint: Checkpoint | None, notes: list[str]) -> Values:
+def for_resumed_run(request: Request, folder: RunFolder, checkpoint: Checkpoint | None, warnings: list[str]) -> Values:
     """Presets play no part, so a run goes on as it began. Launch flags belong to one start, and are not kept."""
-    stored, given = _stored_settings(folder, checkpoint, notes), request.settings
+    stored, given = _stored_settings(folder, checkpoint, warnings), request.settings
     if "task" in given:
         asked, own = preset_in(stored | given), preset_in(stored, is_stored=True)
         began_without_its_preset = asked.env_id == own.env_id and asked.name != own.name
@@ -60,8 +64,10 @@ def for_resumed_run(request: Request, folder: RunFolder, checkpoint: Checkpoint 
         given["simulator"] = choose_simulator(preset_in(stored | given).simulator, stored | given, [])
     if json.dumps(given.get("env_arg"), sort_keys=True) == json.dumps(stored.get("env_arg"), sort_keys=True):
         given.pop("env_arg", None)  # an old run has stored its tuples as lists
-    _refuse_changes(stored, given)
+    refuse_changes(stored, given)
     values = overlay({name: value for name, value in stored.items() if name not in LAUNCH_SETTINGS}, given)
+    unnamed = {name: value for name, value in values.items() if name not in request.settings or name == "env_arg"}
+    check_trust(folder.path, uses_in(unnamed), read_signatures(folder.path), request.trust)
     if not values.keys() & BUDGETS:
         raise UsageError("The run's config.toml has no budget. Give one, such as --max-generations.")
     if checkpoint and request.given.get("init_opt") and not given.keys() & BUDGETS and not request.given.get("resume"):
@@ -71,7 +77,7 @@ def for_resumed_run(request: Request, folder: RunFolder, checkpoint: Checkpoint 
     return values
 
 
-def _stored_settings(folder: RunFolder, checkpoint: Checkpoint | None, notes: list[str]) -> Values:
+def _stored_settings(folder: RunFolder, checkpoint: Checkpoint | None, warnings: list[str]) -> Values:
     """The user may have edited config.toml, and the checkpoint tells whether that went too far."""
     if not checkpoint and (folder.best.exists() or not folder.config.exists()):
         advice = f" To start from its policy: --init {folder.best} --out NEW" if folder.best.exists() else ""
@@ -80,24 +86,30 @@ def _stored_settings(folder: RunFolder, checkpoint: Checkpoint | None, notes: li
     stored = folder.read_settings() or original
     if not checkpoint:
         return stored
-    _refuse_changes(original, stored)
-    notes += filter(None, [checkpoint.warning])
+    refuse_changes(original, stored)
+    warnings += filter(None, [checkpoint.warning])
     saved_with = checkpoint.description["versions"]
     if changed := [f"{name} {was}" for name, was in saved_with.items() if versions().get(name) != was]:
-        notes.append(
+        warnings.append(
             f"The run was saved with {', '.join(changed)}: it continues, but not bit for bit as it would have."
         )
     return {name: value for name, value in original.items() if name not in STOP_RULES} | stored
 
 
-def _refuse_changes(original: Values, given: Values) -> None:
+def refuse_changes(original: Values, given: Values) -> None:
     complete = Settings.of(original).as_table()
     for name, value in given.items():
         if name not in MAY_CHANGE and not same_code(value, was := complete.get(name)):
             raise UsageError(
-                f"Cannot resume with another {flag(name)}: the run has {was!r}, not {value!r}. "
+                f"Cannot resume with another {flag(name)}: the run has {brief(was)}, not {brief(value)}. "
                 "Only stop rules and launch flags may change. For a new run, give a new --out."
             )
+
+
+def uses_in(values: Mapping[str, Any]) -> list[Use]:
+    """The code that these settings name, unless it is Gymnasium's or ours."""
+    task = Task(preset_for(values["task"]).env_id, values.get("env_arg", {})).uses if "task" in values else []
+    return [*task, *map(Use, codes_in([value for name, value in values.items() if name != "task"]))]
 
 
 def overlay(base: Mapping[str, Any], given: Values) -> Values:

@@ -7,12 +7,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from es_controller.config.files import MOST_MEGABYTES, as_toml
 from es_controller.config.options import flag
 from es_controller.errors import UsageError, install_hint
+from es_controller.policies.architecture import Architecture
 from es_controller.search.optimizers.checked import resumes_exactly
 from es_controller.search.optimizers.registry import build_optimizer, find_optimizer, optimizers, options_of
 from es_controller.support.boundary import refusing_mistakes
-from es_controller.support.code import Code, changed_code, digests_of
+from es_controller.support.code import Code
 from es_controller.support.units import format_duration, format_size
 from es_controller.training.plan import Plan
 from es_controller.training.request import Request
@@ -20,6 +22,7 @@ from es_controller.training.request import Request
 SomePlan = TypeVar("SomePlan", bound=Plan)
 
 _MAX_EPISODES_A_GENERATION = 10_000_000
+_MAX_PARAMETERS, _LEAST_BYTES_A_PARAMETER = 100_000_000, 128
 _SMALLEST_SIGMA = 1e-30  # parameters are float32
 
 
@@ -30,12 +33,25 @@ def check_search(plan: SomePlan, request: Request, free_memory: int) -> SomePlan
     with refusing_mistakes("The optimizer"):
         _check_sizes(plan, free_memory)
         warnings = _rehearse(plan)
-    if changed := changed_code(plan.stored.get("code", {}), digests_of(plan.settings.users_code)):
-        warnings.append(f"The code of {changed} has changed since this run was saved. It goes on with the new code.")
+    if len(as_toml(plan.settings).encode()) > MOST_MEGABYTES * 1e6:
+        raise UsageError(f"The arguments take over {MOST_MEGABYTES} MB to store. Pass the name of a file instead.")
+    if plan.changes:
+        warnings.append(f"The task has changed since this run was saved: {', '.join(plan.changes)}.")
     notes = _idle_settings(plan.settings.optimizer.optimizer, request.flags)
     if request.flags.get("symmetric") and plan.space.sources is None:
         notes.append("--symmetric has no effect, as no mirror image is known for this task and policy.")
     return dataclasses.replace(plan, notes=(*plan.notes, *notes), warnings=(*plan.warnings, *warnings))
+
+
+def check_policy_size(architecture: Architecture, free_memory: int) -> None:
+    """Before any array of that size exists."""
+    if (count := architecture.parameter_count) > _MAX_PARAMETERS:
+        raise UsageError(f"The policy ({architecture}) is too large: the limit is {_MAX_PARAMETERS:,} parameters.")
+    if (needed := count * _LEAST_BYTES_A_PARAMETER) > free_memory:
+        raise UsageError(
+            f"The policy ({architecture}) needs about {format_size(needed)} of memory or more, and "
+            f"{format_size(free_memory)} is free. Use a smaller one."
+        )
 
 
 def idle_workers(plan: Plan, workers: int) -> list[str]:
@@ -47,7 +63,7 @@ def idle_workers(plan: Plan, workers: int) -> list[str]:
     leaner = "--optimizer sep-cma or mirrored-cma, " if name == "cma" else ""
     return [
         f"The optimizer will cost more than the episodes: roughly {format_duration(plan.optimizer_seconds)} a "
-        f"generation against {format_duration(playing)}. Consider {leaner}a smaller --hidden or more --episodes."
+        f"generation against {format_duration(playing)}. Consider {leaner}a smaller policy or more --episodes."
     ]
 
 
@@ -79,7 +95,7 @@ def _check_sizes(plan: Plan, free_memory: int) -> None:
         raise UsageError(
             f"{name} on {plan.space.size:,} parameters with a population of "
             f"{population:,} needs about {format_size(plan.search_memory)} of memory, and "
-            f"{format_size(free_memory)} is free. Use {leaner}a smaller --population or --hidden."
+            f"{format_size(free_memory)} is free. Use {leaner}a smaller --population or policy."
         )
 
 

@@ -3,12 +3,11 @@
 import numpy as np
 
 from es_controller.core.metrics import RETURN, STEPS
-from es_controller.core.problem import Batch, Outcomes
+from es_controller.core.problem import Outcomes
 from es_controller.search.restarts import Trend
 from es_controller.search.search import Search
 from es_controller.store.run_folder import Checkpoint
 from es_controller.support.versions import versions
-from es_controller.training.known_episode import KnownEpisode
 from es_controller.training.plan import Plan, Snapshot
 from es_controller.training.stopping import Progress
 
@@ -19,12 +18,13 @@ class TrainingState:
     def __init__(self, plan: Plan) -> None:
         settings, self._plan, self._unchanging = plan.settings, plan, plan.checkpoint_entries()
         start, self.normaliser = plan.start()
-        self.search = Search(settings.optimizer, settings.search, start, plan.space, plan.parameter_type)
+        self.search = Search(
+            settings.optimizer, settings.search, start, plan.space, plan.parameter_type, plan.largest_sigma
+        )
         self.progress, self.trend, self._restart_rules = Progress(), Trend(), plan.restart_rules
         self.failed_seeds: list[int] = []  # for `replay`
         self.mean_steps = 0.0  # of the last generation's episodes
         self.best: Snapshot | None = None  # of the regular validations, which alone may steer the run
-        self.known_episode: KnownEpisode | None = None
         self._sums, self._observations = np.zeros(self.normaliser.shape), 0
 
     def current(self) -> Snapshot:
@@ -47,7 +47,12 @@ class TrainingState:
         self.trend = Trend(began_at=self.progress.generations)
         self.search.start_afresh(self.population)
 
-    def count_generation(self, batch: Batch, outcomes: Outcomes) -> None:
+    def forget_the_scores(self, best: Snapshot) -> None:
+        """They were earned on another task. `best` has its score on this one."""
+        self.best, self.trend = best, Trend(began_at=self.trend.began_at)
+        self.progress.stale_evaluations, self.progress.confirmed_return = 0, None
+
+    def count_generation(self, outcomes: Outcomes) -> None:
         metrics, sums = outcomes.metrics, outcomes.extras
         valid, steps = np.isfinite(metrics[RETURN]), metrics[STEPS]
         if observed := [number for number in sums if valid[number]]:
@@ -58,15 +63,12 @@ class TrainingState:
         self.progress.episodes += len(steps)
         self.progress.env_steps += int(steps.sum())
         self.progress.invalid_episodes += int((~valid).sum())
-        self.known_episode = KnownEpisode.best_in(batch, metrics[RETURN])
         self.mean_steps = float(steps.mean())
 
     def as_checkpoint(self, restarts: int) -> Checkpoint:
         arrays = {"sums": self._sums, "normaliser": self.normaliser, **self.search.state()}
         if self.best:
             arrays |= {"best_params": self.best.params, "best_normaliser": self.best.normaliser}
-        if known := self.known_episode:
-            arrays |= {"known_params": known.params, "known_normaliser": known.normaliser}
         description = {
             **self._unchanging,
             "progress": dict(vars(self.progress)),
@@ -75,7 +77,6 @@ class TrainingState:
             "mean_steps": self.mean_steps,
             "failed_seeds": self.failed_seeds,
             "best": self.best and {"generation": self.best.generation, "eval_return": self.best.eval_return},
-            "known_episode": known and known.description(),
             "restarts": restarts,
             "versions": versions(),
         }
@@ -90,6 +91,4 @@ class TrainingState:
         self.normaliser, self.mean_steps = arrays["normaliser"], description["mean_steps"]
         best, self.failed_seeds = description["best"], description["failed_seeds"]
         self.best = best and Snapshot(arrays["best_params"], arrays["best_normaliser"], **best)
-        if known := description["known_episode"]:
-            self.known_episode = KnownEpisode(arrays["known_params"], arrays["known_normaliser"], **known)
         return self.search.restore(arrays, self.population)

@@ -9,7 +9,7 @@ import numpy as np
 from es_controller.config.settings import EpisodeSettings, StopSettings
 from es_controller.support.units import counted, format_duration
 
-_FLAT_GENERATIONS = 10
+_FLAT_GENERATIONS, _BLIND_GENERATIONS = 10, 30
 _STRETCHES = 256  # of a run, in each of which the step limit counts as constant
 
 
@@ -22,8 +22,11 @@ class Progress:
     invalid_episodes: int = 0
     stale_evaluations: int = 0
     confirmed_return: float | None = None  # reached by the best policy in validation and again on fresh episodes
-    flat_generations: int = 0  # of `minimize`: how many in a row had values that differ only by rounding
     search_restarts: int = 0
+    # Of `minimize`.
+    flat_generations: int = 0  # how many in a row had values that differ only by rounding
+    blind_generations: int = 0  # how many from the start have found no value but that of x0
+    is_noisy: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,12 @@ class StopRules:
     population_after: Callable[[int], int]  # this many restarts of the search
     first_sigma: float
     collapse: float = 1e-5  # of the first step size; smaller steps are lost in float32 parameters
+    kept_back: Callable[[Progress], int] | None = None  # episodes of the budget, for the end of the run
 
     def reason(self, progress: Progress, sigma: float, restarting: bool = False) -> str | None:
         """Why no further generation should start. With `restarting`, that would be the first of a fresh search."""
         upcoming = self.episodes_in(progress.generations, progress.search_restarts + restarting)
+        upcoming += self.kept_back(progress) if self.kept_back else 0
         counters = (
             ("target_return", progress.confirmed_return),
             ("max_generations", progress.generations),
@@ -50,6 +55,8 @@ class StopRules:
             limit = getattr(self.limits, rule)
             if limit is not None and reached is not None and reached >= limit:
                 return rule
+        if progress.blind_generations >= _BLIND_GENERATIONS:
+            return "flat"
         return "converged" if self.has_converged(progress, sigma) and not restarting else None
 
     def has_converged(self, progress: Progress, sigma: float) -> bool:

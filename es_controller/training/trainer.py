@@ -1,9 +1,14 @@
 """The training loop: ask, evaluate, tell, validate, record, until a stop rule is met. Then the test."""
 
+import dataclasses
+import math
 from typing import Any
+
+import numpy as np
 
 from es_controller.core.evaluator import Evaluator
 from es_controller.core.events import Listener, Reply
+from es_controller.core.metrics import RETURN
 from es_controller.core.problem import Batch, Outcomes, Purpose
 from es_controller.errors import Interrupted, RunError
 from es_controller.search.scores import score_of
@@ -11,17 +16,20 @@ from es_controller.store.history import Row
 from es_controller.store.run_folder import RunFolder
 from es_controller.tasks.task import Task
 from es_controller.training.batches import Batches, with_new_failures
-from es_controller.training.figures import fitness_of_candidates, history_row
+from es_controller.training.figures import history_row
 from es_controller.training.meter import EpisodeMeter, TrainingMeter
 from es_controller.training.plan import Plan, Snapshot
 from es_controller.training.policy_plan import PolicyPlan
 from es_controller.training.validation import Validator
 from es_controller.training.writer import RunWriter
 
+_HOPELESS_SIGMA = 1e-12
+
 
 class Trainer:
     validator_type, meter_type = Validator, TrainingMeter
-    decimals = 6  # of the returns in the history
+    digits = 6  # of the returns in the history
+    narrowing = 0.3  # of the step size, after a generation that went too far
     least_gain = 0.01  # in validation, as a share of a search's earlier gain; with less it has stalled
 
     def __init__(self, plan: Plan, folder: RunFolder, evaluator: Evaluator, listener: Listener, restarts: int) -> None:
@@ -30,9 +38,12 @@ class Trainer:
         self._state = self._writer.load_state()
         self._batches = Batches(plan)
         self._validator = self.validator_type(plan, self._evaluate_aside)
-        self._meter = self.meter_type(listener, self._rules, self._state.progress, plan.settings.surrogate)
+        self._meter = self.meter_type(
+            listener, self._rules, self._state.progress, plan.settings.surrogate, self._validator.count_between
+        )
         self._results: dict[str, Any] = {}
         self._last_validated: int | None = None
+        self._tested_before: tuple[Snapshot, dict[str, Any] | None] | None = None
 
     def train(self, calls_back: bool = False) -> dict[str, Any]:
         """Returns the summary."""
@@ -46,7 +57,9 @@ class Trainer:
                 state.failed_seeds = with_new_failures(state.failed_seeds, scouting, metrics)
             row = self._train_one_generation()
             if self._validator.is_due(state.progress.generations):
-                row["eval_return"] = self._consider(self._validator.validate(state))
+                with self._meter.validating():
+                    policy = self._validator.validate(state)
+                row["eval_return"] = self._consider(policy)
             row["seconds"] = self._meter.update_clock()
             with state.search.timed():  # saving a large matrix can take longer than updating it
                 self._writer.note_generation(state, row)
@@ -58,9 +71,16 @@ class Trainer:
 
         self._give_the_last_generation_its_chance()
         self._writer.flush()
-        if isinstance(self._plan, PolicyPlan) and (episodes := self._plan.settings.evaluation.test_episodes):
-            self._results["test"] = self._test(self._plan.task, self._writer.kept_policy, range(episodes))
+        self._results |= self._conclude()
         return self._summarise(reason)
+
+    def _conclude(self) -> dict[str, Any]:
+        """What the summary says about the result. A test is not dropped while its policy and its task stand."""
+        assert isinstance(self._plan, PolicyPlan)
+        kept, (tested, test) = self._writer.kept_policy, self._tested_before or (None, None)
+        if episodes := self._plan.settings.evaluation.test_episodes:
+            return {"test": self._test(self._plan.task, kept, range(episodes))}
+        return {"test": test if tested and np.array_equal(tested.params, kept.params) else None}
 
     def save_after(self, trouble: BaseException) -> dict[str, Any]:
         """Keep every finished generation, and drop the one that was under way."""
@@ -72,12 +92,29 @@ class Trainer:
     def _begin(self) -> None:
         state, plan = self._state, self._plan
         self._writer.begin(state)
-        known = state.known_episode if plan.check_environment else None
-        if known and (mismatch := known.mismatch(self._evaluator)):
-            self._listener.warn(mismatch)
+        if plan.resumed_at is not None and isinstance(plan, PolicyPlan):
+            self._score_the_best_again(plan)
         if plan.settings.policy.init and not state.progress.generations:  # it is the best until it is beaten
             self._consider(self._validator.scored(state))
             self._writer.flush()
+
+    def _score_the_best_again(self, plan: PolicyPlan) -> None:
+        """Whatever may have changed since it was saved, it must compete on equal terms."""
+        state, kept = self._state, self._writer.kept_policy if self._writer.has_a_policy else None
+        if not kept or (was := kept.eval_return) is None:
+            return
+        again = self._validator.with_its_score(kept)
+        if again.eval_return is not None and math.isclose(again.eval_return, was, rel_tol=1e-9):
+            self._tested_before = None if plan.changes else (kept, plan.earlier_test)
+            return
+        if plan.findings.follows_its_seed is not False:
+            now = "no finite score" if again.eval_return is None else f"{again.eval_return:.7g}"
+            self._listener.warn(
+                f"The environment does not behave as it did: the best policy now validates at {now}, not {was:.7g}. "
+                "It competes with its new score."
+            )
+        state.forget_the_scores(again)
+        self._writer.start_over_with(state)
 
     def _is_restart_due(self) -> bool:
         state = self._state
@@ -108,12 +145,26 @@ class Trainer:
         state, plan = self._state, self._plan
         batch = self._batches.for_training(state)
         outcomes = self._evaluator.evaluate(batch, self._meter.in_training, state.search.while_waiting)
-        fitness = fitness_of_candidates(batch, outcomes, plan)
-        state.search.tell(fitness, batch.generation, state.trend.began_at)
-        state.count_generation(batch, outcomes)
-        row = history_row(batch, outcomes.metrics, state.progress, state.search.sigma, self.decimals)
+        self._learn_from(batch, plan.objective.fitness(outcomes.by_candidate(batch.size)))
+        state.count_generation(outcomes)
+        row = history_row(batch, outcomes.metrics, state.progress, state.search.sigma, self.digits)
         self._meter.trained(row, batch.episodes)
         return row
+
+    def _learn_from(self, batch: Batch, fitness: np.ndarray) -> None:
+        """If no candidate is valid, but their mean or an earlier policy is, then the steps were too large."""
+        state = self._state
+        if np.isfinite(fitness).any():
+            return state.search.tell(fitness, batch.generation, state.trend.began_at)
+        for params in (state.search.average, *([state.best.params] if state.best else []), self._plan.start()[0]):
+            alone = dataclasses.replace(batch, size=1, candidates={0: params}, observed=0)
+            valid = np.isfinite(self._evaluate_aside(alone).metrics[RETURN])
+            if valid.all() and state.search.sigma > _HOPELESS_SIGMA:
+                return state.search.rescale(self.narrowing, params)
+        raise RunError(
+            f"No candidate of generation {batch.generation + 1} has a valid result: each met "
+            f"{self._plan.why_invalid()}, for example on seed {batch.seeds[int(valid.argmin())]}."
+        )
 
     def _call_back(self, row: Row) -> str | None:
         """Returns a stop reason, if the user's callback gives one."""

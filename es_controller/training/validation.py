@@ -21,6 +21,13 @@ class Validator:
         intervals, rest = divmod(generation, self._settings.eval_every)
         return not rest and (not self._settings.eval_doubling or intervals.bit_count() == 1)
 
+    def count_between(self, done: int, last: float) -> float:
+        """Roughly how many validations follow generation `done`, with the one at the end."""
+        first, later = (generation / self._settings.eval_every for generation in (done, last))
+        if self._settings.eval_doubling:
+            first, later = (int(intervals).bit_length() for intervals in (first, later))
+        return max(later - first, 0) + 1
+
     def validate(self, state: TrainingState) -> Snapshot:
         """The current policy with its score. It updates the best, and the counters of patience and the target."""
         policy, progress = self.scored(state), state.progress
@@ -37,7 +44,10 @@ class Validator:
 
     def scored(self, state: TrainingState) -> Snapshot:
         """For a validation out of turn. The state never learns of it, so it leaves no trace in a resumed run."""
-        policy, episode_seeds = state.current(), seeds.validation_seeds(self._run_seed, self._settings.eval_episodes)
+        return self.with_its_score(state.current())
+
+    def with_its_score(self, policy: Snapshot) -> Snapshot:
+        episode_seeds = seeds.validation_seeds(self._run_seed, self._settings.eval_episodes)
         return dataclasses.replace(policy, eval_return=self._score(policy, episode_seeds))
 
     def _confirmed_return(self, policy: Snapshot) -> float | None:

@@ -37,7 +37,7 @@ class RunWriter:
             if checkpoint.warning:
                 self._folder.set_damaged_checkpoint_aside()
             if warning := state.restore(checkpoint):
-                self._listener.say(warning)
+                self._listener.warn(warning)
             # It may be better than the checkpoint's: the start and the end of a run are validated out of turn.
             self._kept = self._plan.read_best(self._folder)
             if state.best:
@@ -47,6 +47,10 @@ class RunWriter:
     @property
     def policy_path(self) -> Path:
         return self._folder.best
+
+    @property
+    def has_a_policy(self) -> bool:
+        return self._kept is not None
 
     @property
     def kept_policy(self) -> Snapshot:
@@ -59,6 +63,12 @@ class RunWriter:
             self._kept = policy
         return is_best
 
+    def start_over_with(self, state: TrainingState) -> None:
+        """After the task has changed, the best policy has another score."""
+        self._kept, self._latest = state.best, state.as_checkpoint(self._restarts)
+        self._unsaved = self._latest
+        self.flush()
+
     def begin(self, state: TrainingState) -> None:
         self._latest = self._unsaved = state.as_checkpoint(self._restarts)
         self._folder.check_ownership()
@@ -67,7 +77,7 @@ class RunWriter:
         info = self._plan.settings.task.info
         self._columns, aside = history.cut_back(self._folder.history, state.progress.generations, info)
         if aside:
-            self._listener.say(f"history.csv was not as we wrote it. The edited file is kept as {aside.name}.")
+            self._listener.warn(f"history.csv was not as we wrote it. The edited file is kept as {aside.name}.")
         if self._plan.settings.output.tensorboard:
             from es_controller.store import tensorboard_log
 
@@ -110,7 +120,10 @@ class RunWriter:
             self._tensorboard.add([{"generation": generation, "test_return": mean}])
 
     def write_summary(self, reason: str, workers: int, known: dict[str, Any]) -> dict[str, Any]:
-        known = known | {"best_eval_return": self._kept and self._kept.eval_return}
+        known = known | {
+            "best_eval_return": self._kept and self._kept.eval_return,
+            "identity": vars(self._plan.identity),
+        }
         population = self._plan.settings.optimizer.population
         summary = summarise(population, self._latest, reason, self._restarts, workers, **known)
         if surrogate := self._plan.settings.surrogate:

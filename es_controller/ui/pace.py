@@ -20,5 +20,7 @@ class Pace:
             self._shown = now
         return due
 
-    def seconds_left(self, done: float) -> float | None:
-        return self.seconds * (1 - done) / (done - self._done_before) if done > self._done_before else None
+    def seconds_left(self, done: float, but_for: float = 0.0) -> float | None:
+        """`but_for` are seconds that went into something else."""
+        seconds = self.seconds - but_for
+        return seconds * (1 - done) / (done - self._done_before) if done > self._done_before else None

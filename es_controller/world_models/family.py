@@ -96,7 +96,10 @@ class WorldModelFamily(Networks):
     def checkpoint_entries(self, architecture: LatentArchitecture) -> dict[str, Any]:
         return super().checkpoint_entries(architecture) | {"world_model": architecture.world_model.fingerprint()}
 
-    def read_from_run(self, entries: Mapping[str, Any], folder: Path) -> LatentArchitecture:
+    def arrays_of_a_run(self, architecture: Architecture) -> dict[str, np.ndarray]:
+        return {}
+
+    def read_from_run(self, entries: Mapping[str, Any], folder: Path, arrays: Any) -> LatentArchitecture:
         """With the run's own copy: the file that it was started from may have moved or changed."""
         model = read_world_model(folder / _RUNS_COPY)
         if model.fingerprint() != entries["world_model"]:

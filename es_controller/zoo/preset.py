@@ -1,5 +1,6 @@
 """Tuned settings for known tasks. Budgets count generations, so a slow machine reaches the same policy later."""
 
+import dataclasses
 import functools
 import tomllib
 from collections.abc import Collection, Mapping
@@ -24,7 +25,15 @@ class Preset:
     simulator: Backend | None = None
     hints: NetworkHints = field(default_factory=NetworkHints)
     hints_spoiled_by: Collection[str] = ()  # arguments of the environment that change what is observed
+    alive_bonus: str | None = None  # the argument of the environment whose value `reward_shift` takes off
     pretrained: Path | None = None  # a policy that ships with the package
+
+    def without(self, names: Collection[str]) -> "Preset":
+        def kept(settings: Mapping[str, Any]) -> dict[str, Any]:
+            return {name: value for name, value in settings.items() if name not in names}
+
+        variants = {name: kept(changes) for name, changes in self.variants.items()}
+        return dataclasses.replace(self, settings=kept(self.settings), variants=variants)
 
     def settings_in(self, variants: Collection[str]) -> dict[str, Any]:
         layers = [self.settings, *(changes for name, changes in self.variants.items() if name in variants)]

@@ -5,6 +5,7 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
+from es_controller.config.settings import AidSettings
 from es_controller.policies.family import NetworkHints
 from es_controller.support.registry import modules_in
 from es_controller.tasks.task import full_id
@@ -31,13 +32,18 @@ def preset_in(settings: Mapping[str, Any], is_stored: bool = False) -> Preset:
     """That of a run. A stored run that began before its task had a preset goes on without one.
 
     Without one, it has a simulator only if it asks for that. A wrapper or an argument may change what the features
-    and actions mean, so the hints about them go.
+    and actions mean, so the hints about them go. So do the aids and the target, where the reward may be another.
     """
     preset = preset_for(settings["task"])
     if settings.get("no_preset") or (is_stored and settings["task"] != preset.name):
         simulator = preset.simulator if settings.get("simulator") == "fast" else None
         hints = NetworkHints(ignored_features=simulator.missing_features if simulator else ())
         return Preset(preset.env_id, preset.env_id, _WITHOUT_A_PRESET, hints=hints, simulator=simulator)
-    if settings.get("wrapper") or any(key in preset.hints_spoiled_by for key in settings.get("env_arg", ())):
-        return dataclasses.replace(preset, hints=NetworkHints())
-    return preset
+    arguments = settings.get("env_arg", {})
+    if settings.get("wrapper") or any(key in preset.hints_spoiled_by for key in arguments):
+        preset = dataclasses.replace(preset, hints=NetworkHints())
+    if settings.get("wrapper") or settings.get("train_wrapper"):
+        return preset.without([*AidSettings.options(), "target_return"])
+    if "reward_shift" in preset.settings and isinstance(bonus := arguments.get(preset.alive_bonus), int | float):
+        preset = dataclasses.replace(preset, settings={**preset.settings, "reward_shift": 0.0 - bonus})
+    return preset.without(["target_return"]) if arguments else preset

@@ -32,7 +32,7 @@ class Compiled:
 
     def act(self, observation, size):
         observation, action = np.ascontiguousarray(observation, "f"), np.zeros(size, "f")
-        self.library.policy_act(*(array.ctypes.data_as(ctypes.c_void_p) for array in (observation, action)))
+        self.code = self.library.policy_act(*(each.ctypes.data_as(ctypes.c_void_p) for each in (observation, action)))
         return action
 
 
@@ -71,3 +71,12 @@ def test_it_covers_every_space_and_any_name(observations, actions):
     expected = flat(saved.architecture.actions, saved.ready().act(observation))
     found = compiled.act(flat(saved.architecture.observations, observation), len(expected))
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_nan_gives_an_error_code_and_a_neutral_action_and_leaves_the_memory_alone(value):
+    saved = random_policy(LEAVES[0], gymnasium.spaces.Box(-2, 2, (1,)), (3,), recurrent=True)
+    compiled, policy = Compiled(export_c(saved)), saved.ready()
+    for observation in ([1, 0, 0], [0, 1, 0]):
+        assert compiled.act(observation, 1) == pytest.approx(policy.act(observation), abs=1e-5) and not compiled.code
+        assert compiled.act([0, value, 0], 1) == 0 and compiled.code

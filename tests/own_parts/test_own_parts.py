@@ -130,7 +130,7 @@ def test_a_changed_task_is_scored_and_said_to_be_changed_and_so_is_changed_code(
     assert "There is no file" in es_train("run", 2, main=es_eval.main)
     assert es.evaluate("run", episodes=3, workers=1, env="moved.py:Tank", model="moved.py:Pid").mean == usual
     with_change("0.2 * action[0]", "0.3 * action[0]")
-    assert "plant.py:Tank, plant.py:Pid has changed" in es_train("run --episodes 1", main=es_eval.main)
+    assert "plant.py:Tank has changed, plant.py:Pid has changed" in es_train("run --episodes 1", main=es_eval.main)
     assert "has changed since this run was saved" in es_train("--out run --resume --dry-run")
 
 

@@ -193,5 +193,5 @@ def test_a_stored_sweep_is_reported_and_resumes(es_train):
     es_train("old --out table.csv", main=report.main)
     assert rows("table.csv") == before
     trials = json.loads(Path("old/sweep.json").read_text())["trials"]
-    run("es-sweep --out old --resume --seeds 1-2")
+    run("es-sweep --out old --resume --trust --seeds 1-2")
     assert [row["stop_reason"] for row in rows("old/runs.csv")] == ["max_generations"] * (trials + 2)

@@ -101,12 +101,12 @@ def test_what_cannot_be_compiled_runs_as_python(es_train):
 
 
 @pytest.mark.parametrize(
-    ("fault", "message"), [repeat("overrun_at=25", "IndexError"), ("spin_at=25", "--episode-timeout")]
+    ("fault", "message"), [repeat("overrun_at=25", r"seed \d+: IndexError"), ("spin_at=25", r"for 0.3s\. It hangs")]
 )
-def test_a_fault_that_only_training_reaches_ends_the_run_with_its_seed(fault, message):
+def test_a_fault_that_only_training_reaches_ends_the_run_and_blames_no_other_seed(fault, message):
     flags = f"--env-arg {fault} --sigma 5 --max-generations 20 --episode-timeout 0.3"
     said = run(f"es-train plants:Dial {flags}", 1, ranks=1)
-    assert message in said and re.search(r"seed \d+", said)
+    assert re.search(message, said)
 
 
 def _playing(plan, seeds, params):

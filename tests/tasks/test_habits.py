@@ -53,11 +53,11 @@ def test_a_score_from_cut_episodes_says_so(es_train):
 
 def test_a_released_run_keeps_its_cut_for_training_but_is_scored_in_full_unless_asked(es_train):
     shutil.copytree(TESTS / "released/long-haul-run-1", "run")
-    assert scored("run", es_train)["mean"] == 1500
-    old_way = scored("run --max-steps 1000", es_train)
+    assert scored("run --trust", es_train)["mean"] == 1500
+    old_way = scored("run --trust --max-steps 1000", es_train)
     assert (old_way["returns"], old_way["cut_episodes"]) == ([1000] * 3, 3)
     for generations in (4, 6):
-        es_train(f"--out run --resume --workers 1 --test-episodes 1 --max-generations {generations}")
+        es_train(f"--out run --resume --trust --workers 1 --test-episodes 1 --max-generations {generations}")
         assert (history("run")[-1]["return_mean"], history("run")[-1]["eval_return"]) == ("1000.0", "1000.0")
         assert summary("run")["test"]["mean"] == 1500
 
@@ -194,25 +194,24 @@ def test_a_bare_number_as_observation_and_an_array_as_reward_train_like_the_tidy
 
 @pytest.mark.parametrize("name", [repeat("Slow"), "OnGlobalGenerators"])
 @pytest.mark.launches
-def test_a_costly_environment_is_reused_with_the_same_result(name, es_train):
-    assert "is reused, as its reset leaves nothing behind" in es_train(f"habit_envs:{name}-v0 {FEW} {TWO} --out reused")
-    assert len(Path("built").read_text().splitlines()) == 5 + 2  # by the check, and on each rank
+def test_a_costly_environment_is_copied_with_the_same_result(name, es_train):
+    assert "gets a copy of a new environment" in es_train(f"habit_envs:{name}-v0 {FEW} {TWO} --out reused")
+    assert len(Path("built").read_text().splitlines()) == 3 + 2  # by the check, and on each rank
     with launching(is_real=False):
         assert "a new environment each episode, as asked" in es_train(f"habit_envs:{name}-v0 {BRIEF} --reuse-env no")
     assert len(Path("built").read_text().splitlines()) > 25
     assert outcome("reused") == outcome("run")
 
 
-@pytest.mark.parametrize(("memory", "reason"), [("wear", "plays differently"), ("count", "leaves resets behind")])
-def test_one_whose_reset_leaves_something_behind_is_reused_only_when_asked(memory, reason, es_train):
-    line = f"habit_envs:Slow-v0 --env-arg memory={memory}"
-    assert reason in plan_of(line, es_train)
+def test_it_is_reused_only_when_asked(es_train):
+    line = "habit_envs:Slow-v0 --env-arg memory=wear"
+    assert "is reused" not in plan_of(line, es_train)
     assert "is reused, as asked" in plan_of(f"{line} --reuse-env yes", es_train)
 
 
 def test_the_walker_is_never_found_reusable():
     assert inspect_task(Task("BipedalWalker-v3"), thorough=True).follows_its_seed
-    assert not inspect_task(Task("BipedalWalker-v3")).worth_reusing
+    assert not inspect_task(Task("BipedalWalker-v3")).known_to_be_reusable
 
 
 @pytest.mark.launches

@@ -30,15 +30,17 @@ def test_it_trains_in_batches_as_its_plain_twin_does(task, es_train):
     assert summary("batched")["test"]["returns"] == pytest.approx(summary("plain")["test"]["returns"])
 
 
-def test_the_same_bytes_on_any_ranks_and_its_info_is_recorded(es_train):
+def test_the_same_bytes_in_batches_of_any_size_and_its_info_is_recorded(es_train):
     es_train(f"plants:Carts {SHORT} --workers 1 --out one")
-    es_train(f"plants:Carts {SHORT} {TWO} --out two")
+    es_train(f"plants:Carts {SHORT} --env-arg num_envs=5 --out two")
     assert outcome("one") == outcome("two")
     assert 0 < float(history("one")[-1]["info_is_success"]) < 1
     assert es_controller.evaluate("one", episodes=3, workers=1, quiet=True).returns == summary("one")["test"]["returns"]
 
 
-def test_a_result_that_depends_on_its_place_is_warned_of_or_avoided(es_train):
-    assert "depends on its place in the batch" in es_train("plants:Carts --env-arg one_generator=true --dry-run")
+def test_a_result_that_depends_on_its_place_gets_fixed_batches_or_is_avoided(es_train):
+    line = f"plants:Carts --env-arg one_generator=true --env-arg num_envs=8 {SHORT}"
+    es_train(f"{line} --workers 1 --out one"), es_train(f"{line} {TWO} --out two")
+    assert outcome("one") == outcome("two") and all(rank["episodes"] for rank in summary("two")["ranks"])
     said = es_train("plants:MixedCarts-v0 --dry-run")
     assert "that differs from the plain one" in said and "in batches" not in said

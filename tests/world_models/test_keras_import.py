@@ -90,6 +90,8 @@ def test_a_controller_keeps_its_step_order_and_action_mapping(version, lstm, fla
     policy, session, state = load_policy("old.h5"), onnxruntime.InferenceSession("old.onnx"), np.zeros(515, "f")
     for frame, reward, expected in zip(frames, rewards, old_actions(arrays, frames, rewards, gate), strict=True):
         np.testing.assert_allclose(policy.act(frame, reward), expected, atol=1e-4)
+        with pytest.raises(ValueError, match=r"act\(observation, reward\)"):
+            policy.act(frame)
         action, state = session.run(None, {"observation": frame, "reward": np.array(reward, "f"), "state": state})
         np.testing.assert_allclose(action, expected, atol=1e-4)
 

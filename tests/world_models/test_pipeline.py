@@ -199,7 +199,7 @@ def test_the_files_of_released_formats_still_work(es_train):
     )
     es_train(f"{GLIDER} --world-model {STORED}/world-model-1.h5 --dream_mode 1 --max-generations 1 -n 1")
     shutil.copytree(STORED / "dream-run-1", "run")
-    es_train("--out run --resume --max-generations 3 -n 1")
+    es_train("--out run --resume --trust --max-generations 3 -n 1")
     assert len(history("run")) == 3
     shutil.copytree(STORED / "world-model-1-work", "m-work")
     es_train(f"{GLIDER} --out m.h5", main=world_model.main)

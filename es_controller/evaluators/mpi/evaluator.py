@@ -40,9 +40,10 @@ class MpiEvaluator:
         self._watchdog = Watchdog(self._dispatcher, self._roster, board, stop_signal)
         self._lock = self._watchdog.lock
         interval = ANSWER_SECONDS if link.size > 1 else _CHECK_IN_ALONE_SECONDS
-        self._runner = Runner(0, self._check_in, interval, board.show_seed)
+        self._board, self._runner = board, Runner(0, self._check_in, interval, self._show_seed)
         self._boundary = contextlib.ExitStack()
         self._on_progress: OnProgress = ignore_progress
+        self._own_episodes = 0  # of the batch under way
         self._began = awake_seconds()
 
     def start(self, workload: Workload, say: Callable[[str], None], give_up: Callable[[BaseException], None]) -> None:
@@ -64,7 +65,10 @@ class MpiEvaluator:
         self, batch: Batch, on_progress: OnProgress = ignore_progress, meanwhile: Callable[[], None] | None = None
     ) -> Outcomes:
         if (at_once := self._runner.problem.episodes_at_once(batch.purpose)) > 1:
-            batch = dataclasses.replace(batch, least_job=min(at_once, math.ceil(batch.episodes / self.workers)))
+            is_fixed = self._runner.problem.needs_fixed_groups(batch.purpose)
+            least = at_once if is_fixed else min(at_once, math.ceil(batch.episodes / self.workers))
+            batch = dataclasses.replace(batch, least_job=least, has_fixed_groups=is_fixed)
+        self._own_episodes = 0
         schedule, self._on_progress, dispatcher = Schedule.of_all(batch, self.workers), on_progress, self._dispatcher
         self._check()
         with self._lock:
@@ -80,6 +84,7 @@ class MpiEvaluator:
                 done = self._runner.run(Job(batch, numbers))
             with self._lock:
                 dispatcher.record(0, done, awake_seconds())
+                self._own_episodes += len(numbers)
                 numbers = dispatcher.take_own(awake_seconds())
         began = time.monotonic()
         self._check()
@@ -127,6 +132,10 @@ class MpiEvaluator:
             nap(waited)
             self._check()
 
+    def _show_seed(self, seed: int) -> None:
+        self._roster.own.seed = seed
+        self._board.show_seed(seed)
+
     def _check_in(self) -> None:
         with self._lock:
             age = awake_seconds() - self._runner.episode_began
@@ -137,4 +146,6 @@ class MpiEvaluator:
         self._watchdog.check()
         if schedule := self._dispatcher.schedule:
             episodes = schedule.batch.episodes
-            self._on_progress(episodes - schedule.unfinished + self._runner.finished, episodes)
+            # The others report only whole jobs, so each is taken to be as far as this rank is.
+            likely = min((self._own_episodes + self._runner.finished) * self.workers, episodes - 1)
+            self._on_progress(max(episodes - schedule.unfinished + self._runner.finished, likely), episodes)

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from es_controller.errors import RankLostError, RunError
 from es_controller.evaluators.mpi.messages import PULSE_SECONDS, GroupReport, Hello
-from es_controller.evaluators.runner import NO_SEED, Done, WorkDone
+from es_controller.evaluators.runner import Done, WorkDone
+from es_controller.support.seeds import NO_SEED
 from es_controller.support.units import format_duration
 from es_controller.support.versions import versions
 
@@ -111,7 +112,10 @@ class Roster:
         for status in (self.own, *self.workers):
             if status.jobs and now - (status.episode_began if self.episode_timeout else status.heard) > patience:
                 limit = format_duration(self.episode_timeout or patience)
+                # A worker says its seed only now and then, so it may have gone on to another since.
+                is_known = status is self.own and status.seed != NO_SEED
+                where = f", in the episode with seed {status.seed}" if is_known else ""
                 raise RankLostError(
-                    f"No answer from {status} for {limit}, in or just after the episode with seed {status.seed}. "
+                    f"No answer from {status} for {limit}{where}. "
                     "It hangs or is cut off; if it is only slow, raise --episode-timeout."
                 )

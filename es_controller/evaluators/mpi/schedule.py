@@ -49,6 +49,7 @@ class Schedule:
         shares = 1 if self._ranks == 1 else _SHARES if ranks == 1 else _SHARES_OF_A_GROUP
         fair = (self.unassigned + self.expected) * ranks / self._ranks
         count = math.ceil(max(fair / shares, min(fair, ranks), ranks * (self.batch.least_job - 1) + 1))
+        count += -count % self.batch.least_job if self.batch.has_fixed_groups else 0
         numbers = self._in_hand.popleft()
         if numbers[count:]:
             self._in_hand.appendleft(numbers[count:])

@@ -32,6 +32,9 @@ class DecayingSearch(Optimizer):
     def current_sigma(self) -> float:
         return float(np.mean(self.sigma))
 
+    def limit_sigma(self, largest: float) -> None:
+        self.sigma = np.minimum(self.sigma, largest)
+
     def state(self) -> dict[str, np.ndarray]:
         return {name: np.array(getattr(self, name)) for name in self.saved}
 

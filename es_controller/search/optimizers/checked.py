@@ -9,6 +9,7 @@ import numpy as np
 from es_controller.core.optimizer import Optimizer
 from es_controller.errors import RunError
 from es_controller.support.boundary import MistakeError, describe_exception, users_traceback, with_place
+from es_controller.support.units import brief
 
 _METHODS = ("ask", "tell", "state", "restore")
 
@@ -68,7 +69,7 @@ class CheckedOptimizer(Optimizer):
             raise MistakeError(f"{self._name} has no method {min(missing)}", kind)
 
     def _numbers(self, value: Any, shape: tuple[int, ...], demand: str, place: Any) -> np.ndarray:
-        found = f"{value!r:.40}"
+        found = brief(value)
         with contextlib.suppress(ValueError, TypeError):
             array = np.array(value, np.float64)
             if array.shape == shape and np.isfinite(array).all():

@@ -77,6 +77,10 @@ class SeparableCma(Optimizer):
     def current_sigma(self) -> float:
         return float(np.mean(self._search.stds))
 
+    def limit_sigma(self, largest: float) -> None:
+        if (own := np.max(self._search.stds)) > largest:
+            self._search.sigma *= largest / own
+
     def ask(self, rng: np.random.Generator) -> np.ndarray:
         self._rng = rng
         self._asked = self._search.ask()

@@ -29,13 +29,13 @@ def uncovered_note(what: str) -> str:
     return f"The fast simulator does not cover {what}: training on Gymnasium, far slower."
 
 
-def judge_agreement(difference: str | None, insisted: bool) -> list[str]:
-    """Notes for the plan. A simulator that differs from the installed Gymnasium is used only if the user insists."""
+def judge_agreement(difference: str | None, insisted: bool, fallback: str = "--simulator gymnasium") -> list[str]:
+    """Warnings. A simulator that differs from the installed Gymnasium is used only if the user insists."""
     if not difference:
         return []
     if insisted:
         return [f"{difference} The policy may score far lower in the test."]
     raise UsageError(
         f"{difference} A policy trained on it could fail on Gymnasium. "
-        f"Choose with --simulator gymnasium or --simulator fast. Or: {SIMULATOR_REMEDY}"
+        f"Choose with {fallback} or --simulator fast. Or: {SIMULATOR_REMEDY}"
     )

@@ -6,12 +6,12 @@ import gymnasium
 from gymnasium.spaces import Box, Discrete
 
 from es_controller.core.backend import Backend, lazily
-from es_controller.core.compiled_env import CompiledEnv
 from es_controller.errors import UsageError
 from es_controller.policies.actions import is_box_of_floats
 from es_controller.policies.observations import describe_observations
-from es_controller.tasks.backends.batched import BATCHED, depends_on_its_batch
+from es_controller.tasks.backends.batched import BATCHED, compare_with_a_batch
 from es_controller.tasks.backends.choice import uncovered_note
+from es_controller.tasks.compiled_env import CompiledEnv
 from es_controller.tasks.findings import Findings
 from es_controller.tasks.single import SingleOf
 from es_controller.tasks.task import Task, wrappers_of
@@ -36,8 +36,8 @@ def look_for_a_fast_form(task: Task, env: gymnasium.Env) -> dict[str, Any]:
         return {}
     if unusual := _unusual_spaces(env):
         return {"fast_form": "batched", "not_covered": unusual}
-    depends = depends_on_its_batch(task, env)
-    if depends and not is_only_batched:  # the plain form is there, and can be trusted
+    differs, depends = compare_with_a_batch(task)
+    if differs and not is_only_batched:  # the plain form is there, and can be trusted
         return {"fast_form": "batched", "not_covered": "a vector environment that differs from the plain one"}
     return {"fast_form": "batched", "depends_on_its_batch": depends}
 
@@ -46,7 +46,9 @@ def _why_not_compiled(env: gymnasium.Env) -> str | None:
     """For an environment around a `CompiledEnv`: what the compiled loop would leave out."""
     if foreign := [type(each).__name__ for each in wrappers_of(env) if type(each) not in _HARMLESS]:
         return f"the wrapper {foreign[0]}"
-    kind = type(env.unwrapped)
+    kind: Any = type(env.unwrapped)
+    if kind.in_python:
+        return "in_python"
     own = [name for name in ("reset", "step") if getattr(kind, name) is not getattr(CompiledEnv, name)]
     return f"{kind.__name__}'s own method {own[0]}" if own else None
 

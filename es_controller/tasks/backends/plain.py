@@ -1,8 +1,5 @@
 """The back end that every task has: its Gymnasium environment, one episode at a time."""
 
-import os
-import random
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,17 +8,16 @@ import numpy as np
 
 from es_controller.core.backend import Backend
 from es_controller.core.environment import Conditions, Environment, Info
-from es_controller.support.boundary import keeping_signal_handlers
 from es_controller.tasks.aids import UNSHAPED_RETURN
+from es_controller.tasks.supply import Supply
 from es_controller.tasks.task import Task, wrapping
 
 
-def seed_global_generators(seed: int) -> None:
-    """For environments and models that draw from those."""
-    random.seed(seed)
-    np.random.seed(seed % 2**32)
-    if generator := getattr(sys.modules.get("torch"), "default_generator", None):
-        generator.manual_seed(seed)
+def action_mask_of(env: gymnasium.Env, info: Any) -> Any:
+    """As Gymnasium's own tasks give it, or as sb3-contrib asks for it. None if there is none."""
+    if isinstance(info, dict) and "action_mask" in info:
+        return info["action_mask"]
+    return env.get_wrapper_attr("action_masks")() if env.has_wrapper_attr("action_masks") else None
 
 
 class _Tally(gymnasium.Wrapper):
@@ -36,37 +32,21 @@ class _Tally(gymnasium.Wrapper):
 
 
 class GymnasiumAdapter(Environment):
-    """Unless the task says `reuse`, each episode gets a new environment."""
-
     on_arrays = False
 
     def __init__(self, task: Task, make: Callable[[], gymnasium.Env] | None = None) -> None:
-        self._make, self._reuse = make or task.maker(), task.reuse
-        self._seed_globals = not task.is_built_in
+        self.supply = Supply(make or task.maker(), task.reuse, task.copies and not make, not task.is_built_in)
         self._shape = wrapping(task.train_wrappers) if task.train_wrappers else None
-        self._folder = os.getcwd()
-        self._env: Any = None
-        self._outermost: Any = None
         if task.action_mask:
-            self.action_mask = lambda: self._info["action_mask"]
-
-    def open(self) -> None:
-        with keeping_signal_handlers():
-            self._env = self._outermost = self._make()
+            self.action_mask = lambda: action_mask_of(self._env, self._info)
 
     def start(self, episodes: Sequence[Conditions]) -> None:
-        seed = episodes[0].seed
-        if self._seed_globals:
-            seed_global_generators(seed)
-        if self._env is None:
-            self.open()
-            if self._seed_globals and self._reuse:
-                seed_global_generators(seed)  # so that its first episode is like any other
+        self._env = self.supply.take(seed := episodes[0].seed)
         if self._shape:  # anew, so that no wrapper carries anything over when the environment is reused
             self._tally = _Tally(self._env)
-            self._outermost = self._shape(self._tally)
-        self._step = self._outermost.step
-        self._observation, self._info = self._outermost.reset(seed=seed)
+            self._env = self._shape(self._tally)
+        self._step = self._env.step
+        self._observation, self._info = self._env.reset(seed=seed)
 
     def observe(self, observations: list[Any]) -> None:
         observations[0] = self._observation
@@ -78,25 +58,19 @@ class GymnasiumAdapter(Environment):
         results[0] = reward, terminated or truncated
 
     def finish(self, row: int) -> Info:
-        if not self._reuse:
-            self.close()
+        self.supply.give_back(self._env)
         info = self._info or {}
         return {**info, UNSHAPED_RETURN: self._tally.earned} if self._shape else info
 
     def close(self) -> None:
-        """The next environment begins in the same folder as this one did, wherever this one went."""
-        env, self._env, self._outermost = self._outermost, None, None
-        if env is not None:
-            env.close()
-            os.chdir(self._folder)
+        self.supply.close()
 
 
 def _build(task: Task, aids: None) -> GymnasiumAdapter:
     """It makes the environment now, so that a rank on which that fails says so before any work goes out."""
     adapter = GymnasiumAdapter(task)
-    adapter.open()
-    if not task.reuse:
-        adapter.close()
+    adapter.supply.take(0)
+    adapter.supply.give_back()
     return adapter
 
 

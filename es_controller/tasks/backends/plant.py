@@ -9,15 +9,15 @@ import numpy as np
 from gymnasium.spaces import Discrete
 
 from es_controller.core.backend import Backend
-from es_controller.core.compiled_env import CompiledEnv
 from es_controller.core.environment import STEP_RESULT, Conditions, Environment
 from es_controller.errors import UsageError
 from es_controller.kernels.generator import SharedGenerator, generator_at
-from es_controller.kernels.jit import for_types_of, inlined, inlined_kernel, load_the_compiler
+from es_controller.kernels.jit import for_types_of, inlined, kernel, load_the_compiler
 from es_controller.kernels.lanes import WIDTH
 from es_controller.kernels.translation import compiled, explain, fingerprint
 from es_controller.support.boundary import refusing_mistakes
 from es_controller.tasks.backends.comparison import random_outputs, trace_last_row
+from es_controller.tasks.compiled_env import CompiledEnv
 from es_controller.tasks.task import Task, time_limit_of
 
 _CHECKED_STEPS = 1000
@@ -73,17 +73,25 @@ def _fill(module: Any) -> None:
             reward, terminated = module.users_advance(world.states[place], world.constants[0], action, rng)
             results[row].reward, results[row].ended = reward, bool(terminated)
 
-    for function in (start, observe, advance):
+    def observe_one(state: np.ndarray, constants: np.ndarray, observation: np.ndarray) -> None:
+        module.users_observe(state, constants[0], observation)
+
+    def advance_one(state: np.ndarray, constants: np.ndarray, action: Any, generator: np.ndarray) -> tuple[Any, bool]:
+        reward, terminated = module.users_advance(state, constants[0], action, generator_at(generator))
+        return np.float64(reward), bool(terminated)
+
+    for function in (start, observe, advance, observe_one, advance_one):
         function.__qualname__ = f"{function.__name__}_{module.__name__}"  # numba names its cache file after this
-        setattr(module, function.__name__, inlined_kernel(function))
+        setattr(module, function.__name__, kernel(function, forceinline=True, also_uses=[module]))
 
 
 def _kernels_for(env: CompiledEnv) -> ModuleType:
     functions, is_discrete = (env.start, env.observe, env.advance), isinstance(env.action_space, Discrete)
-    name = f"es_plant_{fingerprint([*functions, is_discrete])}"
+    digest, is_complete = fingerprint([*functions, is_discrete])
+    name = f"es_plant_{digest}"
     if name not in sys.modules:
         module: Any = ModuleType(name)
-        module.__file__ = __file__
+        module.__file__, module.may_be_kept, module.is_refused = __file__, is_complete, False
         done: dict[Any, Any] = {}
         module.users_start, module.users_observe, module.users_advance = (compiled(each, done) for each in functions)
         module.action_from = _as_choice if is_discrete else _as_array
@@ -96,6 +104,51 @@ def _record_of(constants: Any) -> np.ndarray:
     values = {name: np.asarray(value) for name, value in constants._asdict().items()} or {"none": np.array(0)}
     fields = np.dtype([(name, value.dtype, value.shape) for name, value in values.items()], align=True)
     return np.array([tuple(values.values())], fields)
+
+
+class CompiledFunctions:
+    """For the Gymnasium form: the very code of the episode loop, under the signatures of the user's functions."""
+
+    def __init__(self, kernels: ModuleType) -> None:
+        self._kernels = kernels
+        self._c = self._rng = None
+
+    @classmethod
+    def of(cls, env: CompiledEnv) -> "CompiledFunctions | None":
+        """None if numba refuses the code."""
+        kernels: Any = _kernels_for(env)
+        functions, observations, actions = cls(kernels), env.observation_space, env.action_space
+        if not (kernels.is_refused or kernels.advance_one.signatures):
+            load_the_compiler()
+            state, constants, generator = np.zeros(1), _record_of(env.c), SharedGenerator().addresses
+            action = 0 if isinstance(actions, Discrete) else np.zeros(actions.shape or ())
+            observation = np.zeros(observations.shape or (), observations.dtype)
+            try:
+                for_types_of(kernels.start, (state, constants, generator))
+                for_types_of(kernels.observe_one, (state, constants, observation))
+                for_types_of(kernels.advance_one, (state, constants, action, generator))
+            except Exception:
+                kernels.is_refused = True
+        return None if kernels.is_refused else functions
+
+    def start(self, state: np.ndarray, c: Any, rng: Any) -> None:
+        self._kernels.start(state, self._constants(c), self._generator(rng))
+
+    def observe(self, state: np.ndarray, c: Any, observation: np.ndarray) -> None:
+        self._kernels.observe_one(state, self._constants(c), observation)
+
+    def advance(self, state: np.ndarray, c: Any, action: Any, rng: Any) -> tuple[float, bool]:
+        return self._kernels.advance_one(state, self._constants(c), action, self._generator(rng))
+
+    def _constants(self, c: Any) -> np.ndarray:
+        if c is not self._c:
+            self._c, self._record = c, _record_of(c)
+        return self._record
+
+    def _generator(self, rng: Any) -> np.ndarray:
+        if rng is not self._rng:
+            self._rng, self._shared = rng, SharedGenerator(rng.bit_generator)
+        return self._shared.addresses
 
 
 class PlantAdapter(Environment):

@@ -1,28 +1,43 @@
-"""The trainer of `minimize`. Its answer is the best point that was ever evaluated, so it needs no validation."""
+"""The trainer of `minimize`. Its answer is the best point that was evaluated or, under noise, the search's mean."""
 
 import math
+import sys
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from es_controller.core.metrics import RETURN
+from es_controller.core.problem import Batch, Purpose
+from es_controller.errors import RunError
 from es_controller.store.history import Row
+from es_controller.support import seeds
 from es_controller.support.units import format_duration
 from es_controller.training.meter import TrainingMeter
+from es_controller.training.minimizing.planning import MOST_FINAL_CALLS, MinimizationPlan
 from es_controller.training.plan import Snapshot
 from es_controller.training.state import TrainingState
 from es_controller.training.trainer import Trainer
 from es_controller.training.validation import Validator
 
 _ROUNDING = 1e-13  # of a value; candidates that differ by less count as equal
+_LEAST_NOISE = 1e-9  # of a value; a sum over threads may differ by less from call to call
+_WIDENING, _CALLS_TO_CONFIRM = 2.0, 20
 _LINE_SECONDS = 2.0
 
 
 class _BestCandidate(Validator):
+    """A candidate's value is known, so nothing is evaluated."""
+
+    latest: Snapshot | None = None  # the best of the last generation
+    confirm: Callable[[Snapshot], float | None]
+
     def scored(self, state: TrainingState) -> Snapshot:
-        if not (best := state.known_episode):
-            return state.current()
-        return Snapshot(best.params, best.normaliser, state.progress.generations, best.earned)
+        return self.latest or state.current()
 
     def _confirmed_return(self, policy: Snapshot) -> float | None:
-        return policy.eval_return
+        is_there = self._target is not None and policy.eval_return is not None and policy.eval_return >= self._target
+        return self.confirm(policy) if is_there else None
 
 
 class _ValueMeter(TrainingMeter):
@@ -39,18 +54,89 @@ class _ValueMeter(TrainingMeter):
 
 class Minimizer(Trainer):
     validator_type, meter_type = _BestCandidate, _ValueMeter
-    decimals = 300
+    digits = 17
     least_gain = 0.0
 
-    def _train_one_generation(self) -> Row:
-        row, progress = super()._train_one_generation(), self._state.progress
-        is_flat = not row["invalid_episodes"] and math.isclose(
-            row["return_min"] or 0, row["return_max"] or 0, rel_tol=_ROUNDING
-        )
+    _plan: MinimizationPlan
+    _validator: _BestCandidate
+    _final_calls = 0  # they are no part of the search, so a resumed one does not count them
+
+    def _begin(self) -> None:
+        """x0 is the best until it is beaten, and two calls there show most noise."""
+        super()._begin()
+        self._validator.confirm, progress = self._confirm, self._state.progress
+        if not progress.episodes:
+            first, second = self._returns_at(x0 := self._plan.x0, 2)
+            progress.episodes, progress.is_noisy = 2, _differ(first, second, _LEAST_NOISE)
+            self._note_best(x0, (first + second) / 2, generation=0)
+            self._consider(self._validator.validate(self._state))
+
+    def _learn_from(self, batch: Batch, fitness: np.ndarray) -> None:
+        """Equal values say nothing about where to go. They are worse than the best, a plateau, or the bottom."""
+        state, progress, best = self._state, self._state.progress, self._state.best
+        levels = np.nan_to_num(fitness, nan=-np.inf, neginf=-np.inf)
+        top, to_beat = levels.max(), best.eval_return if best and best.eval_return is not None else -np.inf
+        self._note_best(batch.candidates[int(levels.argmax())], top, batch.generation + 1)
+        are_equal = not _differ(levels.min(), top)
+        if are_equal and best and top < to_beat and _differ(top, to_beat):
+            return state.search.rescale(self.narrowing, best.params)
+        if are_equal and not _differ(top, to_beat) and progress.blind_generations == progress.generations:
+            progress.blind_generations += 1
+            return state.search.rescale(_WIDENING, self._plan.x0)
+        is_flat = are_equal or top - levels.min() <= self._plan.tolerance
         progress.flat_generations = progress.flat_generations + 1 if is_flat else 0
-        return row
+        state.search.tell(fitness, batch.generation, state.trend.began_at)
+
+    def _note_best(self, x: np.ndarray, earned: float, generation: int) -> None:
+        earned_if_valid = float(earned) if math.isfinite(earned) else None
+        self._validator.latest = Snapshot(np.array(x), self._state.normaliser, generation, earned_if_valid)
+
+    def _confirm(self, lucky: Snapshot) -> float | None:
+        """For a target. Under noise, the best value so far is mostly luck."""
+        progress = self._state.progress
+        if not progress.is_noisy:
+            return lucky.eval_return
+        if not (count := min(self._calls_left() - MOST_FINAL_CALLS, _CALLS_TO_CONFIRM)) > 0:
+            return None
+        progress.episodes += count
+        return float(self._returns_at(self._state.search.average, count).mean())
+
+    def _call_back(self, row: Row) -> str | None:
+        best: Any = self._writer.kept_policy
+        return super()._call_back(row | {"x": best.params, "fun": best.eval_return and -best.eval_return})
+
+    def _conclude(self) -> dict[str, Any]:
+        best, progress = self._writer.kept_policy, self._state.progress
+        if best.eval_return is None:
+            raise RunError(f"No point has a valid value: each met {self._plan.why_invalid()}. Start from another x0.")
+        ending = {"has_equal_values": progress.flat_generations > 0}
+        (again,), self._final_calls = self._returns_at(best.params, 1, first=0), 1
+        if not (progress.is_noisy or _differ(again, best.eval_return, _LEAST_NOISE)):
+            return ending
+        count, points = min(self._calls_left(), MOST_FINAL_CALLS) // 2, [self._state.search.average, self._plan.x0]
+        means = [self._returns_at(x, count, first=1).mean() for x in points] if count else [math.nan]
+        self._final_calls += 2 * count
+        if np.isnan(means).all():
+            return ending | {"x": best.params.tolist(), "fun": 0 - float(np.nan_to_num(again, nan=best.eval_return))}
+        return ending | {"x": points[int(np.nanargmax(means))].tolist(), "fun": 0 - float(np.nanmax(means))}
+
+    def _calls_left(self) -> int:
+        budget = self._plan.settings.stop.max_episodes or sys.maxsize
+        return max(budget - self._state.progress.episodes - self._final_calls, 0)
+
+    def _returns_at(self, x: np.ndarray, count: int, first: int = MOST_FINAL_CALLS) -> np.ndarray:
+        """On seeds that no candidate has had."""
+        run_seed, generation = self._plan.settings.search.seed, self._state.progress.generations
+        fresh = seeds.confirmation_seeds(run_seed, generation, first + count)[first:]
+        batch = Batch(Purpose.VALIDATION, 1, {0: x}, fresh, self._state.normaliser, parameter_type=np.float64)
+        return self._evaluate_aside(batch).metrics[RETURN]
 
     def _summarise(self, reason: str, **more: Any) -> dict[str, Any]:
-        if self._state.progress.generations and (best := self._writer.kept_policy).eval_return is not None:
-            more |= {"x": best.params.tolist(), "fun": 0 - best.eval_return}
+        if self._writer.has_a_policy and (best := self._writer.kept_policy).eval_return is not None:
+            self._results = {"x": best.params.tolist(), "fun": 0 - best.eval_return} | self._results
+        self._results["nfev"] = self._state.progress.episodes + self._final_calls
         return super()._summarise(reason, **more)
+
+
+def _differ(first: float, second: float, share: float = _ROUNDING) -> bool:
+    return not (math.isclose(first, second, rel_tol=share) or (math.isnan(first) and math.isnan(second)))

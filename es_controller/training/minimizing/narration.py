@@ -11,18 +11,23 @@ from es_controller.training.narration import describe_search, launch_rows, table
 
 def opening(plan: MinimizationPlan, folder: RunFolder, workers: str) -> list[str]:
     point = f"a point{'' if plan.space.is_linear else ' within bounds'}, {counted(len(plan.x0), 'parameter')}"
-    rows = {"Minimize": f"{plan.function.short}, over {point}", "Search": describe_search(plan)}
+    rows = {"Minimize": f"{plan.function.code.short}, over {point}", "Search": describe_search(plan)}
     return table(rows | launch_rows(plan, folder, workers))
 
 
 def closing(
     plan: MinimizationPlan, folder: RunFolder, ending: Ending, summary: dict[str, Any], advice: list[str]
 ) -> list[str]:
-    spent = f"{counted(summary['generations'], 'generation')}, {counted(summary['episodes'], 'evaluation')}"
+    calls = summary.get("nfev", summary["episodes"])
+    spent = f"{counted(summary['generations'], 'generation')}, {counted(calls, 'evaluation')}"
     rows = {
         "Stopped": why_stopped(plan, ending, summary["stop_reason"]),
         "Spent": f"{spent}, {format_duration(summary['seconds'])}",
     }
+    if summary["stop_reason"] == "flat":
+        rows["Stopped"] = "flat (f had the same value at every point, however wide the steps)"
+    if summary["stop_reason"] == "converged" and summary.get("has_equal_values"):
+        rows["Stopped"] = "converged (the candidates' values are equal)"
     if "fun" in summary:
         rows["Best"] = f"{summary['fun']:.10g}"
     if summary["stop_reason"] in ("interrupted", "failed"):

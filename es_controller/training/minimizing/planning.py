@@ -5,44 +5,66 @@ import hashlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+import cloudpickle
 import numpy as np
 
-from es_controller.config.options import OPTIONS
+from es_controller.config.options import OPTIONS, read_value
 from es_controller.config.settings import BUDGETS, LAUNCH, RUN, STOP, OptimizerSettings, SearchSettings, Settings
+from es_controller.config.values import number
 from es_controller.core.metrics import RETURN
 from es_controller.core.search_space import SearchSpace
-from es_controller.errors import UsageError
+from es_controller.errors import AnotherProblemError, UsageError
+from es_controller.policies.fixed_arrays import seeded
 from es_controller.problems.function import FunctionProblem
 from es_controller.search.bounds import BoundedSpace
 from es_controller.search.objectives import Mean
 from es_controller.search.optimizers.registry import default_optimizer
-from es_controller.store.run_folder import RunFolder
+from es_controller.store.run_folder import Checkpoint, RunFolder
 from es_controller.support.boundary import place_of, refusing_mistakes
 from es_controller.support.code import Code
+from es_controller.support.identity import Identity, digests_of_code
+from es_controller.support.trust import signatures_of
+from es_controller.support.units import brief
 from es_controller.training import resolve
+from es_controller.training.minimizing.start import first_steps, read_bounds, read_x0
 from es_controller.training.plan import Plan
 from es_controller.training.request import Request
 from es_controller.training.search_checks import check_search
-from es_controller.training.stopping import StopRules
+from es_controller.training.stopping import Progress, StopRules
 
 _SETTINGS = {name for name, option in OPTIONS.items() if option.heading in (STOP, LAUNCH, RUN)}
 _SETTINGS |= {"task", *OptimizerSettings.options(), *SearchSettings.options()} - {"averaging", "retrain"}
-_MAX_DIMENSIONS = 10_000_000
+_USUAL_SIGMA = 0.5
 _COLLAPSE = 1e-12  # of the first step size
+_SAMPLES_OF_NOISE, _SURELY_NOT_NOISE = 10, 8  # the second in standard deviations
+MOST_FINAL_CALLS = 101
+
+
+class Question(NamedTuple):
+    """The arguments of `minimize` that are no settings."""
+
+    x0: Any
+    bounds: Any = None
+    sigma: Any = None  # a vector
+    args: Any = ()
+    jac: Any = None
+    tol: Any = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class MinimizationPlan(Plan):
-    function: Code
+    function: FunctionProblem
     x0: np.ndarray
     digest: str  # of x0 and the bounds
+    tolerance: float  # values that differ by no more count as equal
+    widest: float  # the step size that spans the bounds
 
     parameter_type = np.float64
 
     def problem(self) -> FunctionProblem:
-        return FunctionProblem(self.function)
+        return self.function
 
     def start(self) -> tuple[np.ndarray, np.ndarray]:
         return self.x0, np.zeros((2, 0))
@@ -51,70 +73,101 @@ class MinimizationPlan(Plan):
         return super().checkpoint_entries() | {"point": self.digest}
 
     def why_invalid(self) -> str:
-        return f"NaN or infinity from {self.function.short} ({place_of(self.function.load())})"
+        return f"NaN or infinity from {self.function.code.short} ({place_of(self.function.code.load())})"
+
+    @property
+    def largest_sigma(self) -> float:
+        return min(self.settings.optimizer.sigma / _COLLAPSE, max(self.widest, self.settings.optimizer.sigma))
 
     @property
     def stop_rules(self) -> StopRules:
-        return dataclasses.replace(super().stop_rules, collapse=_COLLAPSE)
+        # Bounds that are wide only for safety's sake must not cost digits.
+        first_steps = self.settings.optimizer.sigma * self.space.gains
+        share = min(1.0, float((1000 * np.maximum(np.abs(self.x0), 1) / first_steps).min()))
+        return dataclasses.replace(super().stop_rules, collapse=_COLLAPSE * share, kept_back=self._kept_back)
+
+    def _kept_back(self, progress: Progress) -> int:
+        """One call checks the answer, and those for a noisy function measure it."""
+        tenth = (self.settings.stop.max_episodes or 0) // 10
+        return min(max(tenth, 3), MOST_FINAL_CALLS) if progress.is_noisy else 1
 
 
 def plan_minimization(
-    x0: Any, bounds: Any, request: Request, earlier: RunFolder | None, free_memory: Callable[[], int]
+    question: Question, request: Request, earlier: RunFolder | None, free_memory: Callable[[], int]
 ) -> MinimizationPlan:
     if stray := sorted(request.given.keys() - _SETTINGS):
         raise UsageError(
             f"minimize takes the keywords for the search, stopping, launching and the run, but not {stray[0]}."
         )
-    notes: list[str] = []
-    start, low, high = _read_start(x0, bounds)
-    digest, gains = hashlib.sha256(np.array([start, low, high]).tobytes()).hexdigest(), np.ones(len(start))
+    warnings: list[str] = []
+    low, high = box = read_bounds(question.bounds, x0 := read_x0(question.x0))
+    digest = hashlib.sha256(np.array([x0, low, high]).tobytes()).hexdigest()
     checkpoint = earlier.read_checkpoint() if earlier else None
     stored = checkpoint.description if checkpoint else {}
-    values = (
-        resolve.for_resumed_run(request, earlier, checkpoint, notes) if earlier else _for_new_run(request, len(start))
-    )
     if stored and stored.get("point") != digest:
-        raise UsageError("Cannot resume with another x0 or other bounds. For a new run, give a new out.")
-    settings, function = Settings.of(values), values["task"]
-    if not isinstance(function, Code):
-        raise UsageError(
-            f"minimize needs a function, or its name as module:Name or file.py:Name, not {function!r:.60}."
-        )
-    with refusing_mistakes("The function"):
-        function.load()
-    space = BoundedSpace(gains, low=low, high=high) if np.isfinite([low, high]).any() else SearchSpace(gains)
-    general: dict[str, Any] = {"settings": settings, "space": space, "stored": stored, "notes": tuple(notes)}
-    plan = MinimizationPlan(**general, objective=Mean(RETURN), function=function, x0=start, digest=digest)
+        raise AnotherProblemError("Cannot resume with another x0 or other bounds. For a new run, give a new out.")
+    resumed = earlier and resolve.for_resumed_run(request, earlier, checkpoint, warnings)
+    values = resumed or _for_new_run(request, len(x0))
+    settings, function = Settings.of(values), _function_in(values["task"], question)
+    if checkpoint:
+        _check_is_the_same(function, checkpoint)
+        gains = checkpoint.arrays["gains"]
+    elif "sigma" in request.settings:
+        gains = np.ones(len(x0))
+    else:
+        gains = first_steps(question.sigma, x0, box) / _USUAL_SIGMA
+    with np.errstate(over="ignore"):
+        widest = float(((high - low) / gains).max())
+    plan = MinimizationPlan(
+        settings=settings,
+        space=BoundedSpace(gains, low=low, high=high) if np.isfinite(box).any() else SearchSpace(gains),
+        objective=Mean(RETURN),
+        stored=stored,
+        identity=Identity(digests_of_code([function.code])),
+        signatures=signatures_of(resolve.uses_in(values)),
+        warnings=tuple(warnings),
+        function=function,
+        x0=x0,
+        digest=digest,
+        tolerance=read_value("tol", number(0), question.tol or 0),
+        widest=widest / 2,
+    )
     return check_search(plan, request, free_memory())
+
+
+def _function_in(code: Any, question: Question) -> FunctionProblem:
+    if not isinstance(code, Code):
+        raise UsageError(f"minimize needs a function, or its name as module:Name or file.py:Name, not {brief(code)}.")
+    with refusing_mistakes("The function"):
+        code.load()
+    with refusing_mistakes("args"):
+        arguments = cloudpickle.dumps(question.args if isinstance(question.args, tuple) else (question.args,))
+    return FunctionProblem(code, arguments, question.jac is True)
+
+
+def _check_is_the_same(function: FunctionProblem, checkpoint: Checkpoint) -> None:
+    """A function that reads other data has the same name and source, so only its values can tell."""
+    if not (best := checkpoint.description["best"]) or best["eval_return"] is None:
+        return
+    was, twin = -best["eval_return"], dataclasses.replace(function)
+    with refusing_mistakes("The function"), seeded(0):
+        twin.prepare()
+        if math.isclose(now := twin.value_at(x := checkpoint.arrays["best_params"]), was, rel_tol=1e-9):
+            return
+        values = [now, twin.value_at(x)]
+        values += [twin.value_at(x) for _ in range(_SAMPLES_OF_NOISE * (values[0] != values[1]))]
+    if not abs(np.mean(values) - was) <= _SURELY_NOT_NOISE * np.std(values):
+        raise AnotherProblemError(
+            f"Cannot resume with another function: at the run's best point it gives {now:.7g}, not {was:.7g}. "
+            "For a new run, give a new out."
+        )
 
 
 def _for_new_run(request: Request, dimensions: int) -> resolve.Values:
     """The population and the budget are those of Hansen's "The CMA Evolution Strategy: A Tutorial" and of pycma."""
     given = request.settings
     population = given.get("population", 4 + int(3 * math.log(dimensions)))
-    defaults = {"optimizer": default_optimizer(dimensions), "population": population, "sigma": 0.5}
+    defaults = {"optimizer": default_optimizer(dimensions), "population": population, "sigma": _USUAL_SIGMA}
     if not given.keys() & BUDGETS:
         defaults["max_generations"] = 100 + int(150 * (dimensions + 3) ** 2 / math.sqrt(population))
     return defaults | given | {"episodes": 1, "eval_every": 1, "test_episodes": 0}
-
-
-def _read_start(x0: Any, bounds: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    try:
-        start = np.array(x0, np.float64, ndmin=1)
-    except (ValueError, TypeError):
-        start = np.zeros(0)
-    if start.ndim != 1 or not 0 < len(start) <= _MAX_DIMENSIONS or not np.isfinite(start).all():
-        raise UsageError(f"x0 must be a vector of 1 to {_MAX_DIMENSIONS:,} finite numbers, not {x0!r:.60}.")
-    try:
-        low, high = (
-            np.broadcast_to(np.array(side, np.float64), start.shape)
-            for side in ((None, None) if bounds is None else bounds)
-        )
-    except (ValueError, TypeError):
-        raise UsageError(f"bounds must be (low, high), each None, a number or {len(start)} numbers.") from None
-    low, high = np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)  # None has become NaN
-    if not (low < high).all():
-        raise UsageError("bounds must be (low, high), with each low below its high.")
-    if not ((low <= start) & (start <= high)).all():
-        raise UsageError("x0 must lie within the bounds, which are (low, high), and not a pair for each dimension.")
-    return start, low, high

@@ -13,7 +13,7 @@ from es_controller.formats.policy_file import SavedPolicy, read_policy
 from es_controller.policies.network import hinted_spaces
 from es_controller.store.atomic import write_atomically
 from es_controller.store.lock import hold_lock
-from es_controller.support.units import counted, format_size
+from es_controller.support.units import brief, counted, format_size
 from es_controller.support.versions import versions
 from es_controller.tasks.backends.choice import choose_simulator, judge_agreement
 from es_controller.tasks.inspection import inspect_task
@@ -32,7 +32,13 @@ RunOnRanks = Callable[[Workload, int], None]  # gets the number of jobs too; it 
 
 
 def make_world_model(
-    given: dict[str, Any], out: Path, workers: int, console: Console, stop: Callable[[], int], run_on_ranks: RunOnRanks
+    given: dict[str, Any],
+    out: Path,
+    workers: int,
+    console: Console,
+    stop: Callable[[], int],
+    run_on_ranks: RunOnRanks,
+    trust: bool,
 ) -> None:
     """`given` holds the parts of a recipe that the user named."""
     work, notes, driver = WorkFolder(out.absolute()), list[str](), None
@@ -40,6 +46,8 @@ def make_world_model(
         recipe = _resumed(given, work, notes)
     else:
         recipe, driver = _planned(given, notes)
+    if recipe.policy:
+        (driver or read_policy(work.driver)).check_trust(recipe.policy, trust, task=None)
     with writing(work.path):
         work.path.mkdir(exist_ok=True)
     with hold_lock(work.lock):
@@ -82,11 +90,12 @@ def _resumed(given: dict[str, Any], work: WorkFolder, notes: list[str]) -> Recip
     table, _ = WORK.read(work.recipe)
     with WORK.making_sense_of(work.recipe):
         recipe = Recipe.from_table(table)
-    for name, value in (given | {"task": preset_for(given["task"]).name}).items():
+    preset = preset_for(given["task"])
+    for name, value in (given | {"task": preset.name, "env_id": preset.env_id}).items():
         if json.dumps(value, sort_keys=True) != json.dumps(was := getattr(recipe, name), sort_keys=True):
-            spelled = name if name == "task" else flag_of(name)
+            spelled = "task" if name in ("task", "env_id") else flag_of(name)
             raise UsageError(
-                f"{work.path} was begun with another {spelled}: {was!r}, not {value!r}. "
+                f"{work.path} was begun with another {spelled}: {brief(was)}, not {brief(value)}. "
                 "Choose another --out, or delete that folder."
             )
     notes.append(f"Going on from the work in {work.path}.")

@@ -3,8 +3,8 @@
 import functools
 
 from es_controller.core.backend import Backend, lazily
-from es_controller.core.compiled_env import CompiledEnv
 from es_controller.tasks.backends.comparison import compare_with_gymnasium
+from es_controller.tasks.compiled_env import CompiledEnv
 from es_controller.zoo.classic_control import plants
 from es_controller.zoo.preset import FAST, read_preset
 

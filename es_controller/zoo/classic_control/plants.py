@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from es_controller.core.compiled_env import CompiledEnv
+from es_controller.tasks.compiled_env import CompiledEnv
 
 Rng = np.random.Generator
 

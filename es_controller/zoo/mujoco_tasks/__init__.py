@@ -27,5 +27,8 @@ _HINTS = {
 _CHANGE_THE_VIEW = ["xml_file", "exclude_current_positions_from_observation"]
 _CHANGE_THE_VIEW += [f"include_{part}_in_observation" for part in ("cinert", "cvel", "qfrc_actuator", "cfrc_ext")]
 PRESETS = [
-    read_preset(__file__, name, SIMULATOR, hints=_HINTS[name], hints_spoiled_by=_CHANGE_THE_VIEW) for name in _HINTS
+    read_preset(
+        __file__, name, SIMULATOR, hints=_HINTS[name], hints_spoiled_by=_CHANGE_THE_VIEW, alive_bonus="healthy_reward"
+    )
+    for name in _HINTS
 ]

@@ -20,8 +20,10 @@ class MujocoAids(SimulatorAids):
     fallen_pay: float | None = None  # the most that a step earns if the episode ends in a fall: else it learns to dive
 
     def for_arguments(self, arguments: Mapping[str, Any]) -> Self:
-        """Another model may need its own integrator to stay stable."""
-        return dataclasses.replace(self, cheap_physics=()) if "xml_file" in arguments else self
+        """Another model may need its own integrator to stay stable, and another reward has another scale."""
+        aids = dataclasses.replace(self, cheap_physics=()) if "xml_file" in arguments else self
+        has_another_reward = any(word in name for name in arguments for word in ("weight", "unhealthy", "xml_file"))
+        return dataclasses.replace(aids, fallen_pay=None) if has_another_reward else aids
 
     def judge(self, metrics: dict[str, float], info: Info, generation: int) -> None:
         if self.fallen_pay is not None and info["fell"]:

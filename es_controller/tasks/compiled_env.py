@@ -12,10 +12,13 @@ from gymnasium.spaces import Box, Discrete
 
 from es_controller.errors import did_you_mean
 from es_controller.support.boundary import MistakeError
+from es_controller.support.units import brief
+
+_LARGEST_STATE = 10_000_000
 
 
 class CompiledEnv(gymnasium.Env):
-    """Training compiles its three functions together with the policy. `reset` and `step` run them as Python.
+    """Training compiles its three functions together with the policy. `reset` and `step` run the same code.
 
     A subclass sets the two spaces, `state_size`, `max_episode_steps` and `constants`, and has three static methods:
 
@@ -29,6 +32,7 @@ class CompiledEnv(gymnasium.Env):
     state_size: int
     max_episode_steps: int | None = None
     constants: ClassVar[Mapping[str, Any]] = {}
+    in_python = False  # for debugging: the functions are not compiled anywhere
     start: Callable[[np.ndarray, Any, np.random.Generator], None]
     observe: Callable[[np.ndarray, Any, np.ndarray], None]
     advance: Callable[[np.ndarray, Any, Any, np.random.Generator], tuple[float, bool]]
@@ -48,22 +52,36 @@ class CompiledEnv(gymnasium.Env):
         super().reset(seed=seed)
         self._check_definition()
         self.state, self._steps = np.zeros(self.state_size), 0
-        self.start(self.state, self.c, self.np_random)
+        self._functions.start(self.state, self.c, self.np_random)
         return self._observation(), {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
         space: Any = self.action_space
         # In float64, as the compiled code has it. A float32 would make numpy round the whole calculation.
         action = int(action) if isinstance(space, Discrete) else np.array(action, np.float64).reshape(space.shape)
-        result: Any = self.advance(self.state, self.c, action, self.np_random)
+        result: Any = self._functions.advance(self.state, self.c, action, self.np_random)
         if not isinstance(result, tuple) or len(result) != 2 or np.ndim(result[0]) or np.ndim(result[1]):
-            raise MistakeError(f"advance must return (reward, terminated), not {result!r:.40}", self.advance)
+            raise MistakeError(f"advance must return (reward, terminated), not {brief(result)}", self.advance)
         self._steps += 1
         return self._observation(), float(result[0]), bool(result[1]), self._steps == self.max_episode_steps, {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_compiled"}
+
+    @property
+    def _functions(self) -> Any:
+        """numba and Python differ in some arithmetic, such as 2 ** -1, and the task must mean one thing."""
+        return self if self.in_python else self._compiled or self
+
+    @functools.cached_property
+    def _compiled(self) -> Any:
+        from es_controller.tasks.backends.plant import CompiledFunctions  # only now, as numba loads slowly
+
+        return CompiledFunctions.of(self)
+
     def _observation(self) -> np.ndarray:
         observation = np.zeros(self.observation_space.shape or (), self.observation_space.dtype)
-        if self.observe(self.state, self.c, observation) is not None:  # type: ignore[func-returns-value]
+        if self._functions.observe(self.state, self.c, observation) is not None:
             raise MistakeError("observe must fill its argument `observation`, and return nothing", self.observe)
         return observation
 
@@ -71,8 +89,8 @@ class CompiledEnv(gymnasium.Env):
         kind = type(self)
         if not hasattr(self, "c"):
             raise MistakeError(f"{kind.__name__}.__init__ must call super().__init__(**constants)", kind)
-        if not isinstance(getattr(self, "state_size", None), numbers.Integral):
-            raise MistakeError(f"{kind.__name__} needs a whole number as its state_size", kind)
+        if not isinstance(getattr(self, "state_size", None), numbers.Integral) or self.state_size > _LARGEST_STATE:
+            raise MistakeError(f"{kind.__name__} needs a whole number up to {_LARGEST_STATE:,} as its state_size", kind)
         if not isinstance(self.observation_space, Box) or not isinstance(self.action_space, Box | Discrete):
             raise MistakeError(f"{kind.__name__} needs a Box of observations, and Box or Discrete actions", kind)
         for name in ("start", "observe", "advance"):
@@ -89,7 +107,7 @@ def _like(usual: Any, value: Any, name: str) -> Any:
     """A number or an array of them. Where the usual value has floats, so has this one."""
     array = np.array(value)
     if array.dtype.kind not in "biuf":
-        raise TypeError(f"the constant {name} must be a number or an array of numbers, not {value!r:.40}")
+        raise TypeError(f"the constant {name} must be a number or an array of numbers, not {brief(value)}")
     array = array.astype(np.result_type(array, np.array(usual)))
     array.flags.writeable = False
     return array if array.ndim else array.item()
