@@ -15,6 +15,8 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+import es_controller
+
 
 class Target(gymnasium.Env):
     """Pays for an action near the mark that it shows, for `length` steps."""
@@ -263,6 +265,16 @@ class MasksByMethod(Target):
     def step(self, action):
         assert self.action_masks()[action]
         return super().step([action])
+
+
+class RandomGain(es_controller.Model):
+    size = 1
+
+    def __init__(self, *spaces):
+        self.gains = np.random.default_rng().normal(size=1)
+
+    def act(self, params, observation):
+        return self.gains * observation + params
 
 
 for name, kind in list(globals().items()):

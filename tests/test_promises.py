@@ -67,6 +67,12 @@ def test_a_stored_run_keeps_its_aids_although_its_preset_has_others(stored, aids
         assert aids in said and "without progress" not in said
 
 
+def test_a_stored_run_has_the_arrays_that_its_model_drew(es_train):
+    shutil.copytree(RELEASED / "run-2-own-model", "run")
+    assert "does not behave" not in es_train("--out run --resume --trust")
+    assert summary("run")["test"]["returns"] == pytest.approx(summary(RELEASED / "run-2-own-model")["test"]["returns"])
+
+
 def test_a_stored_fit_keeps_its_best_point_near_a_bound_and_goes_on():
     shutil.copytree(RELEASED / "fits/fit-1", "fit")
     before, flags = summary("fit"), {"bounds": (-5, 2), "out": "fit", "resume": True, "quiet": True}

@@ -155,7 +155,7 @@ class Comparison:
     def conclusions(self) -> list[str]:
         """The nearest rivals first, then all that calls for caution."""
         pairs = [(rival, result) for result in self.ranked if (rival := self.rival_of(result))]
-        sentences = [_conclusion(*pair) for pair in pairs[:_SENTENCES]]
+        sentences = [_conclusion(*pair, len(pairs)) for pair in pairs[:_SENTENCES]]
         if any(len(result.scores) < _ENOUGH_FOR_AN_INTERVAL for result in self.ranked):
             sentences.append(f"With fewer than {_ENOUGH_FOR_AN_INTERVAL} seeds, an interval is too narrow to trust.")
         if failed := sum(result.failed for result in self.results):
@@ -183,10 +183,11 @@ def _with_failures(results: list[Result]) -> list[Result]:
     ]
 
 
-def _conclusion(best: Result, other: Result) -> str:
+def _conclusion(best: Result, other: Result, comparisons: int) -> str:
+    """One of many comparisons is soon significant by luck, so the level is shared among them (Bonferroni)."""
     ours, theirs = f'"{best.setting.label}"', f'"{other.setting.label}"'
     odds = f"{statistics.probability_of_improvement(best.scores, other.scores):.0%} of the pairs of runs"
-    if (p := statistics.p_value(best.scores, other.scores)) < statistics.SIGNIFICANCE:
+    if (p := statistics.p_value(best.scores, other.scores)) < statistics.SIGNIFICANCE / comparisons:
         return f"{ours} beats {theirs} in {odds}, which is unlikely to be luck (p = {p:.2g})."
     counts = len(best.scores), len(other.scores)
     why = f"p = {p:.2g}" if statistics.could_tell_apart(*counts) else f"{counts[0]} against {counts[1]}"

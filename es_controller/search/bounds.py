@@ -30,7 +30,8 @@ class BoundedSpace(SearchSpace):
         return params.clip(self.low, self.high)
 
     def values_of(self, params: np.ndarray) -> np.ndarray:
-        return np.array(self._folding.inverse((params / self.gains)[self._is_free]), np.float64)
+        inside = params.clip(self.low, self.high) / self.gains
+        return np.array(self._folding.inverse(inside[self._is_free]), np.float64)
 
     @functools.cached_property
     def _is_free(self) -> np.ndarray:

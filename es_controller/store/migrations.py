@@ -73,4 +73,6 @@ def _fit(table: dict[str, Any], arrays: Arrays, best: Path) -> None:
         x = np.where(x < floor, 2 * floor - x, np.where(x > ceiling, 2 * ceiling - x, x))
         near_low, near_high = np.isfinite(low) & (x < low + below), np.isfinite(high) & (x > high - above)
         on_low, on_high = low + (x - floor) ** 2 / (4 * below), high - (x - ceiling) ** 2 / (4 * above)
-    arrays["best_params"] = np.where(near_low, on_low, np.where(near_high, on_high, x)).clip(low, high)
+    arrays["best_params"] = arrays["average"] = np.where(near_low, on_low, np.where(near_high, on_high, x)).clip(
+        low, high
+    )

@@ -76,6 +76,8 @@ def make_plan(
     elif not simulator:
         raise UsageError(f"The run began on a fast form of {task.label}, which its code no longer offers.")
     notes += findings.describe_limit(task)
+    if not earlier and findings.fast_form == "compiled" and not findings.trouble:
+        checks.meaning(asked)
     if not earlier and findings.useless_actions:
         raise UsageError(f"{task.label} {findings.useless_actions}")
     if not earlier:

@@ -12,6 +12,7 @@ class TaskChecks:
 
     def __init__(self) -> None:
         self._findings: dict[str, Findings] = {}
+        self._clear: set[str] = set()
         self._disagreements: dict[str, str | None] = {}
 
     def findings(self, task: Task, thorough: bool = False) -> Findings:
@@ -21,6 +22,14 @@ class TaskChecks:
 
     def episode_seconds(self, task: Task, findings: Findings) -> float | None:
         return findings.episode_seconds or self.findings(task, thorough=True).episode_seconds
+
+    def meaning(self, task: Task) -> None:
+        """Of a `CompiledEnv`."""
+        from es_controller.tasks.backends.plant_meaning import check_meaning
+
+        if repr(task) not in self._clear:
+            check_meaning(task)
+            self._clear.add(repr(task))
 
     def disagreement(self, simulator: Backend, task: Task) -> str | None:
         if (key := repr((simulator, task))) not in self._disagreements:

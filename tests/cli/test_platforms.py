@@ -8,7 +8,9 @@ import shutil
 import signal
 import subprocess
 from pathlib import Path
+from unittest import mock
 
+import gymnasium
 import pytest
 from helpers import BIN, TESTS, Command, outcome, run, summary
 
@@ -90,6 +92,7 @@ def test_the_checkpoint_location_is_no_prefix_of_another_runs():
     assert json.loads((LAUNCH / "sagemaker/job.json").read_text())["CheckpointConfig"]["S3Uri"].endswith("/")
 
 
+@mock.patch.dict(gymnasium.registry)  # the copy registers its ids again
 def test_sigterm_leaves_a_model_and_the_next_start_resumes_with_a_module_from_a_channel(undisturbed, capsys):
     mock_tree(task="from_channel:Echo-v0", env_arg="pause=0.0004")
     Path("ml/input/data/code").mkdir(parents=True)

@@ -49,7 +49,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(saved):
         (CLEAN + "popsize = 3\npoplation = 3", "is no setting"),
         (CLEAN + "population = true", "whole number"),
         (CLEAN + "format_version = 2", "newer es-controller"),
-        pytest.param("#" * 2_000_000, "1 MB", id="huge"),
+        pytest.param("#" * 11_000_000, "10 MB", id="huge"),
         pytest.param("a = " + "[" * 5000, "not valid TOML", id="deep"),
     ],
 )

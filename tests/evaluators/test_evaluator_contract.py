@@ -94,10 +94,10 @@ def test_the_deadline_interrupts():
 
 
 @pytest.mark.parametrize(("ranks", "rank"), [(2, 1), (17, 1), (17, 3)], ids=["worker", "leader", "member"])
-def test_a_worker_that_hangs_is_named_with_its_seed(ranks, rank):
+def test_a_worker_that_hangs_is_named_but_no_seed_that_it_may_have_left_behind(ranks, rank):
     batch = Batch(Purpose.TEST, 1, VECTORS, range(1, ranks + 1), np.zeros((2, 0)))
     with started(ranks, Sums(slow_seed=rank + 1), episode_timeout=0.3) as evaluator:
-        with pytest.raises(RankLostError, match=rf"No answer from rank {rank} .* seed {rank + 1}\."):
+        with pytest.raises(RankLostError, match=rf"No answer from rank {rank} on \S+ for 0.3s\. It"):
             evaluator.evaluate(batch)
         assert not evaluator.close()
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers import ECHO, TWO, Command, outcome, processes_started_here, run, summary, wait_until
+from helpers import ECHO, TWO, Command, outcome, processes_started_here, repeat, run, summary, wait_until
 
 from es_controller.errors import Interrupted
 from es_controller.launcher.signals import catching_stop_signals
@@ -68,12 +68,13 @@ def test_ctrl_z_pauses_the_ranks_and_the_pause_counts_for_nothing(undisturbed):
     assert max(later - earlier for earlier, later in itertools.pairwise(seconds)) < 5 < time.time() - began
 
 
-def test_a_closed_pipe_costs_neither_the_run_nor_a_traceback(undisturbed):
+@pytest.mark.parametrize("command", ["es-eval run --episodes 2 --workers 1", repeat("es-report run")])
+def test_a_closed_pipe_costs_neither_the_run_nor_a_traceback(command, undisturbed):
     into_head = ["bash", "-c", 'set -o pipefail; "$@" | head -1', "-"]
     assert run(f"es-train {RUN} --workers 1", prefix=into_head).count("\n") == 1
     assert outcome("run") == undisturbed
     closed = ["bash", "-c", 'set -o pipefail; "$@" | true', "-"]
-    assert run("es-eval run --episodes 2 --workers 1", prefix=closed) == run("es-report run", prefix=closed) == ""
+    assert run(command, prefix=closed) == ""
 
 
 def test_a_latin_1_terminal_and_a_wide_space_in_the_folders_name():

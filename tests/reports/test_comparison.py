@@ -51,6 +51,11 @@ def test_even_a_clear_lead_needs_four_seeds(seeds, verdict):
     assert verdict in comparison.conclusions()[0]
 
 
+def test_and_more_among_many_settings():
+    comparison = Comparison([setting(name, np.arange(4) + 100.0 * name) for name in range(4)])
+    assert not any("unlikely to be luck" in sentence for sentence in comparison.conclusions())
+
+
 def test_runs_that_began_on_different_presets_are_pointed_out():
     mixed = Setting({}, [*setting("a", [1.0], sigma=0.1).runs, *setting("a", [1.0, 2.0], sigma=0.2).runs[1:]])
     assert any("differ in sigma" in sentence for sentence in Comparison([mixed]).conclusions())

@@ -94,15 +94,7 @@ class Reservoir(torch.nn.Module):
         return self.out(torch.tanh(self.first @ x) * torch.from_numpy(self.second))
 
 
-class RandomGain(Constant):
-    def __init__(self, *spaces):
-        self.gains = np.random.default_rng().normal(size=1)
-
-    def act(self, params, observation):
-        return self.gains * observation + params
-
-
-@pytest.mark.parametrize("model", [Reservoir, RandomGain])
+@pytest.mark.parametrize("model", [Reservoir, habit_envs.RandomGain])
 def test_the_file_holds_what_a_model_has_drawn(model, capsys):
     run = es.train(habit_envs.Target, model=model, out="run", **SMALL)
     Path("run/best.h5").rename("alone.h5")

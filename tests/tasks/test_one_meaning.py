@@ -69,6 +69,13 @@ def test_random_arithmetic_gives_the_same_returns_in_the_fused_loop_and_in_the_g
     assert finite > 8
 
 
+@pytest.mark.parametrize("reward", [KNOWN[0], repeat(KNOWN[1])])
+def test_arithmetic_that_python_reads_differently_is_refused_with_its_line(reward, es_train):
+    Path("plant.py").write_text(source := PLANT.format("", f"1.0 * ({reward})"))
+    line = re.search(r"when it is compiled .*line (\d+)", es_train("plant.py:Plant", 2))[1]
+    assert reward in source.splitlines()[int(line) - 1]
+
+
 def test_a_helper_in_a_module_or_a_class_compiles():
     helpers, scope = types.ModuleType("helpers"), {"__name__": "plant"}
     exec("GAIN = 2\ndef drag(v): return GAIN * v", vars(helpers))

@@ -112,8 +112,8 @@ class Roster:
         for status in (self.own, *self.workers):
             if status.jobs and now - (status.episode_began if self.episode_timeout else status.heard) > patience:
                 limit = format_duration(self.episode_timeout or patience)
-                # A worker says its seed only now and then, so it may have gone on to another since.
-                is_known = status is self.own and status.seed != NO_SEED
+                # Another rank says its seed only now and then, so it may have gone on since.
+                is_known = not status.rank and status.seed != NO_SEED
                 where = f", in the episode with seed {status.seed}" if is_known else ""
                 raise RankLostError(
                     f"No answer from {status} for {limit}{where}. "
