@@ -1,5 +1,6 @@
 import contextlib
 import gc
+import importlib
 import os
 import shlex
 from unittest import mock
@@ -13,6 +14,7 @@ from in_process import launching
 from toy_envs import Echo
 
 from es_controller.cli import train
+from es_controller.search.pycma import import_cma
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
 settings.load_profile("seeded")
@@ -22,6 +24,7 @@ settings.load_profile("seeded")
 def in_this_process(tmp_path_factory):
     os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("account"))
     with launching(is_real=False), threadpoolctl.threadpool_limits(1):
+        import_cma(), importlib.import_module("optuna")  # here once, and not in every fork
         gc.freeze()  # or each search for garbage, and each fork, would touch all that the tests have imported
         yield
 

@@ -13,6 +13,8 @@ from es_controller.core.model import Model, NotFiniteError
 from es_controller.support.boundary import MistakeError, place_of
 from es_controller.support.units import brief
 
+_FEW = 32
+
 
 class CheckedModel(Model):
     def __init__(self, theirs: Any, action_space: gymnasium.Space) -> None:
@@ -83,23 +85,25 @@ def _conformer(space: gymnasium.Space) -> Callable[[Any], Any]:
         return choice
     shape, dtype = space.shape, space.dtype
     low, high = _bounds_of(space)
-    ranges = list(zip(low.ravel().tolist(), high.ravel().tolist(), strict=True))
+    # Finite, so that being within them also rules out NaN and infinity.
+    lows, highs = (np.nan_to_num(side).ravel().tolist() for side in (low, high))
+    places = range(len(lows)) if len(shape or ()) == 1 and len(lows) <= _FEW else None
 
     def array(action: Any) -> np.ndarray:
-        if type(action) is not np.ndarray or action.shape != shape:
-            action = np.asarray(action)
-            if action.squeeze().shape != tuple(size for size in shape or () if size != 1):
-                raise ValueError
-            action = action.reshape(shape)
-        if not math.isfinite(sum(numbers := action.ravel().tolist())):
-            raise NotFiniteError
-        if action.dtype == dtype:
-            for number, (least, most) in zip(numbers, ranges):  # noqa: B905  # quicker than numpy for a few
-                if not least <= number <= most:
+        if places and type(action) is np.ndarray and action.dtype is dtype and action.shape == shape:
+            numbers = action.tolist()
+            for place in places:  # quicker than numpy for a few
+                if not lows[place] <= numbers[place] <= highs[place]:
                     break
             else:
                 return action
-        return np.clip(np.rint(action) if np.dtype(dtype).kind != "f" else action, low, high).astype(dtype)
+        action = np.asarray(action)
+        if action.squeeze().shape != tuple(size for size in shape or () if size != 1):
+            raise ValueError
+        if not np.isfinite(action := action.reshape(shape)).all():
+            raise NotFiniteError
+        action = action if np.dtype(dtype).kind == "f" else np.rint(action)
+        return np.asarray(np.minimum(np.maximum(action, low), high), dtype)
 
     return array
 

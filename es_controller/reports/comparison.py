@@ -74,7 +74,8 @@ def split_by_code(settings: Sequence[Setting]) -> list[Setting]:
 
 def _have_the_same_code(run: StoredRun, other: StoredRun) -> bool:
     assert run.identity and other.identity
-    name_the_same = all(run.settings.get(name) == other.settings.get(name) for name in ("model", "optimizer"))
+    others = ("model", "optimizer", "train_wrapper")
+    name_the_same = all(run.settings.get(name) == other.settings.get(name) for name in others)
     return not run.identity.changes_since(other.identity, with_others=name_the_same)
 
 

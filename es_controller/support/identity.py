@@ -20,7 +20,7 @@ _MOST_BYTES = 200_000_000  # of a data file; beyond that only its size counts
 @dataclass(frozen=True)
 class Identity:
     task: Digests = field(default_factory=dict)  # its code, what that imports, and its data files
-    others: Digests = field(default_factory=dict)  # a model and an optimizer, with what they import
+    others: Digests = field(default_factory=dict)  # code that does not change what a score means
     episode: Mapping[str, list[float]] = field(default_factory=dict)  # totals under random actions, by the step
 
     def changes_since(self, then: "Identity", with_others: bool = True) -> list[str]:

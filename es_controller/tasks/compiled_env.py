@@ -59,7 +59,12 @@ class CompiledEnv(gymnasium.Env):
         space: Any = self.action_space
         # In float64, as the compiled code has it. A float32 would make numpy round the whole calculation.
         action = int(action) if isinstance(space, Discrete) else np.array(action, np.float64).reshape(space.shape)
-        result: Any = self._functions.advance(self.state, self.c, action, self.np_random)
+        try:
+            result: Any = self._functions.advance(self.state, self.c, action, self.np_random)
+        except IndexError:
+            if self._functions is not self:  # compiled code knows no lines, but Python will most likely fail alike
+                self.advance(self.state, self.c, action, self.np_random)
+            raise
         if not isinstance(result, tuple) or len(result) != 2 or np.ndim(result[0]) or np.ndim(result[1]):
             raise MistakeError(f"advance must return (reward, terminated), not {brief(result)}", self.advance)
         self._steps += 1

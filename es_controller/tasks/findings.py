@@ -44,7 +44,7 @@ class Findings:
     trouble: str | None = None  # what cut the check short
 
     def identity(self, task: Task, others: Iterable[Any]) -> Identity:
-        """`others` are the names of a model and an optimizer."""
+        """`others` are the names of a model, an optimizer and wrappers for training."""
         code = digests_of_code([task.id, *task.wrappers])
         files = {name: digest for name, digest in self.files.items() if not any(f"{name}:" in each for each in code)}
         return Identity(files | code | digests_of_files(task.files), digests_of_code(others), self.episode)

@@ -112,7 +112,7 @@ def make_plan(
         space=_search_space(family, architecture, policy, hints, initial),
         initial=initial,
         stored=stored,
-        identity=findings.identity(task, [architecture.users_code, settings.optimizer.optimizer]),
+        identity=findings.identity(task, [architecture.users_code, settings.optimizer.optimizer, *task.train_wrappers]),
         signatures=signatures_of(resolve.uses_in(settings.as_table())),
         worker_memory=findings.memory,
         notes=tuple(notes),

@@ -54,7 +54,7 @@ def alone(tmp_path_factory):
     return outcomes(folder)
 
 
-@pytest.mark.parametrize(("flags", "ranks"), [repeat("--workers 1", 0), (TWO, 0), ("", 2)])
+@pytest.mark.parametrize(("flags", "ranks"), [repeat("--workers 1", 0), repeat(TWO, 0), ("", 2)])
 def test_each_run_has_the_bytes_of_es_train_alone(flags, ranks, alone):
     run(f"es-sweep {SMALL} {GRID} {flags} --out grid", ranks=ranks)
     assert outcomes("grid") == alone

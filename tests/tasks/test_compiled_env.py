@@ -109,6 +109,13 @@ def test_a_fault_that_only_training_reaches_ends_the_run_and_blames_no_other_see
     assert re.search(message, said)
 
 
+def test_a_wrong_index_in_the_gymnasium_form_has_its_line():
+    (env := plants.Dial(overrun_at=5)).reset(seed=0)
+    with pytest.raises(IndexError) as raised:
+        [env.step(1) for _ in range(20)]
+    assert any(entry.path.name == "plants.py" for entry in raised.traceback)
+
+
 def _playing(plan, seeds, params):
     normaliser = np.repeat([[0], [1]], plan.architecture.feature_count, axis=1)
     batch = Batch.of_one(Purpose.VALIDATION, np.array(params, "f"), normaliser, seeds)
