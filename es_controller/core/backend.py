@@ -38,6 +38,7 @@ class Backend:
     # From this record and a task: a sentence on the first difference from the installed Gymnasium, or None.
     check: Callable[["Backend", Any], str | None] | None = None
     aids: type[SimulatorAids] = SimulatorAids
+    path: Callable[["Backend", Any], str] | None = None  # after the check: words that follow the label
 
     arguments: Collection[str] | None = None  # of the environment, which it follows; None is all
     fixed_arguments: Mapping[str, Any] = field(default_factory=dict)  # those that it covers at this value only

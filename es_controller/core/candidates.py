@@ -1,6 +1,7 @@
 """The parameter vectors of a generation: a matrix with a row each, or a recipe from which any rank makes its own."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -54,3 +55,9 @@ def _direction(number: int, seed: int, size: int) -> np.ndarray:
 
 
 Candidates = np.ndarray | Perturbations
+
+
+def rows_of(candidates: Candidates | Mapping[int, np.ndarray], numbers: range) -> np.ndarray:
+    if isinstance(candidates, np.ndarray):
+        return candidates[numbers.start : numbers.stop]
+    return np.array([candidates[number] for number in numbers])

@@ -18,6 +18,9 @@ class Controller(abc.ABC):
     # With these, it is compiled into the episode loop if the environment is.
     kernels: ModuleType | None = None  # with act(state, observations, actions, results)
     state: Any  # an array, or a NamedTuple of arrays and numbers
+    # For a plant, the kernels are start_lane(state, lane, params, are_new) and act_in_lanes(state, features, actions).
+    # The second gives a bit for each lane whose action is valid, and the buffers have a column for each lane.
+    parameter_count: int
 
     @abc.abstractmethod
     def start(self, episodes: Sequence[Episode], normaliser: np.ndarray) -> None: ...

@@ -41,7 +41,7 @@ class Environment(abc.ABC):
     # With these, the episode loop is compiled together with the steps.
     kernels: ModuleType | None = None  # with observe(world, observations) and advance(world, actions, results)
     world: Any  # their state: an array, or a NamedTuple of arrays and numbers
-    needs_exact_actions = False  # whether they must equal those of `Model.act` to the last bit, at some cost in speed
+    in_lanes = False  # whether it is a plant, whose episodes also start and end without Python
 
     @abc.abstractmethod
     def start(self, episodes: Sequence[Conditions]) -> None: ...

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from es_controller.core.candidates import Perturbations
+from es_controller.core.candidates import Candidates, rows_of
 from es_controller.core.metrics import Metrics
 from es_controller.support.seeds import training_seed_of_pair
 
@@ -26,7 +26,7 @@ class Batch:
 
     purpose: Purpose
     size: int  # candidates
-    candidates: Mapping[int, np.ndarray] | Perturbations  # a rank holds only the vectors that it needs
+    candidates: Mapping[int, np.ndarray] | Candidates  # a rank holds only the vectors that it needs
     seeds: Sequence[int]
     normaliser: np.ndarray
     generation: int = 0
@@ -71,15 +71,33 @@ class Job:
     numbers: range
 
     def __iter__(self) -> Iterator[Episode]:
-        batch, last_candidate, params = self.batch, None, np.zeros(0)
+        batch, last_candidate, params, observed = self.batch, None, np.zeros(0), self.observed
         for number in self.numbers:
             candidate, place = divmod(number, len(batch.seeds))
             if candidate != last_candidate:
                 last_candidate, params = candidate, np.asarray(batch.candidates[candidate], batch.parameter_type)
-            observed = candidate < batch.observed and place == candidate % len(batch.seeds)
-            yield Episode(
-                number, batch.seed_of(number) if batch.seeds_by_pair else batch.seeds[place], params, observed
-            )
+            seed = batch.seed_of(number) if batch.seeds_by_pair else batch.seeds[place]
+            yield Episode(number, seed, params, number in observed)
+
+    @property
+    def observed(self) -> list[int]:
+        """The episodes whose features are to be summed."""
+        count = len(self.batch.seeds)
+        return [each for k in range(self.batch.observed) if (each := k * count + k % count) in self.numbers]
+
+    def as_arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each episode's seed and its row in the third, which holds the parameters of the candidates in use."""
+        batch, numbers = self.batch, self.numbers
+        candidates, places = np.divmod(np.arange(numbers.start, numbers.stop), len(batch.seeds))
+        seeds, in_use = np.asarray(batch.seeds, np.int64)[places], range(candidates[0], candidates[-1] + 1)
+        if batch.seeds_by_pair:
+            is_common = places < len(batch.seeds) - batch.seeds_by_pair
+            seeds = np.where(is_common, seeds, training_seed_of_pair(seeds, candidates // 2))
+        return (
+            seeds,
+            candidates - in_use.start,
+            np.array(rows_of(batch.candidates, in_use), batch.parameter_type, order="C"),
+        )
 
 
 class Outcomes(NamedTuple):
@@ -100,6 +118,10 @@ class Watcher:
     """How a problem shows that it is alive. In a subclass, either call may raise to abandon the work."""
 
     def episode_begins(self, seed: int) -> None: ...
+
+    def episodes_begin(self, count: int, seed: int) -> None:
+        """For episodes that are too short to be told of one by one."""
+        self.episode_begins(seed)
 
     def blame(self, seed: int) -> None:
         """A failure or a hang from now on is that of this episode, or with NO_SEED of none in particular."""

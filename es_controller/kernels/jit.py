@@ -9,7 +9,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, cast
@@ -23,6 +23,8 @@ from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numpy.typing import DTypeLike
 
+from es_controller.kernels.deferred import Deferred
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 Struct = Any  # one element of a structured array; kernels receive it as a pointer and read its fields by name
 
@@ -30,17 +32,17 @@ _PACKAGE = Path(__file__).parent.parent
 _IMPORT = re.compile(r"^from es_controller\.([\w.]+) import (\([^)]*|.*)", re.MULTILINE)
 # Without numba's runtime a kernel cannot allocate, and passing an array costs no reference counting.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "nogil": True}
+_INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": Deferred}
 
 
 def inner(function: Function) -> Function:
     """Compile a function that only other kernels call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(**_INNER, **_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
     """Like `inner`, for a function whose call would cost as much as its body."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(Function, numba.njit(forceinline=True, **_INNER, **_OPTIONS)(function))
 
 
 def spliced(function: Function) -> Function:
@@ -52,14 +54,14 @@ def kernel(function: Function, forceinline: bool = False, also_uses: Sequence[Mo
     """`@kernel` compiles a function that Python calls, and keeps the result on disk unless a module says not to."""
     if not all(getattr(module, "may_be_kept", True) for module in also_uses):
         return cast(Function, numba.njit(forceinline=forceinline, no_cfunc_wrapper=True, **_OPTIONS)(function))
-    folder = _folder_for(function.__code__.co_filename, *(str(module.__file__) for module in also_uses))
+    folder = folder_for(function.__code__.co_filename, *(str(module.__file__) for module in also_uses))
     # numba reads the folder when it decorates; the user's own kernels keep theirs.
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
         compiled = numba.njit(cache=True, forceinline=forceinline, no_cfunc_wrapper=True, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = theirs
-    compiled.compile = functools.partial(_in_turn, folder / f"{function.__qualname__}.lock", compiled.compile)
+    compiled.compile = functools.partial(_compile_in_turn, folder / f"{function.__qualname__}.lock", compiled.compile)
     if cache := getattr(compiled, "_cache", None):  # numba has no public way to do this
         cache.load_overload = functools.partial(_load_without_the_compiler, cache, cache.load_overload)
         cache.save_overload = functools.partial(_save_if_possible, cache.save_overload)
@@ -71,11 +73,18 @@ def inlined_kernel(function: Function) -> Function:
     return kernel(function, forceinline=True)
 
 
-def _in_turn(lock: Path, compile: Callable[[Any], Any], signature: Any) -> Any:
-    """Of many ranks that need a kernel at once, one compiles it and the rest load it."""
+@contextlib.contextmanager
+def in_turn(lock: Path) -> Iterator[None]:
+    """Of many ranks that need some code at once, one compiles it and the rest load it."""
     with global_compiler_lock, contextlib.ExitStack() as held:
         with contextlib.suppress(OSError):  # without locks each rank compiles for itself
+            lock.parent.mkdir(exist_ok=True)
             fcntl.flock(held.enter_context(lock.open("a")), fcntl.LOCK_EX)
+        yield
+
+
+def _compile_in_turn(lock: Path, compile: Callable[[Any], Any], signature: Any) -> Any:
+    with in_turn(lock):
         return compile(signature)
 
 
@@ -108,7 +117,7 @@ def for_types_of(compiled: Any, arguments: tuple) -> Callable[..., Any]:
 
 
 @functools.cache
-def _folder_for(*files: str) -> Path:
+def folder_for(*files: str) -> Path:
     """Named by the content of these files and of all of ours that they import, as numba looks at only one file."""
     used, to_read = set[Path](), set(map(Path, files))
     while to_read:

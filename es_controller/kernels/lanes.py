@@ -209,6 +209,17 @@ def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def store_doubles(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
+    """Like `store`, into a float64 array."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        doubles = builder.fpext(values[2], ir.VectorType(ir.DoubleType(), WIDTH))
+        builder.store(doubles, _address(context, builder, signature, values, doubles.type), align=8)
+
+    return (types.void(array, types.int64, LANES_TYPE), generate) if array.dtype == types.float64 else None
+
+
+@intrinsic
 def store_pixels(typing: Any, array: Any, start: Any, red: Any, green: Any, blue: Any) -> Any:
     """Write 16 RGB pixels, rounded down, to 48 bytes of a uint8 array. The values must lie in [0, 256)."""
 

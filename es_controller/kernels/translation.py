@@ -14,8 +14,11 @@ import numpy as np
 from numba.core.dispatcher import Dispatcher
 from numba.core.typing.templates import builtin_registry
 
+from es_controller.kernels.users_pipeline import UsersPipeline
+
 # Unlike our own kernels, these may allocate, and a wrong index raises instead of reaching other memory.
-_compile = numba.njit(_nrt=True, boundscheck=True, error_model="numpy", forceinline=True, no_cfunc_wrapper=True)
+_OPTIONS = {"_nrt": True, "boundscheck": True, "error_model": "numpy", "forceinline": True}
+_compile = numba.njit(pipeline_class=UsersPipeline, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 _OPAQUE = "an object that we cannot see into:"
 _HOLD_CODE = ("numba.np", "numba.experimental", "numba.core.extending", "numba.core.ccallback", "ctypes", "functools")
 
@@ -31,16 +34,23 @@ def compiled(value: Any, done: dict[Any, Any], names: tuple[str, ...] = ()) -> A
             members = {name: getattr(value, name) for name in names if name in dir(value) and name[:2] != "__"}
             vars(module).update({name: compiled(member, done, names) for name, member in members.items()})
         return done[value, names]
+    if isinstance(value, Dispatcher) and not value.locals and not _given_types(value):
+        value = value.py_func if _is_the_users(value.py_func) else value
     if not _is_the_users(value) or value in _users_overloads():
         return value
     if value not in done:
         scope, cells = dict(value.__globals__), tuple(CellType() for _ in value.__closure__ or ())
         copy = FunctionType(value.__code__, scope, value.__name__, value.__defaults__, cells)
         done[value], names = _compile(copy), _names_in(value.__code__)
+        done[value].notes_its_place = True
         scope |= {name: compiled(scope[name], done, names) for name in names if name in scope}
         for cell, original in zip(cells, value.__closure__ or (), strict=True):
             cell.cell_contents = compiled(original.cell_contents, done, names)
     return done[value]
+
+
+def _given_types(function: Any) -> list[Any]:
+    return [] if getattr(function, "_can_compile", False) else function.signatures
 
 
 def _is_a_namespace(value: Any) -> bool:
@@ -64,8 +74,7 @@ def _facts(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[str]:
     """`names` are those that the code at hand mentions, and so might read from a module or a class."""
     parts = list[Any]()
     if isinstance(value, Dispatcher):
-        given_types = () if getattr(value, "_can_compile", False) else value.signatures
-        yield f"{value.targetoptions} {value.locals} {given_types}"
+        yield f"{value.targetoptions} {value.locals} {_given_types(value)}"
         parts = [value.py_func]
     elif isinstance(value, FunctionType):
         yield f"{value.__module__ if _is_a_library(value.__module__) else ''} {value.__name__}"
@@ -74,7 +83,8 @@ def _facts(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[str]:
             names, cells = _names_in(value.__code__), [cell.cell_contents for cell in value.__closure__ or ()]
             parts = [value.__code__, value.__defaults__, *cells, *map(value.__globals__.get, names)]
     elif isinstance(value, CodeType):
-        yield f"{value.co_code!r} {value.co_names} {value.co_argcount} {value.co_varnames}"
+        yield f"{value.co_code!r} {value.co_names} {value.co_argcount} {value.co_varnames} {value.co_qualname}"
+        yield repr([line and line - value.co_firstlineno for _, _, line in value.co_lines()])
         parts = list(value.co_consts)
     elif isinstance(value, ModuleType) or _is_a_namespace(value):
         yield value.__name__

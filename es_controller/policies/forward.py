@@ -33,7 +33,8 @@ class NetworkState(NamedTuple):
     activity: np.ndarray
     observed: np.ndarray  # whether a row's features are added to its `sums`
     sums: np.ndarray
-    exact: bool
+    outputs: np.ndarray  # of one block
+    widest: int  # of the layers after the features
 
 
 def new_activity(sizes: Sequence[int]) -> np.ndarray:

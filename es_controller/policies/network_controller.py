@@ -16,7 +16,8 @@ from es_controller.policies.forward import NetworkState, Wiring
 class NetworkController(Controller):
     def __init__(self, wiring: Wiring, parameter_count: int, environment: Environment) -> None:
         rows, sizes = environment.episodes_at_once, wiring.sizes.tolist()
-        in_lanes = environment.kernels and rows % WIDTH == 0
+        in_lanes = environment.in_lanes or (environment.kernels and rows % WIDTH == 0)
+        self.parameter_count = parameter_count
         self.kernels = forward_in_lanes if in_lanes else forward
         params, activity = (
             aligned_zeros(rows * width).reshape((-1, width, WIDTH) if in_lanes else (rows, width))
@@ -27,7 +28,9 @@ class NetworkController(Controller):
         )
         normaliser = aligned_zeros(2 * sizes[0]).reshape(2, -1)
         observed, sums = np.zeros(rows, bool), np.zeros((rows, 2, sizes[0]))
-        self.state = NetworkState(wiring, normaliser, params, activity, observed, sums, environment.needs_exact_actions)
+        outputs = aligned_zeros(sizes[-1] * WIDTH).reshape(-1, WIDTH)
+        self.actions = outputs if environment.in_lanes else self.actions
+        self.state = NetworkState(wiring, normaliser, params, activity, observed, sums, outputs, max(sizes[1:]))
         # What a row carries from one step to the next.
         self._lasting = [(_of_row(params, row), _of_row(activity, row)) for row in range(rows)]
 

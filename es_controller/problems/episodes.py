@@ -1,10 +1,7 @@
 """The usual problem: a policy plays episodes of an environment."""
 
-import functools
-import itertools
 import math
 import numbers
-import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,16 +11,18 @@ import numpy as np
 from es_controller.core.backend import Backend
 from es_controller.core.environment import NEVER
 from es_controller.core.metrics import EPISODE_METRICS, INFO_PREFIX
-from es_controller.core.problem import Episode, Job, Outcomes, Problem, Purpose, Watcher
+from es_controller.core.problem import Batch, Job, Outcomes, Problem, Purpose, Watcher
 from es_controller.policies.architecture import Architecture
+from es_controller.problems.lane_loop import LaneLoop
 from es_controller.problems.loop import EpisodeLoop
+from es_controller.support.seeds import NO_SEED
 from es_controller.tasks.aids import Aids
 from es_controller.tasks.backends.plain import GYMNASIUM
-from es_controller.tasks.supply import seed_global_generators
+from es_controller.tasks.backends.plant import PlantAdapter
 from es_controller.tasks.task import Task
 
 _WARM_UP_STEPS = 20  # enough to reach every kernel
-_in_order = operator.itemgetter(*EPISODE_METRICS)
+Loop = EpisodeLoop | LaneLoop
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class EpisodeProblem(Problem):
         self.architecture, self.venues = architecture, venues
         if architecture.users_code:
             self.subject = "An episode"
-        self._loops: dict[Purpose, EpisodeLoop] = {}
+        self._loops: dict[Purpose, Loop] = {}
 
     def prepare(self) -> None:
         """A test on another environment than the rest may never come, so that one is built when it is needed."""
@@ -65,22 +64,17 @@ class EpisodeProblem(Problem):
         aids, keys, generation = venue.aids, venue.task.info_keys, batch.generation
         limit = min(batch.max_steps or NEVER, venue.task.step_limit or NEVER, loop.environment.time_limit)
         names = (*EPISODE_METRICS, *(INFO_PREFIX + key for key in keys))
-        outcomes, waiting = Outcomes(names, np.empty((len(job.numbers), len(names))), {}), iter(job)
-        conditions_for = functools.cache(lambda seed: aids.conditions(seed, limit, generation))
-        seeds_globals = self.architecture.users_code and venue.task.is_built_in  # any other task seeds them itself
-        while group := list(itertools.islice(waiting, loop.environment.episodes_at_once)):
-            if seeds_globals:
-                seed_global_generators(group[0].seed)
-            conditions = [conditions_for(episode.seed) for episode in group]
-            for episode, metrics, last_reward, info, sums in loop.play(group, conditions, batch.normaliser, watcher):
-                aids.judge(metrics, last_reward, info, generation)
-                row = [*_in_order(metrics), *[_as_number(info.get(key)) for key in keys]]
-                outcomes.table[episode.number - job.numbers.start] = row
-                if sums is not None:
-                    outcomes.extras[episode.number] = sums
-        return outcomes
+        played = loop.run(job, aids.conditions(NO_SEED, limit, generation), watcher)
+        metrics = played.metrics(loop.environment.time_limit)
+        aids.judge(metrics, played.endings["reward"], played.infos, generation)
+        table = np.full((len(job.numbers), len(names)), math.nan)
+        for column, name in enumerate(EPISODE_METRICS):
+            table[:, column] = metrics[name]
+        for column, key in enumerate(keys if played.infos else (), len(EPISODE_METRICS)):
+            table[:, column] = [_as_number(info.get(key)) for info in played.infos]
+        return Outcomes(names, table, played.sums)
 
-    def _loop(self, purpose: Purpose) -> EpisodeLoop:
+    def _loop(self, purpose: Purpose) -> Loop:
         if purpose not in self._loops:
             venue = self.venues[purpose]
             built = [
@@ -89,14 +83,21 @@ class EpisodeProblem(Problem):
             self._loops[purpose] = built[0] if built else self._new_loop(venue)
         return self._loops[purpose]
 
-    def _new_loop(self, venue: Venue) -> EpisodeLoop:
+    def _new_loop(self, venue: Venue) -> Loop:
         architecture = self.architecture
         environment = architecture.environment_on(venue.backend, venue.task, venue.aids.of_simulator)
-        loop = EpisodeLoop(environment, architecture.controller(environment), architecture.actions)
+        controller, actions = architecture.controller(environment), architecture.actions
+        loop: Loop
+        if isinstance(environment, PlantAdapter):
+            loop = LaneLoop(environment, controller, actions)
+        else:  # any task but one of Gymnasium's own seeds the global generators itself
+            loop = EpisodeLoop(
+                environment, controller, actions, bool(architecture.users_code) and venue.task.is_built_in
+            )
         if environment.on_arrays:  # so that no episode waits for the compiler
-            blank = Episode(0, 0, np.zeros(architecture.parameter_count, np.float32), False)
-            conditions = venue.aids.conditions(blank.seed, _WARM_UP_STEPS, 0)
-            loop.play([blank], [conditions], np.zeros((2, architecture.feature_count)), Watcher())
+            blank = np.zeros(architecture.parameter_count), np.zeros((2, architecture.feature_count))
+            conditions = venue.aids.conditions(NO_SEED, _WARM_UP_STEPS, 0)
+            loop.run(Job(Batch.of_one(Purpose.TRAINING, *blank, [0]), range(1)), conditions, Watcher())
         return loop
 
 

@@ -4,6 +4,7 @@ If both have kernels, the steps are compiled together with them, and whole episo
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from time import monotonic
@@ -13,13 +14,12 @@ import numpy as np
 
 from es_controller.core.controller import Controller
 from es_controller.core.environment import STEP_RESULT, Conditions, Environment, Info
-from es_controller.core.metrics import RETURN
 from es_controller.core.model import Model, NotFiniteError
-from es_controller.core.problem import Episode, Watcher
+from es_controller.core.problem import Episode, Job, Watcher
 from es_controller.kernels.jit import for_types_of, kernel
 from es_controller.policies.model_controller import ModelController
 from es_controller.policies.nesting import Description
-from es_controller.problems.tally import NOISE, TALLY, add_noise, count_step, metrics_of, new_tally
+from es_controller.problems.tally import ENDING, NOISE, TALLY, Played, add_noise, bounds_of, count_step, new_tally
 from es_controller.support.seeds import NO_SEED
 from es_controller.tasks.supply import seed_global_generators
 
@@ -27,8 +27,8 @@ _COMPILED_STEPS_AT_ONCE = 10_000  # of all rows together, between two signs of l
 _NO_BOUNDS = np.zeros((2, 0))
 
 
-# An episode, its metrics that no aid has a part in, its last reward and info, and its sums if it was observed.
-Played = tuple[Episode, dict[str, float], float, Info, np.ndarray | None]
+# An episode, the fields of its `ENDING`, its last info, and its sums if it was observed.
+_Finished = tuple[Episode, tuple[float, float, int, bool, bool], Info, np.ndarray | None]
 
 
 class _Rows(NamedTuple):
@@ -60,7 +60,10 @@ def _fused(environment: Any, controller: Any) -> Any:
 
 
 class EpisodeLoop:
-    def __init__(self, environment: Environment, controller: Controller, actions: Description) -> None:
+    def __init__(
+        self, environment: Environment, controller: Controller, actions: Description, seeds_globals: bool = False
+    ) -> None:
+        self._seeds_globals = seeds_globals
         self.environment, self._controller, self._actions = environment, controller, actions
         most = environment.episodes_at_once
         own = [np.zeros(most, fields) for fields in (STEP_RESULT, TALLY, NOISE)]
@@ -70,15 +73,31 @@ class EpisodeLoop:
         self._tally_bytes = list(own[1].view(np.uint8).reshape(most, -1))
         self._fused: Callable[..., bool] | None = None
 
+    def run(self, job: Job, conditions: Conditions, watcher: Watcher) -> Played:
+        """`conditions` are those of every episode, but for the seed."""
+        count, waiting = len(job.numbers), iter(job)
+        played = Played(np.zeros(count, ENDING), [{}] * count, {})
+        conditions_for = functools.cache(lambda seed: conditions._replace(seed=seed))
+        while group := list(itertools.islice(waiting, self.environment.episodes_at_once)):
+            if self._seeds_globals:
+                seed_global_generators(group[0].seed)
+            of_each = [conditions_for(episode.seed) for episode in group]
+            for episode, ending, info, sums in self.play(group, of_each, job.batch.normaliser, watcher):
+                row = episode.number - job.numbers.start
+                played.endings[row], played.infos[row] = ending, info
+                if sums is not None:
+                    played.sums[episode.number] = sums
+        return played
+
     def play(
         self, episodes: Sequence[Episode], conditions: Sequence[Conditions], normaliser: np.ndarray, watcher: Watcher
-    ) -> list[Played]:
+    ) -> list[_Finished]:
         """Up to `episodes_at_once`, in the order in which they end."""
         for episode in episodes:
             watcher.episode_begins(episode.seed)
         if not self.environment.on_arrays:
             return [self._one_on_objects(episodes, conditions, normaliser, watcher)]
-        environment, controller, played = self.environment, self._controller, list[Played]()
+        environment, controller, played = self.environment, self._controller, list[_Finished]()
         if len(episodes) > 1:
             watcher.blame(NO_SEED)
         rows, time_limit = self._rows_for[len(episodes)], environment.time_limit
@@ -95,8 +114,8 @@ class EpisodeLoop:
                 going_on = list(range(len(episodes)))
                 for row in reversed(rows.tallies["over"].nonzero()[0].tolist()):
                     (earned, _, steps, _, _, deadline, _, _), result = rows.tallies.item(row), rows.results.item(row)
-                    metrics = metrics_of(earned, steps, result[1], deadline, time_limit)
-                    played.append((episodes[row], metrics, result[0], environment.finish(row), controller.finish(row)))
+                    ending = earned, result[0], steps, result[1], steps >= deadline
+                    played.append((episodes[row], ending, environment.finish(row), controller.finish(row)))
                     going_on[row] = going_on[-1]  # the last row fills the gap, so the others need not move
                     going_on.pop()
                 episodes, rows = [episodes[row] for row in going_on], self._keep(going_on, rows, is_noisy)
@@ -135,7 +154,7 @@ class EpisodeLoop:
 
     def _one_on_objects(
         self, episodes: Sequence[Episode], conditions: Sequence[Conditions], normaliser: np.ndarray, watcher: Watcher
-    ) -> Played:
+    ) -> _Finished:
         """It counts as `count_step` does, whose call would add a tenth to the step of a simple environment."""
         environment, controller, (seed, limit, stall_steps, noise, _) = self.environment, self._controller, *conditions
         observe, act, advance = environment.observe, controller.act, environment.advance
@@ -158,8 +177,12 @@ class EpisodeLoop:
                     highest, deadline = earned, steps + stall_steps
         except NotFiniteError:
             earned = math.nan
-        metrics = metrics_of(earned, steps, ended, deadline, environment.time_limit)
-        return episodes[0], metrics, reward, environment.finish(0), controller.finish(0)
+        return (
+            episodes[0],
+            (earned, reward, steps, ended, steps >= deadline),
+            environment.finish(0),
+            controller.finish(0),
+        )
 
     def _with_noise(self, action: Any, seed: int, deviation: float, steps: int) -> np.ndarray:
         rows, noisy = self._rows_for[1], np.array(action, np.float64).reshape(1, -1)
@@ -169,8 +192,7 @@ class EpisodeLoop:
 
     @functools.cached_property
     def _action_bounds(self) -> np.ndarray:
-        """NaN where there is none."""
-        return np.array([self._actions["low"], self._actions["high"]], np.float64)
+        return bounds_of(self._actions)
 
 
 def play_one(
@@ -184,4 +206,4 @@ def play_one(
     """The return of one episode on Gymnasium, for those who film or record it."""
     seed_global_generators(conditions.seed)
     loop = EpisodeLoop(environment, ModelController(model, environment, tells_reward=True), {})
-    return loop.play([Episode(0, conditions.seed, params, False)], [conditions], normaliser, watcher)[0][1][RETURN]
+    return loop.play([Episode(0, conditions.seed, params, False)], [conditions], normaliser, watcher)[0][1][0]

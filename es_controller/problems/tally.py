@@ -2,11 +2,14 @@
 
 import functools
 import math
+from typing import NamedTuple
 
 import numpy as np
 
+from es_controller.core.environment import Info
 from es_controller.core.metrics import CUT, RETURN, STALLED, STEPS
 from es_controller.kernels.jit import inlined, inlined_kernel, kernel
+from es_controller.policies.nesting import Description
 
 TALLY = np.dtype(
     [(name, np.float64) for name in ("earned", "highest")]
@@ -14,6 +17,7 @@ TALLY = np.dtype(
     + [(name, np.bool_) for name in ("is_told_progress", "over")],
     align=True,
 )
+ENDING = np.dtype([("earned", "f8"), ("reward", "f8"), ("steps", "i8"), ("ended", "?"), ("stalled", "?")], align=True)
 NOISE = np.dtype([("seed", np.int64), ("deviation", np.float64)])
 
 
@@ -24,11 +28,21 @@ def new_tally(step_limit: int, stall_steps: int, is_told_progress: bool) -> np.n
     return np.array([fields], TALLY).view(np.uint8)
 
 
-def metrics_of(earned: float, steps: int, ended: bool, deadline: int, time_limit: int) -> dict[str, float]:
-    """Of an episode that is over. If nothing else has ended it, our step limit has."""
-    stalled = steps >= deadline
-    is_cut = not (ended or stalled or steps >= time_limit or math.isnan(earned))
-    return {RETURN: earned, STEPS: steps, CUT: is_cut, STALLED: stalled}
+class Played(NamedTuple):
+    endings: np.ndarray  # an `ENDING` for each episode of a job
+    infos: list[Info]  # likewise, or none if the environment has no such thing
+    sums: dict[int, np.ndarray]  # of the observed episodes, by their numbers
+
+    def metrics(self, time_limit: int) -> dict[str, np.ndarray]:
+        """Those that no aid has a part in. If nothing else has ended an episode, our step limit has."""
+        earned, _, steps, ended, stalled = (self.endings[name] for name in ENDING.names or ())
+        is_cut = ~(ended | stalled | (steps >= time_limit) | np.isnan(earned))
+        return {RETURN: earned, STEPS: steps, CUT: is_cut, STALLED: stalled}
+
+
+def bounds_of(actions: Description) -> np.ndarray:
+    """NaN where there is none."""
+    return np.array([actions["low"], actions["high"]], np.float64)
 
 
 @inlined_kernel
@@ -58,15 +72,19 @@ def _mixed(bits: np.uint64, number: int) -> np.uint64:
     return bits ^ bits >> np.uint64(31)
 
 
+@inlined
+def with_noise(action: float, seed: int, step: int, unit: int, deviation: float, bounds: np.ndarray) -> float:
+    """It follows from the seed and the step, so it is the same on every back end."""
+    bits = _mixed(_mixed(np.uint64(seed), step), unit)
+    first, second = ((bits >> np.uint64(32)) + 0.5) / 2**32, (bits & np.uint64(2**32 - 1)) / 2**32
+    normal = math.sqrt(-2 * math.log(first)) * math.cos(2 * math.pi * second)  # Box and Muller
+    noisy, low, high = action + deviation * normal, bounds[0, unit], bounds[1, unit]
+    return low if noisy < low else high if noisy > high else noisy
+
+
 @kernel
 def add_noise(actions: np.ndarray, bounds: np.ndarray, noises: np.ndarray, tallies: np.ndarray) -> None:
-    """It follows from the seed and the step, so it is the same on every back end. A bound that is NaN is none."""
     for row in range(len(tallies)):
-        noise = noises[row]
-        of_step = _mixed(np.uint64(noise.seed), tallies[row].steps)
+        noise, steps = noises[row], tallies[row].steps
         for unit in range(actions.shape[1]):
-            bits = _mixed(of_step, unit)
-            first, second = ((bits >> np.uint64(32)) + 0.5) / 2**32, (bits & np.uint64(2**32 - 1)) / 2**32
-            normal = math.sqrt(-2 * math.log(first)) * math.cos(2 * math.pi * second)  # Box and Muller
-            action, low, high = actions[row, unit] + noise.deviation * normal, bounds[0, unit], bounds[1, unit]
-            actions[row, unit] = low if action < low else high if action > high else action
+            actions[row, unit] = with_noise(actions[row, unit], noise.seed, steps, unit, noise.deviation, bounds)

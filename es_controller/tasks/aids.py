@@ -1,7 +1,11 @@
 """Training aids: all that makes a training episode differ from a test. They set its conditions, and judge it."""
 
+import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from es_controller.config.settings import AidSettings
 from es_controller.core.backend import SimulatorAids
@@ -25,19 +29,25 @@ class Aids:
         general = self.general
         return Conditions(seed, step_limit, general.stall_steps or NEVER, general.train_action_noise, generation)
 
-    def judge(self, metrics: dict[str, float], last_reward: float, info: Info, generation: int) -> None:
-        """Add the aided return of a finished episode, and whether it has failed."""
-        general, earned = self.general, metrics[RETURN]
-        if not math.isfinite(earned):
-            metrics.update({RETURN: math.nan, AIDED_RETURN: math.nan, FAILED: True})
-            return
-        refund = general.fall_refund if last_reward == -general.fall_refund else 0.0
-        metrics[AIDED_RETURN] = earned + refund + general.reward_shift * metrics[STEPS]
-        metrics[RETURN], metrics[FAILED] = info.get(UNSHAPED_RETURN, earned), math.nan
-        if self.of_simulator:
-            self.of_simulator.judge(metrics, info, generation)
+    def judge(
+        self, metrics: dict[str, np.ndarray], last_rewards: np.ndarray, infos: Sequence[Info], generation: int
+    ) -> None:
+        """Add the aided return of each finished episode, and whether it has failed."""
+        general, is_valid = self.general, np.isfinite(metrics[RETURN])
+        earned = np.where(is_valid, metrics[RETURN], math.nan)
+        refunds = general.fall_refund * (last_rewards == -general.fall_refund)
+        metrics[AIDED_RETURN] = earned + refunds + general.reward_shift * metrics[STEPS]
+        metrics[RETURN], metrics[FAILED] = earned, np.where(is_valid, math.nan, 1)
+        for episode, info in itertools.compress(enumerate(infos), is_valid.tolist()):
+            if UNSHAPED_RETURN in info:
+                earned[episode] = info[UNSHAPED_RETURN]
+            if self.of_simulator:
+                own = {name: values.item(episode) for name, values in metrics.items()}
+                self.of_simulator.judge(own, info, generation)
+                for name, values in metrics.items():
+                    values[episode] = own[name]
         if general.replay_below is not None:
-            metrics[FAILED] = metrics[RETURN] < general.replay_below
+            metrics[FAILED] = ~is_valid | (earned < general.replay_below)
 
     def describe(self) -> list[str]:
         """A phrase for each aid in use."""

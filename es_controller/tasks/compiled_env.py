@@ -59,12 +59,8 @@ class CompiledEnv(gymnasium.Env):
         space: Any = self.action_space
         # In float64, as the compiled code has it. A float32 would make numpy round the whole calculation.
         action = int(action) if isinstance(space, Discrete) else np.array(action, np.float64).reshape(space.shape)
-        try:
-            result: Any = self._functions.advance(self.state, self.c, action, self.np_random)
-        except IndexError:
-            if self._functions is not self:  # compiled code knows no lines, but Python will most likely fail alike
-                self.advance(self.state, self.c, action, self.np_random)
-            raise
+        self.state = np.ascontiguousarray(self.state, np.float64)  # the user may have set it
+        result: Any = self._functions.advance(self.state, self.c, action, self.np_random)
         if not isinstance(result, tuple) or len(result) != 2 or np.ndim(result[0]) or np.ndim(result[1]):
             raise MistakeError(f"advance must return (reward, terminated), not {brief(result)}", self.advance)
         self._steps += 1
@@ -80,7 +76,7 @@ class CompiledEnv(gymnasium.Env):
 
     @functools.cached_property
     def _compiled(self) -> Any:
-        from es_controller.tasks.backends.plant import CompiledFunctions  # only now, as numba loads slowly
+        from es_controller.tasks.backends.plant_functions import CompiledFunctions  # only now, as numba loads slowly
 
         return CompiledFunctions.of(self)
 

@@ -1,4 +1,5 @@
 import copy
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -14,7 +15,7 @@ from es_controller.kernels.jit import kernel
 from es_controller.kernels.lanes import WIDTH
 from es_controller.policies.actions import describe_actions
 from es_controller.policies.forward import forward, new_activity
-from es_controller.policies.forward_in_lanes import forward_in_lanes
+from es_controller.policies.forward_in_lanes import act_in_lanes
 from es_controller.policies.network import NetworkArchitecture
 from es_controller.policies.observations import Encoder, describe_observations
 from es_controller.policies.policy import Policy
@@ -51,8 +52,8 @@ def test_the_kernel_matches_plain_numpy(inputs, hidden, recurrent):
 
 
 @kernel
-def _exactly_in_lanes(wiring, params, normaliser, features, activity, outputs):
-    return forward_in_lanes(wiring, params, normaliser, features, activity, outputs, True)
+def _exactly_in_lanes(state, features, outputs):
+    return act_in_lanes(state, features, outputs)
 
 
 @given(
@@ -68,15 +69,16 @@ def test_exact_lanes_give_the_bits_of_one_network_at_a_time(inputs, hidden, recu
         rng.normal(0, 0.3, (WIDTH, len(saved.params))).astype("f"),
         np.array([new_activity(sizes)] * WIDTH),
     )
-    block, block_activity = params.T.copy(), activity.T.copy()
-    alone, together = np.zeros((2, WIDTH, sizes[-1]), "f")
+    lanes = saved.architecture.controller(SimpleNamespace(episodes_at_once=WIDTH, on_arrays=True, in_lanes=True))
+    lanes.start((), saved.normaliser)
+    lanes.state.params[0], alone = params.T, np.zeros((WIDTH, sizes[-1]), "f")
     for features in rng.normal(0, 3, (3, WIDTH, inputs)).astype("f"):
         features[0, 0] = np.nan
-        finite = _exactly_in_lanes(wiring, block, saved.normaliser, features, block_activity, together)
+        finite = _exactly_in_lanes(lanes.state, features.T.copy(), lanes.actions)
         for lane in range(WIDTH):
             is_finite = forward(wiring, params[lane], saved.normaliser, features[lane], activity[lane], alone[lane])
             assert is_finite == (finite >> lane & 1) == (lane > 0)
-        assert alone[1:].tobytes() == together[1:].tobytes()
+        assert alone[1:].tobytes() == lanes.actions.T[1:].tobytes()
 
 
 def test_reset_forgets_and_a_copy_acts_by_itself():

@@ -116,10 +116,13 @@ def test_a_cut_episode_keeps_to_the_limit_and_says_so_and_has_no_aids_outside_tr
     class Noting(Watcher):
         episode_begins = staticmethod(begun.append)
 
+        def episodes_begin(self, count, seed):
+            begun.extend([None] * count)
+
     batch = dataclasses.replace(case.batch, purpose=Purpose.VALIDATION, max_steps=4)
     short = case.problem.run(Job(batch, range(2, 7)), Noting()).metrics
     longer = case.play(numbers=range(2, 7), purpose=Purpose.VALIDATION).metrics
-    assert begun == [9, 7, 8, 9, 7]
+    assert begun in ([9, 7, 8, 9, 7], [None] * 5)  # a plant's episodes are only counted
     np.testing.assert_array_equal(short[STEPS], np.minimum(longer[STEPS], 4))
     np.testing.assert_array_equal(short[CUT], longer[STEPS] > 4)
     assert short[CUT].any() and not short[STALLED].any()

@@ -11,9 +11,9 @@ from samples import plan_for
 from es_controller.core.controller import Controller
 from es_controller.core.environment import Conditions
 from es_controller.core.metrics import RETURN, STEPS
-from es_controller.core.problem import Episode, Watcher
+from es_controller.core.problem import Batch, Job, Purpose, Watcher
 from es_controller.kernels.jit import kernel
-from es_controller.problems.loop import EpisodeLoop
+from es_controller.problems.lane_loop import LaneLoop
 from es_controller.store.run_folder import RunFolder
 from es_controller.tasks.task import Task
 from es_controller.training.trainer import Trainer
@@ -22,19 +22,25 @@ from es_controller.zoo.registry import presets
 
 
 @kernel
-def act(gains, observations, actions, results):
-    for row in range(len(actions)):
-        actions[row, 0] = gains[0] * observations[row, 2]
+def start_lane(gains, lane, params, are_new):
+    gains[lane] = params[0]
+
+
+@kernel
+def act_in_lanes(gains, observations, actions):
+    for lane in range(16):
+        actions[0, lane] = gains[lane] * observations[2, lane]
+    return 2**16 - 1
 
 
 class Damper(Controller):
-    kernels = sys.modules[__name__]
+    kernels, parameter_count = sys.modules[__name__], 1
 
     def __init__(self):
-        self.observations, self.actions, self.state = np.zeros((16, 3), "f"), np.zeros((16, 1), "f"), np.zeros(1)
+        self.actions, self.state = np.zeros((1, 16), "f"), np.zeros(16)
 
     def start(self, episodes, normaliser):
-        self.state[:] = episodes[0].params
+        pass
 
     def act(self, *arguments):
         pytest.fail("it was called from Python")
@@ -42,14 +48,15 @@ class Damper(Controller):
 
 def test_a_kernel_that_is_no_network_plays_whole_episodes_without_python():
     task = Task("Pendulum-v1")
-    loop = EpisodeLoop(presets()["pendulum"].simulator.build(task, None), Damper(), {})
-    ((_, metrics, *_),) = loop.play([Episode(0, 5, np.array([-0.2]), False)], [Conditions(5)], None, Watcher())
+    loop = LaneLoop(presets()["pendulum"].simulator.build(task, None), Damper(), {})
+    job = Job(Batch.of_one(Purpose.TRAINING, [-0.2], None, [5]), range(1))
+    metrics = loop.run(job, Conditions(0, 200), Watcher()).metrics(200)
     env, earned = task.make(), 0.0
     observation = env.reset(seed=5)[0]
     for _ in range(200):
         observation, reward, *_ = env.step(-0.2 * observation[2:])
         earned += reward
-    assert (metrics[RETURN], metrics[STEPS]) == (pytest.approx(earned, rel=1e-4), 200)
+    assert (metrics[RETURN][0], metrics[STEPS][0]) == (pytest.approx(earned, rel=1e-4), 200)
 
 
 def test_another_objective_steers_the_search_and_the_validation(tmp_path):

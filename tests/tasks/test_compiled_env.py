@@ -59,8 +59,12 @@ def test_compiled_code_is_kept_until_a_helper_changes(es_train):
     source = (TESTS / "plants.py").read_text()
     Path("plant.py").write_text(source)
     es_train(f"plant.py:Cart {SHORT} --out first")
-    said = run(f"es-train plant.py:Cart {SHORT} --out again", env={"NUMBA_DEBUG_CACHE": "1"}, ranks=1)
-    assert re.search("data loaded from .*play_es_plant", said) and "data saved" not in said
+    said = run(
+        f"es-train plant.py:Cart {SHORT} --out again", env={"NUMBA_DEBUG_CACHE": "1", "NUMBA_DUMP_IR": "1"}, ranks=1
+    )
+    assert (
+        re.search("data loaded from .*play_in_lanes", said) and "IR DUMP: Cart" not in said and "data saved" not in said
+    )
     assert summary("again")["test"] == summary("first")["test"]
     Path("other.py").write_text(source.replace("10 * force", "4 * force"))
     es_train(f"other.py:Cart {SHORT} --out changed")

@@ -120,7 +120,7 @@ def test_a_damaged_cache_is_compiled_again_and_one_that_cannot_be_written_is_don
     from es_controller.kernels import jit
 
     Path("source.py").write_text("def double(x):\n    return 2 * x")
-    monkeypatch.setattr(jit, "_folder_for", lambda *_: Path("cache").absolute())
+    monkeypatch.setattr(jit, "folder_for", lambda *_: Path("cache").absolute())
 
     def doubled():
         exec(compile(Path("source.py").read_text(), Path("source.py").absolute(), "exec"), scope := {"__name__": "os"})

@@ -105,12 +105,12 @@ def test_a_preset_trains_with_an_argument_that_changes_the_observation(arguments
 
 @pytest.mark.parametrize(("steps", "fitness"), [(3, 900 - 3 * 5), (100, 100 * 0.75)])
 def test_the_humanoid_earns_little_for_its_speed_if_it_falls(steps, fitness):
-    aids, metrics = aids_of("humanoid"), {RETURN: 900.0, STEPS: steps}
+    aids, metrics = aids_of("humanoid"), {RETURN: np.array([900.0]), STEPS: np.array([steps])}
     simulator = presets()["humanoid"].simulator.build(Task("Humanoid-v5"), aids.of_simulator)
     simulator.start([Conditions(seed=0, step_limit=steps)])
     for _ in range(steps):
         simulator.advance(np.full((1, 17), 0.2, np.float32), np.zeros(1, STEP_RESULT))
-    aids.judge(metrics, 5.0, simulator.finish(0), generation=0)
+    aids.judge(metrics, np.array([5.0]), [simulator.finish(0)], generation=0)
     assert (metrics[RETURN], metrics[AIDED_RETURN]) == (900, fitness)
 
 

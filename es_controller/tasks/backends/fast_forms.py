@@ -21,7 +21,8 @@ COMPILED = Backend(
     "on its compiled code",
     lazily(f"{_PLANT}:PlantAdapter"),
     lazily(f"{_PLANT}:check_users_plant"),
-    episode_seconds=1e-4,
+    path=lazily(f"{_PLANT}:describe_path"),
+    episode_seconds=5e-6,
 )
 _FORMS = {"compiled": COMPILED, "batched": BATCHED}
 _HARMLESS = (gymnasium.wrappers.TimeLimit, gymnasium.wrappers.OrderEnforcing, gymnasium.wrappers.PassiveEnvChecker)

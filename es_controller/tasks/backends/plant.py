@@ -1,212 +1,200 @@
-"""The back end for a `CompiledEnv`, whose functions are compiled into the episode loop."""
+"""The back end for a `CompiledEnv`. Each lane plays one episode, and every table has a column for each lane."""
 
-import sys
 from collections.abc import Sequence
-from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium.spaces import Discrete
 
 from es_controller.core.backend import Backend
-from es_controller.core.environment import STEP_RESULT, Conditions, Environment
+from es_controller.core.environment import Conditions, Environment
 from es_controller.errors import UsageError
-from es_controller.kernels.generator import SharedGenerator, generator_at
-from es_controller.kernels.jit import for_types_of, inlined, kernel, load_the_compiler
-from es_controller.kernels.lanes import WIDTH
-from es_controller.kernels.translation import compiled, explain, fingerprint
+from es_controller.kernels.generator import new_streams, seed_stream
+from es_controller.kernels.jit import aligned_zeros, inlined, kernel
+from es_controller.kernels.lanes import WIDTH, load, lowest_bit, spread, store_doubles, where
+from es_controller.kernels.machine_code import call, call_in_lanes
+from es_controller.kernels.translation import explain
 from es_controller.support.boundary import refusing_mistakes
 from es_controller.tasks.backends.comparison import random_outputs, trace_last_row
+from es_controller.tasks.backends.plant_code import code_of, record_of
 from es_controller.tasks.compiled_env import CompiledEnv
 from es_controller.tasks.task import Task, time_limit_of
 
 _CHECKED_STEPS = 1000
-_IN_ORDER = np.arange(WIDTH)
+_START, _OBSERVE, _ADVANCE, _OBSERVE_IN_LANES, _ADVANCE_IN_LANES = range(5)
+REWARD, RETURN = -2, -1  # rows of `numbers`
 
 
 class World(NamedTuple):
-    places: np.ndarray  # for each row, its place among the states and generators
-    states: np.ndarray
-    constants: np.ndarray  # one record
-    observation: np.ndarray
-    action: np.ndarray  # for Discrete actions: the number of the first
-    generators: np.ndarray
-    row_at_work: np.ndarray  # one number
+    entries: np.ndarray  # addresses; on the scalar path the last two are 0
+    constants: np.ndarray  # the bytes of one record
+    is_a_choice: bool
+    streams: np.ndarray
+    generators: np.ndarray  # a row of addresses for each lane
+    states: np.ndarray  # a row for each lane, for the scalar functions
+    columns: np.ndarray  # the states, for the functions in lanes
+    observations: np.ndarray  # room for them in their own type
+    features: np.ndarray
+    numbers: np.ndarray  # the action, the reward and the return
+    ended: np.ndarray
+    own_numbers: np.ndarray  # of one lane
+    own_floats: np.ndarray
+    lane_at_work: np.ndarray  # one number
 
 
 @inlined
-def _as_choice(outputs: np.ndarray, row: int, first: np.ndarray) -> int:
-    choice = 0
-    for action in range(1, outputs.shape[1]):
-        choice = action if outputs[row, action] > outputs[row, choice] else choice
-    return choice + first[0]
+def _call_for(world: World, entry: int, lane: int, first: np.ndarray) -> None:
+    world.lane_at_work[0] = lane
+    rng, state = world.generators[lane].ctypes.data, world.states[lane].ctypes.data
+    call(
+        world.entries[entry], (world.constants.ctypes.data, rng, state, first.ctypes.data, world.own_floats.ctypes.data)
+    )
 
 
 @inlined
-def _as_array(outputs: np.ndarray, row: int, action: np.ndarray) -> np.ndarray:
-    for place in range(outputs.shape[1]):
-        action.flat[place] = outputs[row, place]
-    return action
+def _call_for_all(world: World, entry: int, lanes: int, first: np.ndarray, second: np.ndarray) -> bool:
+    constants, streams, states = world.constants.ctypes.data, world.streams.ctypes.data, world.columns.ctypes.data
+    return call_in_lanes(
+        world.entries[entry], (constants, streams, states, first.ctypes.data, second.ctypes.data), lanes
+    )
 
 
-def _fill(module: Any) -> None:
-    """The kernels reach the user's functions through the module, whose name is all that numba's cache sees of them."""
-
-    def start(state: np.ndarray, constants: np.ndarray, generator: np.ndarray) -> None:
-        for place in range(len(state)):
-            state[place] = 0
-        module.users_start(state, constants[0], generator_at(generator))
-
-    def observe(world: World, features: np.ndarray) -> None:
-        for row in range(len(features)):
-            world.row_at_work[0] = row
-            for place in range(features.shape[1]):
-                world.observation.flat[place] = 0
-            module.users_observe(world.states[world.places[row]], world.constants[0], world.observation)
-            for place in range(features.shape[1]):
-                features[row, place] = world.observation.flat[place]
-
-    def advance(world: World, outputs: np.ndarray, results: np.ndarray) -> None:
-        for row in range(len(outputs)):
-            world.row_at_work[0], place = row, world.places[row]
-            action, rng = module.action_from(outputs, row, world.action), generator_at(world.generators[place])
-            reward, terminated = module.users_advance(world.states[place], world.constants[0], action, rng)
-            results[row].reward, results[row].ended = reward, bool(terminated)
-
-    def observe_one(state: np.ndarray, constants: np.ndarray, observation: np.ndarray) -> None:
-        module.users_observe(state, constants[0], observation)
-
-    def advance_one(state: np.ndarray, constants: np.ndarray, action: Any, generator: np.ndarray) -> tuple[Any, bool]:
-        reward, terminated = module.users_advance(state, constants[0], action, generator_at(generator))
-        return np.float64(reward), bool(terminated)
-
-    for function in (start, observe, advance, observe_one, advance_one):
-        function.__qualname__ = f"{function.__name__}_{module.__name__}"  # numba names its cache file after this
-        setattr(module, function.__name__, kernel(function, forceinline=True, also_uses=[module]))
+@inlined
+def start_lane(world: World, lane: int, seed: int) -> None:
+    seed_stream(world.streams, lane, seed)
+    for place in range(world.states.shape[1]):
+        world.states[lane, place] = 0
+    _call_for(world, _START, lane, world.own_numbers)
+    for place in range(len(world.columns)):
+        world.columns[place, lane] = world.states[lane, place]
+    world.numbers[RETURN, lane] = 0
 
 
-def _kernels_for(env: CompiledEnv) -> ModuleType:
-    functions, is_discrete = (env.start, env.observe, env.advance), isinstance(env.action_space, Discrete)
-    digest, is_complete = fingerprint([*functions, is_discrete])
-    name = f"es_plant_{digest}"
-    if name not in sys.modules:
-        module: Any = ModuleType(name)
-        module.__file__, module.may_be_kept, module.is_refused = __file__, is_complete, False
-        done: dict[Any, Any] = {}
-        module.users_start, module.users_observe, module.users_advance = (compiled(each, done) for each in functions)
-        module.action_from = _as_choice if is_discrete else _as_array
-        _fill(module)
-        sys.modules[name] = module
-    return sys.modules[name]
+@inlined
+def observe_lanes(world: World, lanes: int) -> bool:
+    """Fill `features` for the lanes whose bits are set. False if the functions in lanes have given up."""
+    if world.entries[_OBSERVE_IN_LANES]:
+        return _call_for_all(world, _OBSERVE_IN_LANES, lanes, world.observations, world.features)
+    while lanes:
+        lane, lanes = lowest_bit(lanes), lanes & lanes - 1
+        _call_for(world, _OBSERVE, lane, world.observations)
+        for place in range(len(world.features)):
+            world.features[place, lane] = world.own_floats[place]
+    return True
 
 
-def _record_of(constants: Any) -> np.ndarray:
-    values = {name: np.asarray(value) for name, value in constants._asdict().items()} or {"none": np.array(0)}
-    fields = np.dtype([(name, value.dtype, value.shape) for name, value in values.items()], align=True)
-    return np.array([tuple(values.values())], fields)
+@inlined
+def advance_lanes(world: World, outputs: np.ndarray, lanes: int) -> bool:
+    """Likewise, under a network's outputs."""
+    numbers, own = world.numbers, world.own_numbers
+    if world.is_a_choice:
+        best, choice = load(outputs, 0), spread(0.0)
+        for unit in range(1, len(outputs)):
+            value = load(outputs, unit * WIDTH)
+            best, choice = where(value > best, value, best), where(value > best, unit, choice)
+        store_doubles(numbers, 0, choice)
+    else:
+        for unit in range(len(outputs)):
+            store_doubles(numbers, unit * WIDTH, load(outputs, unit * WIDTH))
+    if world.entries[_ADVANCE_IN_LANES]:
+        return _call_for_all(world, _ADVANCE_IN_LANES, lanes, numbers, world.ended)
+    while lanes:
+        lane, lanes = lowest_bit(lanes), lanes & lanes - 1
+        for place in range(len(own)):
+            own[place] = numbers[place, lane]
+        _call_for(world, _ADVANCE, lane, own)
+        numbers[REWARD, lane], numbers[RETURN, lane], world.ended[lane] = own[REWARD], own[RETURN], world.own_floats[0]
+    return True
 
 
-class CompiledFunctions:
-    """For the Gymnasium form: the very code of the episode loop, under the signatures of the user's functions."""
+@kernel
+def _one_stage(world: World, stage: int, lane: int, seed: int, outputs: np.ndarray) -> bool:
+    """For checks, which go step by step."""
+    if stage == _START:
+        start_lane(world, lane, seed)
+        return True
+    return observe_lanes(world, 1 << lane) if stage == _OBSERVE else advance_lanes(world, outputs, 1 << lane)
 
-    def __init__(self, kernels: ModuleType) -> None:
-        self._kernels = kernels
-        self._c = self._rng = None
 
-    @classmethod
-    def of(cls, env: CompiledEnv) -> "CompiledFunctions | None":
-        """None if numba refuses the code."""
-        kernels: Any = _kernels_for(env)
-        functions, observations, actions = cls(kernels), env.observation_space, env.action_space
-        if not (kernels.is_refused or kernels.advance_one.signatures):
-            load_the_compiler()
-            state, constants, generator = np.zeros(1), _record_of(env.c), SharedGenerator().addresses
-            action = 0 if isinstance(actions, Discrete) else np.zeros(actions.shape or ())
-            observation = np.zeros(observations.shape or (), observations.dtype)
-            try:
-                for_types_of(kernels.start, (state, constants, generator))
-                for_types_of(kernels.observe_one, (state, constants, observation))
-                for_types_of(kernels.advance_one, (state, constants, action, generator))
-            except Exception:
-                kernels.is_refused = True
-        return None if kernels.is_refused else functions
-
-    def start(self, state: np.ndarray, c: Any, rng: Any) -> None:
-        self._kernels.start(state, self._constants(c), self._generator(rng))
-
-    def observe(self, state: np.ndarray, c: Any, observation: np.ndarray) -> None:
-        self._kernels.observe_one(state, self._constants(c), observation)
-
-    def advance(self, state: np.ndarray, c: Any, action: Any, rng: Any) -> tuple[float, bool]:
-        return self._kernels.advance_one(state, self._constants(c), action, self._generator(rng))
-
-    def _constants(self, c: Any) -> np.ndarray:
-        if c is not self._c:
-            self._c, self._record = c, _record_of(c)
-        return self._record
-
-    def _generator(self, rng: Any) -> np.ndarray:
-        if rng is not self._rng:
-            self._rng, self._shared = rng, SharedGenerator(rng.bit_generator)
-        return self._shared.addresses
+def columns(rows: int, dtype: Any = np.float32) -> np.ndarray:
+    return aligned_zeros(rows * WIDTH, dtype).reshape(rows, WIDTH)
 
 
 class PlantAdapter(Environment):
-    """The user's functions see one episode at a time. The episodes share the network's vector instructions."""
-
-    episodes_at_once, needs_exact_actions = WIDTH, True
-
-    kernels: ModuleType
+    episodes_at_once, in_lanes = WIDTH, True
 
     def __init__(self, task: Task, aids: None = None, plant: type[CompiledEnv] | None = None) -> None:
         """`plant` is one of ours that takes the place of the task's environment."""
         env: Any = task.make()
         self.time_limit = time_limit_of(env)
-        if plant:
-            env = plant(**{name: value for name, value in task.arguments.items() if name in plant.constants})
-        else:
-            env = env.unwrapped
-            load_the_compiler()  # stored code that uses more of numba than ours does may need its symbols
-        self.kernels = _kernels_for(env)
-        self._generators = [SharedGenerator() for _ in range(WIDTH)]
-        observations, actions = env.observation_space, env.action_space
-        action = np.array([actions.start], np.int64) if isinstance(actions, Discrete) else np.zeros(actions.shape or ())
-        observation = np.zeros(observations.shape or (), observations.dtype)
-        states, constants = np.zeros((WIDTH, env.state_size)), _record_of(env.c)
-        addresses = np.array([each.addresses for each in self._generators])
-        self.world = World(np.arange(WIDTH), states, constants, observation, action, addresses, np.zeros(1, np.int64))
-        self._to_start = [(states[row], constants, addresses[row]) for row in range(WIDTH)]
-        self._start: Any = None
+        arguments = {name: value for name, value in task.arguments.items() if plant and name in plant.constants}
+        env = plant(**arguments) if plant else env.unwrapped
+        self._env, self._code = env, code_of(env, constants := record_of(env.c))
+        code, layout, streams = self._code, self._code.layout, new_streams()
+        self.world = World(
+            np.array([code.start, code.observe, code.advance, *code.in_lanes]),
+            constants.view(np.uint8),
+            layout.first_choice is not None,
+            streams,
+            np.array([[streams[:, lane:].ctypes.data, *code.draws] for lane in range(WIDTH)]),
+            np.zeros((WIDTH, layout.state_size)),
+            columns(layout.state_size * all(code.in_lanes), np.float64),
+            columns(layout.features, np.float64),
+            columns(layout.features),
+            columns(layout.actions + 2, np.float64),
+            aligned_zeros(WIDTH),
+            np.zeros(layout.actions + 2),
+            np.zeros(layout.features + 1, np.float32),
+            np.zeros(1, np.int64),
+        )
 
-    def compile(self) -> None:
-        """Apart from running, so that numba's refusal is not confused with a failure in an episode."""
-        rows = np.zeros((1, 1), np.float32)
-        for_types_of(self.kernels.start, self._to_start[0])
-        for_types_of(self.kernels.observe, (self.world, rows))
-        for_types_of(self.kernels.advance, (self.world, rows, np.zeros(1, STEP_RESULT)))
+    @property
+    def is_vectorised(self) -> bool:
+        """As far as this process has seen."""
+        return not self._code.has_left_the_lanes
 
-    def start(self, episodes: Sequence[Conditions]) -> None:
-        self._start = self._start or for_types_of(self.kernels.start, self._to_start[0])
-        self.world.places[:], row_at_work = _IN_ORDER, self.world.row_at_work
-        for row, episode in enumerate(episodes):
-            row_at_work[0] = row
-            self._generators[row].seed(episode.seed)
-            self._start(*self._to_start[row])
+    def take_the_scalar_path(self) -> None:
+        """It gives the same bits, runs all that numba compiles, and raises for a mistake. Episodes must start anew."""
+        self.world.entries[_OBSERVE_IN_LANES:] = 0
+        self._code.has_left_the_lanes = True
 
-    def keep(self, rows: np.ndarray) -> None:
-        self.world.places[: len(rows)] = self.world.places.take(rows)
-        self.world.row_at_work[0] = 0
+    def with_its_line(self, error: Exception) -> Exception:
+        return self._code.with_its_line(error, self._env)
 
     def failed_row(self) -> int:
-        return int(self.world.row_at_work[0])
+        return int(self.world.lane_at_work[0])
+
+    def start(self, episodes: Sequence[Conditions]) -> None:
+        self._stages: list[tuple] = []
+        for lane, episode in enumerate(episodes):
+            self._do(_START, lane, episode.seed, columns(0))
+
+    def observe(self, observations: np.ndarray) -> None:
+        for lane in range(len(observations)):
+            self._do(_OBSERVE, lane, 0, columns(0))
+            observations[lane] = self.world.features[:, lane]
+
+    def advance(self, actions: np.ndarray, results: np.ndarray) -> None:
+        for lane, action in enumerate(actions):
+            self._do(_ADVANCE, lane, 0, np.repeat(action[:, None].astype(np.float32), WIDTH, axis=1))
+            results[lane]["reward"], results[lane]["ended"] = self.world.numbers[REWARD, lane], self.world.ended[lane]
+
+    def _do(self, *stage: Any) -> None:
+        self._stages.append(stage)
+        try:
+            if not _one_stage(self.world, *stage):
+                self.take_the_scalar_path()
+                for each in self._stages:
+                    _one_stage(self.world, *each)
+        except Exception as error:
+            raise self.with_its_line(error) from None
 
 
 def check_users_plant(backend: Backend, task: Task) -> None:
     """Its Gymnasium form runs the same code, so what can go wrong is a mistake, and is refused."""
     with refusing_mistakes(f"The compiled code of {task.label}"):
-        env, plant = task.make(), PlantAdapter(task)
+        env = task.make()
         try:
-            plant.compile()
+            plant = PlantAdapter(task)
         except Exception as error:
             raise UsageError(
                 f"numba cannot compile {task.label}: {explain(error)}. "
@@ -216,3 +204,8 @@ def check_users_plant(backend: Backend, task: Task) -> None:
         first, second = (trace_last_row(plant, env.observation_space, outputs) for _ in range(2))
     if not np.array_equal(first, second, equal_nan=True):
         raise UsageError(f"{task.label} does not repeat an episode. Draw all random numbers from `rng`.")
+
+
+def describe_path(backend: Backend, task: Task) -> str:
+    plant: Any = backend.build(task, None)
+    return "in vector lanes" if plant.is_vectorised else "on the scalar path"

@@ -13,7 +13,7 @@ from gymnasium.spaces import Discrete
 from es_controller.errors import UsageError
 from es_controller.support.boundary import refusing_mistakes
 from es_controller.support.seeds import TEST_SEEDS
-from es_controller.tasks.backends.plant import CompiledFunctions
+from es_controller.tasks.backends.plant_functions import CompiledFunctions
 from es_controller.tasks.task import Task
 
 _STEPS, _MOST_TRACED = 50, 1000  # the second counts numbers

@@ -1,0 +1,1 @@
+"""Running scalar code in vector lanes, by rewriting its LLVM instructions."""

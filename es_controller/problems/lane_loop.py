@@ -1,0 +1,187 @@
+"""The episode loop for a plant. It is compiled whole, and a lane whose episode has ended takes the next one."""
+
+import functools
+import math
+import time
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from es_controller.core.controller import Controller
+from es_controller.core.environment import NEVER, Conditions
+from es_controller.core.problem import Job, Watcher
+from es_controller.kernels.jit import for_types_of, inlined, kernel
+from es_controller.kernels.lanes import WIDTH, less_bits, load, lowest_bit
+from es_controller.policies.nesting import Description
+from es_controller.problems.tally import ENDING, Played, bounds_of, with_noise
+from es_controller.support.seeds import NO_SEED
+from es_controller.tasks.backends.plant import (
+    RETURN,
+    REWARD,
+    PlantAdapter,
+    World,
+    advance_lanes,
+    observe_lanes,
+    start_lane,
+)
+
+_ALL_LANES = 2**WIDTH - 1
+_GOES_ON, _HAS_FINISHED, _HAS_GIVEN_UP = range(3)
+_MOST_PARAMETERS, _FEWEST_CANDIDATES = 2**24, WIDTH  # that are in memory at once
+_FIRST_STRETCH, _STRETCH_SECONDS = 16, 0.0005  # between two signs of life: steps, which double up to this time
+
+_COURSE = np.dtype(
+    [(name, np.int64) for name in ("clock", "due", "started", "live", "watched", "step_limit", "stall_steps")]
+    + [(name, np.int64, WIDTH) for name in ("episode", "candidate", "began", "deadline")]
+    + [("highest", np.float64, WIDTH), ("noise", np.float64)]
+)
+
+
+class _Work(NamedTuple):
+    """`course` is one record. In it, `live` and `watched` have a bit for each lane, and times are on `clock`."""
+
+    course: np.ndarray
+    order: np.ndarray  # in which the episodes begin
+    seeds: np.ndarray
+    candidates: np.ndarray  # rows of `params`
+    params: np.ndarray
+    observed: np.ndarray  # rows of `sums`, or -1
+    sums: np.ndarray
+    endings: np.ndarray
+    bounds: np.ndarray  # of the action
+
+
+@inlined
+def _note_features(world: World, work: _Work) -> None:
+    course = work.course[0]
+    lanes = course.watched
+    while lanes:
+        lane, lanes = lowest_bit(lanes), lanes & lanes - 1
+        row = work.observed[course.episode[lane]]
+        for place in range(len(world.features)):
+            value = np.float64(world.features[place, lane])
+            work.sums[row, 0, place] += value
+            work.sums[row, 1, place] += value * value
+
+
+@inlined
+def _add_noise(outputs: np.ndarray, work: _Work) -> None:
+    course = work.course[0]
+    lanes = course.live
+    while lanes:
+        lane, lanes = lowest_bit(lanes), lanes & lanes - 1
+        seed, steps = work.seeds[course.episode[lane]], course.clock - course.began[lane]
+        for unit in range(len(outputs)):
+            outputs[unit, lane] = with_noise(outputs[unit, lane], seed, steps, unit, course.noise, work.bounds)
+
+
+@inlined
+def _end_episodes(world: World, work: _Work, ended: int, invalid: int) -> None:
+    """Those that are over, for whatever reason. It sets `due` to the next time at which a limit may end one."""
+    course = work.course[0]
+    lanes, course.due = course.live, NEVER
+    while lanes:
+        lane, lanes = lowest_bit(lanes), lanes & lanes - 1
+        last, bit = min(course.began[lane] + course.step_limit, course.deadline[lane]), 1 << lane
+        if course.clock < last and not (ended | invalid) & bit:
+            course.due = min(course.due, last)
+            continue
+        ending = work.endings[course.episode[lane]]
+        ending.earned = math.nan if invalid & bit else world.numbers[RETURN, lane]
+        ending.steps = course.clock - course.began[lane] - bool(invalid & bit)  # the policy gave no action for that one
+        ending.stalled = course.began[lane] + ending.steps >= course.deadline[lane]
+        ending.ended, ending.reward = bool(ended & bit), world.numbers[REWARD, lane]
+        course.live &= ~bit
+    course.watched &= course.live
+
+
+@functools.cache
+def _compiled_with(controller: Any) -> Any:
+    """Of a module of kernels. The plant is reached by addresses, so this is compiled once for all plants."""
+
+    def play(world: World, state: Any, outputs: np.ndarray, work: _Work, steps: int) -> int:
+        course = work.course[0]
+        for _ in range(steps):
+            while course.live != _ALL_LANES and course.started < len(work.order):
+                lane, episode = lowest_bit(~course.live), work.order[course.started]
+                course.episode[lane], course.began[lane], course.highest[lane] = episode, course.clock, -math.inf
+                course.deadline[lane] = course.clock + course.stall_steps
+                course.due = min(course.due, course.clock + min(course.step_limit, course.stall_steps))
+                start_lane(world, lane, work.seeds[episode])
+                candidate = work.candidates[episode]
+                controller.start_lane(state, lane, work.params[candidate], candidate != course.candidate[lane])
+                course.candidate[lane] = candidate
+                course.started += 1
+                course.live |= 1 << lane
+                course.watched |= (work.observed[episode] >= 0) << lane
+            if not course.live:
+                return _HAS_FINISHED
+            if not observe_lanes(world, course.live):
+                return _HAS_GIVEN_UP
+            _note_features(world, work)
+            valid = controller.act_in_lanes(state, world.features, outputs) & course.live
+            if course.noise:
+                _add_noise(outputs, work)
+            if valid and not advance_lanes(world, outputs, valid):
+                return _HAS_GIVEN_UP
+            course.clock += 1
+            if course.stall_steps < NEVER:
+                for lane in range(WIDTH):
+                    if world.numbers[RETURN, lane] > course.highest[lane]:
+                        course.highest[lane] = world.numbers[RETURN, lane]
+                        course.deadline[lane] = course.clock + course.stall_steps
+            ended = less_bits(0.0, load(world.ended, 0)) & valid
+            if ended or valid != course.live or course.clock >= course.due:
+                _end_episodes(world, work, ended, course.live & ~valid)
+        return _GOES_ON
+
+    play.__qualname__ = f"play_in_lanes_{controller.__name__}"  # numba names its cache file after this
+    return kernel(play, also_uses=[controller])
+
+
+class LaneLoop:
+    def __init__(self, environment: PlantAdapter, controller: Controller, actions: Description) -> None:
+        self.environment, self._controller = environment, controller
+        self._bounds = bounds_of(actions) if actions.get("kind") == "box" else np.zeros((2, 0))
+        self._play: Any = None
+        self._stretch = _FIRST_STRETCH
+
+    def run(self, job: Job, conditions: Conditions, watcher: Watcher) -> Played:
+        """`conditions` are those of every episode, but for the seed."""
+        endings, sums = np.zeros(len(job.numbers), ENDING), dict[int, np.ndarray]()
+        self._controller.start((), job.batch.normaliser)
+        most = max(_MOST_PARAMETERS // self._controller.parameter_count, _FEWEST_CANDIDATES) * len(job.batch.seeds)
+        for first in range(0, len(job.numbers), most):
+            part = Job(job.batch, job.numbers[first : first + most])
+            while (observed := self._played(part, conditions, endings[first : first + most], watcher)) is None:
+                self.environment.take_the_scalar_path()
+            sums |= observed
+        return Played(endings, [], sums)
+
+    def _played(self, job: Job, conditions: Conditions, endings: np.ndarray, watcher: Watcher) -> dict | None:
+        """The sums of the observed episodes. None if the plant's functions in lanes have given up."""
+        (seeds, candidates, params), numbers, world = job.as_arrays(), job.observed, self.environment.world
+        observed, sums = np.full(len(seeds), -1), np.zeros((len(numbers), 2, len(world.features)))
+        observed[[number - job.numbers.start for number in numbers]] = range(len(numbers))
+        course = np.array([(0, NEVER, 0, 0, 0, *conditions[1:3], 0, -1, 0, 0, 0, conditions.action_noise)], _COURSE)
+        order = np.argsort(seeds, kind="stable")  # lanes on one seed share their random draws
+        work = _Work(course, order, seeds, candidates, params, observed, sums, endings, self._bounds)
+        arguments = world, self._controller.state, self._controller.actions, work
+        self._play = self._play or for_types_of(_compiled_with(self._controller.kernels), (*arguments, 0))
+        started, result = 0, _GOES_ON
+        watcher.episodes_begin(0, seed := int(seeds[0]) if len(seeds) == 1 else NO_SEED)
+        while result == _GOES_ON:
+            began = time.monotonic()
+            try:
+                result = self._play(*arguments, self._stretch)
+            except Exception as error:
+                watcher.blame(int(seeds[course["episode"][0, self.environment.failed_row()]]))
+                raise self.environment.with_its_line(error) from None
+            if result == _GOES_ON:
+                is_short = time.monotonic() - began < _STRETCH_SECONDS
+                self._stretch = self._stretch * 2 if is_short else max(self._stretch * 3 // 4, _FIRST_STRETCH)
+            if new := course["started"].item() - started:
+                watcher.episodes_begin(new, seed)
+                started += new
+            watcher.tick()
+        return None if result == _HAS_GIVEN_UP else dict(zip(numbers, sums, strict=True))
