@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import fcntl
 import functools
+import gc
 import hashlib
 import os
 import re
@@ -35,14 +36,17 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "nogil": True}
 _INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": Deferred}
 
 
-def inner(function: Function) -> Function:
+def inner(function: Function, forceinline: bool = False) -> Function:
     """Compile a function that only other kernels call."""
-    return cast(Function, numba.njit(**_INNER, **_OPTIONS)(function))
+    compiled = numba.njit(forceinline=forceinline, **_INNER, **_OPTIONS)(function)
+    if for_types := getattr(compiled, "get_call_template", None):  # or each constant would get a version of its own
+        compiled.get_call_template = lambda kinds, named: for_types(tuple(map(numba.types.unliteral, kinds)), named)
+    return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:
     """Like `inner`, for a function whose call would cost as much as its body."""
-    return cast(Function, numba.njit(forceinline=True, **_INNER, **_OPTIONS)(function))
+    return inner(function, forceinline=True)
 
 
 def spliced(function: Function) -> Function:
@@ -80,6 +84,9 @@ def in_turn(lock: Path) -> Iterator[None]:
         with contextlib.suppress(OSError):  # without locks each rank compiles for itself
             lock.parent.mkdir(exist_ok=True)
             fcntl.flock(held.enter_context(lock.open("a")), fcntl.LOCK_EX)
+        if gc.isenabled():  # numba makes so many objects that the search for garbage would take a fifth of the time
+            gc.disable()
+            held.callback(gc.enable)
         yield
 
 

@@ -27,9 +27,11 @@ from es_controller.kernels.widening.widener import widened
 _POINTERS = (numba.types.voidptr,) * 5
 _WORD = ir.IntType(64)
 _GIVE_UP = "es.give_up"
+_HEADING = re.compile(r"^define .*\)( \w*unnamed_addr)?", re.MULTILINE)
 _ONE_LANE = re.compile(rf"^define [^\n]*{re.escape(IN_LANES)}\(.*?^}}", re.MULTILINE | re.DOTALL)
 _BEYOND_LANES = re.compile(rf'@"?(?:NRT_Allocate|NRT_MemInfo_(?:alloc|new)|{re.escape(REFUSED_DRAW)})[^(]*\(.*\)')
 _FAST_MATH = re.compile(r"(?<= )(?:fast|reassoc|nnan|ninf|nsz|arcp|contract|afn) (?=[\w ]*(?:double|float))")
+_OF_THIS_PROCESS = re.compile(r"numba\.dynamic\.globals\.[\w.]+")  # addresses, such as that of a large array
 _ENVIRONMENT = re.compile(r'@"?(_ZN08NumbaEnv[^\s",]*)')
 
 
@@ -37,7 +39,8 @@ def compile_program(entries: Mapping[str, Any], in_lanes: Collection[str]) -> Co
     """`entries` are Python functions. Those named by `in_lanes` get their second form if all of them can."""
     with global_compiler_lock:
         text = _plain_code(entries, in_lanes)
-        module = _optimised(text, {*entries, *generator.FUNCTIONS}, _machine(), passes=2)
+        of_this_process = _OF_THIS_PROCESS.findall(text)  # they keep their names, and vanish unless they are used
+        module = _optimised(text, {*entries, *generator.FUNCTIONS, *of_this_process}, _machine(), passes=2)
         with contextlib.suppress(RuntimeError):  # LLVM refuses what we make of an instruction that is new to us
             if in_lanes and (second := _in_lanes(text, in_lanes)):
                 module.link_in(second)
@@ -48,7 +51,7 @@ def compile_program(entries: Mapping[str, Any], in_lanes: Collection[str]) -> Co
             _machine().emit_object(module),
             [name for name in needed if not name.startswith("llvm.")],
             environments,
-            may_be_kept=not environments and "numba.dynamic.globals" not in text,
+            may_be_kept=not environments and not _OF_THIS_PROCESS.search(code),
         )
 
 
@@ -129,12 +132,11 @@ def _in_lanes(text: str, entries: Collection[str]) -> Any:
     text = re.sub(
         r"^attributes #.*", lambda line: re.sub("noinline|optnone", "inlinehint", line[0]), text, flags=re.MULTILINE
     )
-    text = re.sub(rf"^(define .*{re.escape(IN_LANES)}\(.*\)) {{", r'\1 "no-builtins" {', text, flags=re.MULTILINE)
-    module = llvm.parse_assembly(text)
-    for function in module.functions:
-        if not function.is_declaration and function.name not in names:
-            function.add_function_attribute("noinline" if function.name.startswith(generator.DRAW) else "alwaysinline")
-    text = str(_optimised(str(module), names, _machine(is_generic=True), vectorises=False))
+
+    def with_its_attribute(heading: re.Match[str]) -> str:
+        return f'{heading[0]} "no-builtins" {"noinline" if generator.DRAW in heading[0] else "alwaysinline"}'
+
+    text = str(_optimised(_HEADING.sub(with_its_attribute, text), names, _machine(is_generic=True), vectorises=False))
     text = _ONE_LANE.sub(lambda body: _BEYOND_LANES.sub(r"\g<0> noreturn", body[0]), text)  # LLVM drops all after these
     module = _optimised(text, names, _machine(is_generic=True), vectorises=False)
     forms = [widened(module.get_function(name), f"{name}.wide") for name in sorted(names)]

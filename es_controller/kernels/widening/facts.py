@@ -6,6 +6,7 @@ import re
 from es_controller.kernels.widening.flow import Block, Instruction, Value, is_a_pointer
 
 SHARED = Value("", "memory that all lanes read")
+_PASS_AN_ADDRESS_ON = {"getelementptr", "bitcast", "phi", "select", "inttoptr", "ptrtoint", "add", "or"}
 
 
 def uses_of(instruction: Instruction) -> list[tuple[Block, Value]]:
@@ -49,13 +50,13 @@ class Facts:
         return varying
 
     def memory_of(self, pointer: Value) -> set[Value]:
-        """The arguments and the allocas that it may point into."""
-        found, seen, pointers = set[Value](), set[Value](), [pointer]
-        while pointers:
-            seen.add(pointer := pointers.pop())
-            source = self.sources.get(pointer)
-            if source and source.opcode in ("getelementptr", "bitcast", "phi", "select"):
-                pointers += [each for _, each in uses_of(source) if is_a_pointer(each) and each not in seen]
-            elif pointer.text not in ("undef", "poison", "null"):
-                found.add(pointer if source or pointer in self._arguments[2:] else SHARED)
+        """The arguments and the allocas that it may point into. numba also computes addresses as whole numbers."""
+        found, seen, values = set[Value](), set[Value](), [pointer]
+        while values:
+            seen.add(value := values.pop())
+            if (source := self.sources.get(value)) and source.opcode in _PASS_AN_ADDRESS_ON:
+                operands = source.operands[:1] if source.opcode == "getelementptr" else [v for _, v in uses_of(source)]
+                values += [each for each in operands if each not in seen and each.type != "i1"]
+            elif is_a_pointer(value) and value.text not in ("undef", "poison", "null"):
+                found.add(value if source or value in self._arguments[2:] else SHARED)
         return found

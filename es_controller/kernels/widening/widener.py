@@ -32,7 +32,20 @@ _SHORT_BLOCK = 40  # instructions that cost less than asking whether any lane ne
 _SIZES = {"double": 8, "float": 4, "i64": 8, "i32": 4, "i16": 2, "i8": 1}
 _DIVISIONS = {"sdiv", "udiv", "srem", "urem"}
 _ARITHMETIC = {"add", "sub", "mul", "shl", "lshr", "ashr", "and", "or", "xor", "fadd", "fsub", "fmul", "fdiv", "frem"}
-_CASTS = {"trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp", "ptrtoint", "bitcast"}
+_CASTS = {
+    "trunc",
+    "zext",
+    "sext",
+    "fptrunc",
+    "fpext",
+    "fptoui",
+    "fptosi",
+    "uitofp",
+    "sitofp",
+    "ptrtoint",
+    "inttoptr",
+    "bitcast",
+}
 _HINT = re.compile(r'@"llvm\.(lifetime|assume|experimental\.noalias|dbg)')
 _ELEMENTWISE = re.compile(
     r'@"(llvm\.(?:fabs|sqrt|floor|ceil|trunc|rint|nearbyint|round|roundeven|copysign|m(?:in|ax)(?:num|imum)|fma|fmuladd'
@@ -188,7 +201,7 @@ class _Widener:
             return self._access(instruction, operands)
         if opcode == "call":
             return self._call(instruction, operands[:-1], operands[-1].text)
-        if opcode in ("alloca", "inttoptr", "atomicrmw", "cmpxchg", "fence"):
+        if opcode in ("alloca", "atomicrmw", "cmpxchg", "fence"):
             raise _CannotWidenError
         if result not in self._facts.varying:
             names = {old.text: new.text for old, new in zip(instruction.operands, operands, strict=True)}
