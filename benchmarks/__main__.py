@@ -5,12 +5,15 @@ from pathlib import Path
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
 
-from benchmarks import many_ranks, own_parts, scaling, scores, speed, transfer, world_models  # noqa: E402
+from benchmarks import many_ranks, own_parts, own_plants, scaling, scores, speed, transfer, world_models  # noqa: E402
 
 SECTIONS = {
     "steps": speed.car_racing_steps,
     "overhead": speed.overhead,
     "own-plant": speed.own_plant,
+    "jax": own_plants.beside_jax,
+    "short-episodes": own_plants.one_step_episodes,
+    "second-worker": own_plants.second_worker,
     "mujoco": speed.mujoco_steps,
     "rigid-steps": speed.rigid_body_steps,
     "rigid-transfer": transfer.transfer,
@@ -40,6 +43,7 @@ QUICK = ("steps", "overhead", "own-model", "ranks", "sleepers", "model", "growth
 parser = argparse.ArgumentParser("python -m benchmarks", description=f"With no section: {', '.join(QUICK)}.")
 parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
 parser.add_argument("--peers", type=Path, default=Path("build/peers"), help="the peers' venv; made if it is missing")
+parser.add_argument("--release", type=Path, help="a venv with an earlier release, for jax and first-run")
 parser.add_argument("--runs", type=Path, default=Path("build/runs"), help="where the scored runs are kept and reused")
 parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3], help="training seeds of the scored runs")
 parser.add_argument("--gymnasium-episodes", type=int, default=100, help="to confirm the first two policies; 0 skips it")

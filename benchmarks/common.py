@@ -18,16 +18,16 @@ from es_controller.training.request import Request
 ES_TRAIN = str(Path(sys.executable).parent / "es-train")
 ES_SWEEP = str(Path(sys.executable).parent / "es-sweep")
 NO_VALIDATION = "--eval-every 1000000 --eval-episodes 1"
-_PEERS = ("gymnasium[mujoco]", "box2d", "pygame-ce", "envpool", "sb3-contrib", "evotorch")
+_PEERS = ("gymnasium[mujoco]", "box2d", "pygame-ce", "envpool", "sb3-contrib", "evotorch", "jax")
 
 
-def ask_peer(options, *question):
-    """The JSON that peers.py prints in the peers' own venv."""
+def ask_peer(options, *question, script="peers.py"):
+    """The JSON that the script prints in the peers' own venv."""
     python = options.peers / "bin/python"
     if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", options.peers], check=True)
         subprocess.run([python, "-m", "pip", "install", "--quiet", *_PEERS], check=True)
-    command = [python, "-P", Path(__file__).with_name("peers.py"), *map(str, question)]
+    command = [python, "-P", Path(__file__).with_name(script), *map(str, question)]
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()[-1])
 
 
@@ -62,11 +62,12 @@ def read_run(folder):
         return json.loads((Path(folder) / "summary.json").read_text()) | {"history": list(csv.DictReader(file))}
 
 
-def throwaway_run(line):
+def throwaway_run(line, program=ES_TRAIN):
     """The summary of a run without a test, with its history."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [ES_TRAIN, *shlex.split(line), "--test-episodes", "0", "--quiet", "--out", folder]
-        subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent)})
+        command = [program, *shlex.split(line), "--test-episodes", "0", "--quiet", "--out", folder]
+        ours = {"PYTHONPATH": str(Path(__file__).parent.parent)} if program == ES_TRAIN else {}
+        subprocess.run(command, check=True, env=os.environ | ours)
         return read_run(folder)
 
 
