@@ -37,20 +37,35 @@ def addresses_of(bits: np.random.BitGenerator) -> np.ndarray:
     return np.array([bits.ctypes.state_address, *functions], np.int64)
 
 
+def _generator(context: Any, builder: Any, addresses: list[Any]) -> Any:
+    bits = cgutils.create_struct_proxy(numba.typeof(np.random.PCG64(0)))(context, builder)
+    for member, address in zip(("state", *(f"fnptr_{name}" for name in FUNCTIONS)), addresses, strict=True):
+        setattr(bits, member, address)  # of numba's model of a BitGenerator
+    generator = cgutils.create_struct_proxy(_GENERATOR)(context, builder)
+    generator.bit_generator = bits._getvalue()
+    return generator._getvalue()
+
+
 @intrinsic
 def generator_at(typing: Any, addresses: Any) -> Any:
     """The Generator behind a pointer to its four addresses."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         cells = builder.bitcast(arguments[0], _WORD.as_pointer())
-        bits = cgutils.create_struct_proxy(numba.typeof(np.random.PCG64(0)))(context, builder)
-        for place, member in enumerate(("state", *(f"fnptr_{name}" for name in FUNCTIONS))):  # of numba's model
-            setattr(bits, member, builder.load(cgutils.gep(builder, cells, place)))
-        generator = cgutils.create_struct_proxy(_GENERATOR)(context, builder)
-        generator.bit_generator = bits._getvalue()
-        return generator._getvalue()
+        return _generator(context, builder, [builder.load(cgutils.gep(builder, cells, place)) for place in range(4)])
 
     return _GENERATOR(addresses), build
+
+
+@intrinsic
+def generator_of(typing: Any, stream: Any) -> Any:
+    """The Generator of one of our streams, from its address."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        functions = (builder.ptrtoint(each, _WORD) for each in define_functions(builder.module))
+        return _generator(context, builder, [*arguments, *functions])
+
+    return _GENERATOR(numba.int64), build
 
 
 def _cell(builder: Any, stream: Any, row: int) -> Any:
@@ -132,10 +147,10 @@ def _word_from(low: int, high: int, turn: int) -> int:
 
 
 @inner
-def seed_stream(streams: np.ndarray, lane: int, seed: int) -> None:
-    """It then draws what a Gymnasium environment's `np_random` would."""
-    a, b = _hashed(seed & _HALF, _INTO_THE_POOL, 0), _hashed(seed >> 32, _INTO_THE_POOL, 1)
-    c, d = _hashed(0, _INTO_THE_POOL, 2), _hashed(0, _INTO_THE_POOL, 3)
+def seed_stream(streams: np.ndarray, lane: int, seed: int, third_word: int) -> None:
+    """It then draws what a Gymnasium environment's `np_random` would. `third_word` has the seed's bits from 64 on."""
+    a, b = _hashed(seed & _HALF, _INTO_THE_POOL, 0), _hashed(seed >> 32 & _HALF, _INTO_THE_POOL, 1)
+    c, d = _hashed(third_word, _INTO_THE_POOL, 2), _hashed(0, _INTO_THE_POOL, 3)
     b, c, d = _mixed(b, a, 4), _mixed(c, a, 5), _mixed(d, a, 6)
     a, c, d = _mixed(a, b, 7), _mixed(c, b, 8), _mixed(d, b, 9)
     a, b, d = _mixed(a, c, 10), _mixed(b, c, 11), _mixed(d, c, 12)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from es_controller.core.candidates import Perturbations
 from es_controller.kernels import elementary, generator
 from es_controller.kernels.elementary import atan, atan2, cos, exp, fmod, hypot, log, power, sin, tan, tanh
 from es_controller.kernels.jit import kernel
@@ -70,7 +71,7 @@ def test_each_is_within_a_few_ulp_over_its_whole_range(table, exact):
 
 @kernel
 def seeded(streams, seed):
-    generator.seed_stream(streams, 3, seed)
+    generator.seed_stream(streams, 3, seed, 0)
 
 
 @pytest.mark.parametrize("seed", [0, 1, 10**7, 2**31 - 1, 2**32, 2**63 - 1])
@@ -82,3 +83,12 @@ def test_a_stream_is_seeded_as_numpy_does_it(seed):
         "inc": increment_high << 64 | increment_low,
     }
     assert not spare and not np.delete(streams, 3, axis=1).any()
+
+
+@pytest.mark.parametrize(("count", "antithetic"), [(6, True), (600, True), (600, False)])
+def test_the_directions_of_a_search_are_numpys_however_they_are_made(count, antithetic):
+    recipe = Perturbations(np.zeros(900), 1.0, 2**63 - 5, count, antithetic)
+    wanted = np.array([np.random.default_rng([k, recipe.seed]).standard_normal(900, np.float32) for k in range(count)])
+    wanted = np.stack([wanted, -wanted], axis=1).reshape(-1, 900)[:count] if antithetic else wanted
+    np.testing.assert_array_equal(recipe.all_noise(), wanted)
+    np.testing.assert_array_equal(recipe.rows(range(3, 5)), wanted[3:5])

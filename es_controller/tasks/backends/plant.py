@@ -60,7 +60,7 @@ def _call_for_all(world: World, entry: int, lanes: int, first: np.ndarray, secon
 
 @inlined
 def start_lane(world: World, lane: int, seed: int) -> None:
-    seed_stream(world.streams, lane, seed)
+    seed_stream(world.streams, lane, seed, 0)
     for place in range(world.states.shape[1]):
         world.states[lane, place] = 0
     _call_for(world, _START, lane, world.own_numbers)
