@@ -48,6 +48,8 @@ class Maze(es.CompiledEnv):
         if action[1] > 0:
             state[2] = rng.integers(0, 5) + c.table[turns % 3] + math.asin(action[1]) + 7 // turns
         state[3] = level(int(3.49 * (action[0] + 1))) + math.sin(x * 10.0 ** (3 * turns)) + x % 1.5
+        pulls = np.clip(np.array([x, action[1]]), -0.5, 0.5)
+        state[5:7] += 0.1 * pulls**2
         if state[0] == 9 and action[0] > 0:
             if c.trouble == 1:
                 state[1] = np.ones(turns).sum()

@@ -20,6 +20,7 @@ _LOW, _SPARE, _HIGH, _INCREMENT_LOW, _INCREMENT_HIGH = range(5)  # the spare is 
 ROWS_THAT_CHANGE = 3
 FUNCTIONS = ("next_uint64", "next_uint32", "next_double")
 DRAW = "es.draw."  # begins the name of a function that draws one number from a lane's stream
+REFUSED_DRAW = DRAW + "again."  # before a function that repeats one, to learn what is wrong with its arguments
 
 _GENERATOR = numba.typeof(np.random.default_rng(0))
 _WORD, _LONG = ir.IntType(64), ir.IntType(128)

@@ -3,6 +3,7 @@
 Each entry takes five pointers: to the constants, to a generator's addresses, and three to its own memory.
 """
 
+from es_controller.kernels.widening.preparation import with_all_inlined, without_the_heap
 import contextlib
 import functools
 import re
@@ -21,15 +22,13 @@ from es_controller.kernels import generator
 from es_controller.kernels.deferred import Deferred, PlainCode
 from es_controller.kernels.elementary import REPLACEMENTS
 from es_controller.kernels.machine_code import IN_LANES, Compiled
-from es_controller.kernels.users_pipeline import OURS, PLACE, REFUSED_DRAW
+from es_controller.kernels.users_pipeline import OURS, PLACE
 from es_controller.kernels.widening.widener import widened
 
 _POINTERS = (numba.types.voidptr,) * 5
 _WORD = ir.IntType(64)
 _GIVE_UP = "es.give_up"
-_HEADING = re.compile(r"^define .*\)( \w*unnamed_addr)?", re.MULTILINE)
-_ONE_LANE = re.compile(rf"^define [^\n]*{re.escape(IN_LANES)}\(.*?^}}", re.MULTILINE | re.DOTALL)
-_BEYOND_LANES = re.compile(rf'@"?(?:NRT_Allocate|NRT_MemInfo_(?:alloc|new)|{re.escape(REFUSED_DRAW)})[^(]*\(.*\)')
+_ROUNDS = 2
 _FAST_MATH = re.compile(r"(?<= )(?:fast|reassoc|nnan|ninf|nsz|arcp|contract|afn) (?=[\w ]*(?:double|float))")
 _OF_THIS_PROCESS = re.compile(r"numba\.dynamic\.globals\.[\w.]+")  # addresses, such as that of a large array
 _ENVIRONMENT = re.compile(r'@"?(_ZN08NumbaEnv[^\s",]*)')
@@ -127,18 +126,13 @@ def _define_one_lane(module: Any, name: str, call: Any, draws: list[Any]) -> Non
 
 
 def _in_lanes(text: str, entries: Collection[str]) -> Any:
-    """All but the draws is inlined. Neither vectors nor calls of memcpy may appear before the widening."""
     names = {name + IN_LANES for name in entries}
-    text = re.sub(
-        r"^attributes #.*", lambda line: re.sub("noinline|optnone", "inlinehint", line[0]), text, flags=re.MULTILINE
-    )
-
-    def with_its_attribute(heading: re.Match[str]) -> str:
-        return f'{heading[0]} "no-builtins" {"noinline" if generator.DRAW in heading[0] else "alwaysinline"}'
-
-    text = str(_optimised(_HEADING.sub(with_its_attribute, text), names, _machine(is_generic=True), vectorises=False))
-    text = _ONE_LANE.sub(lambda body: _BEYOND_LANES.sub(r"\g<0> noreturn", body[0]), text)  # LLVM drops all after these
-    module = _optimised(text, names, _machine(is_generic=True), vectorises=False)
+    plainly = functools.partial(_optimised, exported=names, machine=_machine(is_generic=True), vectorises=False)
+    module = plainly(with_all_inlined(text))
+    for _ in range(_ROUNDS):  # the size of one array may be known only once another is on the stack
+        if re.search("@NRT_(Allocate|MemInfo_alloc)", str(module)):
+            module = plainly(without_the_heap(module, names, is_final=False))
+    module = plainly(without_the_heap(module, names, is_final=True))
     forms = [widened(module.get_function(name), f"{name}.wide") for name in sorted(names)]
     text, known = str(module), {each.name for each in module.functions}
     declarations = dict[str, str]()

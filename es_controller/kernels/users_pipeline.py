@@ -16,12 +16,11 @@ from numba.core.typed_passes import NativeLowering
 
 from es_controller.kernels.deferred import Deferred, PlainCode
 from es_controller.kernels.elementary import REPLACEMENTS
-from es_controller.kernels.generator import DRAW
+from es_controller.kernels.generator import DRAW, REFUSED_DRAW
 
 PLACE = "es.place"  # a global that holds the mark of the function that failed last, plus the line within it
 MOST_LINES = 2**24
 OURS = "es.math."  # before the name of an elementary function
-REFUSED_DRAW = DRAW + "again."  # before a function that repeats one, to learn what is wrong with its arguments
 
 _WORD = ir.IntType(64)
 _REFUSED = _WORD(0x7FF4_DEAD_DEAD_DEAD)  # in place of a draw; as a float it is a NaN that no arithmetic gives
