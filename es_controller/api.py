@@ -168,10 +168,11 @@ def evaluate(
     from es_controller.commands.evaluate import run_evaluation
     from es_controller.config.scoring import ScoringOptions
     from es_controller.launcher.signals import catching_stop_signals
+    from es_controller.processes.keeping import keeping_children
     from es_controller.ui.console import Console
 
     options, ending = ScoringOptions.read(given), Ending()
-    with catching_stop_signals() as stop, contextlib.suppress(Interrupted):
+    with catching_stop_signals() as stop, keeping_children(), contextlib.suppress(Interrupted):
         ending = run_evaluation(policy, options, Console(quiet), stop)[0]
     _pass_on(ending, stop())
     return Score(**ending.result) if ending.result else None
@@ -182,9 +183,10 @@ def run_search(flags: dict[str, Any], function: OnGeneration | None, **more: Any
     from es_controller.commands.callback import Callback
     from es_controller.commands.train import run_training
     from es_controller.launcher.signals import catching_stop_signals
+    from es_controller.processes.keeping import keeping_children
 
     folder, ending, callback = None, Ending(), None if function is None else Callback(function)
-    with catching_stop_signals() as stop, contextlib.suppress(Interrupted):
+    with catching_stop_signals() as stop, keeping_children(), contextlib.suppress(Interrupted):
         folder, ending = run_training(flags, stop, callback=callback, **more)
     if callback and callback.error:
         if not isinstance(callback.error, Exception):

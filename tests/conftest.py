@@ -14,6 +14,7 @@ from in_process import launching
 from toy_envs import Echo
 
 from es_controller.cli import train
+from es_controller.processes.keeping import dismiss_kept_children
 from es_controller.search.pycma import import_cma
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
@@ -36,6 +37,7 @@ def in_empty_folder(tmp_path, monkeypatch, request):
     # Commands that run inside this process may set variables.
     with mock.patch.dict(os.environ), launching(is_real="launches" in request.keywords):
         yield
+    dismiss_kept_children()
     for process in processes_started_here() if list(tmp_path.glob("output-*.txt")) else ():
         with contextlib.suppress(psutil.Error):
             process.kill()

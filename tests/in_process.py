@@ -40,7 +40,7 @@ def _run(supervisor, workload, locks=()):
 def _probe(request):
     found = {}
     with contextlib.chdir(os.getcwd()), mock.patch("sys.argv", [f"{probe.__name__}:main"]):
-        probe.main(types.SimpleNamespace(receive=lambda: _as_sent(request), send=found.update))
+        probe.answer(types.SimpleNamespace(receive=lambda: _as_sent(request), send=found.update))
     del found["done"]
     return _as_sent(found)
 

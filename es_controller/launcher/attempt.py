@@ -58,6 +58,9 @@ class Attempt:
             self._launcher_output = [*self._launcher_output, *ranks.launcher_output.lines()][-_LAUNCHER_LINES:]
             self._board.shared[STOP] = self._stop()
 
+            if (ending := self._ending) and self._all_left and ranks.may_stay:  # they wait, and do not exit
+                ranks.has_done_well = not (ending.error or ending.signal_number or self._stop())
+                return self._outcome(exit_code)
             hang = self._inspect_ranks()
             exited = exit_code is not None and (not unread or self._lasted("exit", True, 1.0))
             to_leave = _EXIT_AFTER_A_SIGNAL if self._stop() else _EXIT_SECONDS

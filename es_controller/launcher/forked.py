@@ -14,6 +14,7 @@ from es_controller.launcher.signals import StopRequest, catching_stop_signals
 from es_controller.processes import janitor
 from es_controller.processes.board import PROCESS, Board
 from es_controller.processes.child import Parent
+from es_controller.processes.keeping import serve
 
 
 class _RemoteListener:
@@ -64,23 +65,27 @@ def _run(parent: Parent, stop: StopRequest) -> None:
             supervisor.end(Ending.after(error))
         return
     janitor.note_shared_files(os.getpid(), parent.folder.parent)
-    if mpi and rank:
-        try:
-            Worker(mpi, board, stop).serve()
-        except RankLostError:
-            os._exit(EXIT_FAILED)
-        return mpi.finish()
 
     def leave(ending: Ending) -> NoReturn:
         supervisor.end(ending)
         os._exit(0)
 
-    (workload, restarts), evaluator = parent.receive(), MpiEvaluator(mpi or Alone(), board, stop)
-    supervisor.end(ranks.lead(workload, evaluator, supervisor, restarts, on_stuck=leave))
-    if evaluator.close():
-        supervisor.all_left()
-        if mpi:
-            mpi.finish()
+    def work() -> bool:
+        """Whether all ranks have come to the end in order."""
+        if mpi and rank:
+            try:
+                Worker(mpi, board, stop).serve()
+            except RankLostError:
+                os._exit(EXIT_FAILED)
+            return True
+        (workload, restarts), evaluator = parent.receive(), MpiEvaluator(mpi or Alone(), board, stop)
+        supervisor.end(ranks.lead(workload, evaluator, supervisor, restarts, on_stuck=leave))
+        if is_orderly := evaluator.close():
+            supervisor.all_left()
+        return is_orderly
+
+    if serve(parent, work, stop) and mpi:
+        mpi.finish()
 
 
 def main(parent: Parent) -> None:

@@ -110,18 +110,25 @@ def mpirun_on_path() -> Mpirun | None:
 
 def _from_wheel(package: str) -> str | None:
     with contextlib.suppress(importlib.metadata.PackageNotFoundError):
-        files = importlib.metadata.files(package) or ()
-        return next((os.path.normpath(str(file.locate())) for file in files if file.name == "mpirun"), None)
+        wheel = importlib.metadata.distribution(package)
+        if listed := re.search(r"^(.*/mpirun),", wheel.read_text("RECORD") or "", re.MULTILINE):
+            return os.path.normpath(str(wheel.locate_file(listed[1])))
     return None
+
+
+_probed: dict[tuple[str, int], Mpirun] = {}  # by its path and the time of its last change
 
 
 def _probe(path: str | None) -> Mpirun | None:
     if path:
         with contextlib.suppress(OSError, subprocess.SubprocessError):
+            if (key := (path, os.stat(path).st_ctime_ns)) in _probed:
+                return _probed[key]
             environment = {"HOME": "/", **os.environ}
             answer = subprocess.run(
                 [path, "--version"], capture_output=True, text=True, timeout=60, check=True, env=environment
             )
             version = " ".join(answer.stdout.split()[:5])
-            return Mpirun(Path(path), "Open MPI" in version or "OpenRTE" in version, version.removesuffix(" Report"))
+            is_open_mpi = "Open MPI" in version or "OpenRTE" in version
+            return _probed.setdefault(key, Mpirun(Path(path), is_open_mpi, version.removesuffix(" Report")))
     return None

@@ -1,6 +1,7 @@
 """Fork the ranks, and relaunch them from the last checkpoint when one dies or hangs. MPI is never loaded here."""
 
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -18,10 +19,9 @@ from es_controller.launcher.hostfile import Hosts, read_hosts
 from es_controller.launcher.mpirun import HOW_TO_INSTALL, Mpirun, find_mpirun
 from es_controller.launcher.signals import StopRequest
 from es_controller.launcher.slots import count_slots
-from es_controller.processes import janitor
 from es_controller.processes.child import Child, variables_for_children
+from es_controller.processes.keeping import supervised
 from es_controller.processes.pausing import pausing_together
-from es_controller.processes.scratch import scratch_folder
 from es_controller.support.units import counted
 from es_controller.ui.console import Console
 
@@ -84,52 +84,48 @@ class Supervisor:
     def run(self, workload: Workload, locks: Sequence[int] = ()) -> Ending:
         fruitless: list[RankFailure] = []
         start_limit = startup_timeout() + 20  # rank 0 explains a late start better, so it gets to speak first
-        with scratch_folder(self.workers, locks) as scratch:
-            while True:
-                kills_before = resources.out_of_memory_kills()
-                with self._ranks(scratch) as ranks:
-                    ranks.send((workload, self.restarts))
-                    attempt = Attempt(ranks, self._console, self._stop, start_limit)
-                    outcome = attempt.watch()
-                if isinstance(outcome, Ending):
-                    return outcome
+        while True:
+            kills_before = resources.out_of_memory_kills()
+            with self._ranks(locks) as ranks:
+                ranks.send((workload, self.restarts))
+                attempt = Attempt(ranks, self._console, self._stop, start_limit)
+                outcome = attempt.watch()
+            if isinstance(outcome, Ending):
+                return outcome
 
-                if len(set(attempt.saved_marks)) > 1:
-                    fruitless.clear()
-                if resources.out_of_memory_kills() > kills_before:
-                    outcome.message += " The system ran out of memory."
-                    if self.workers > 1:
-                        self.workers, fruitless = self.workers // 2, []
-                fruitless.append(outcome)
-                if not outcome.started or len(fruitless) == _TRIES_WITHOUT_PROGRESS:
-                    return _give_up(fruitless, self._launch.hosts)
-                self.restarts += 1
-                if attempt.launch_seconds:  # a host that has gone should not cost the whole start-up timeout
-                    relaunch = max(_LEAST_RELAUNCH_SECONDS, _TIMES_THE_FIRST_LAUNCH * attempt.launch_seconds)
-                    start_limit = min(start_limit, relaunch)
-                self._console.log(outcome.details)
-                self._console.say(
-                    f"{outcome.message} Restart {self.restarts}: going on from the last checkpoint "
-                    f"with {counted(self.workers, 'worker')}."
-                )
+            if len(set(attempt.saved_marks)) > 1:
+                fruitless.clear()
+            if resources.out_of_memory_kills() > kills_before:
+                outcome.message += " The system ran out of memory."
+                if self.workers > 1:
+                    self.workers, fruitless = self.workers // 2, []
+            fruitless.append(outcome)
+            if not outcome.started or len(fruitless) == _TRIES_WITHOUT_PROGRESS:
+                return _give_up(fruitless, self._launch.hosts)
+            self.restarts += 1
+            if attempt.launch_seconds:  # a host that has gone should not cost the whole start-up timeout
+                relaunch = max(_LEAST_RELAUNCH_SECONDS, _TIMES_THE_FIRST_LAUNCH * attempt.launch_seconds)
+                start_limit = min(start_limit, relaunch)
+            self._console.log(outcome.details)
+            self._console.say(
+                f"{outcome.message} Restart {self.restarts}: going on from the last checkpoint "
+                f"with {counted(self.workers, 'worker')}."
+            )
 
     @contextlib.contextmanager
-    def _ranks(self, scratch: Path) -> Iterator[Child]:
+    def _ranks(self, locks: Sequence[int]) -> Iterator[Child]:
         launch, launcher, environment = self._launch, list[str](), None
         if self.workers > 1 and launch.mpirun:
-            environment, ours = launch.mpirun.environment(scratch, local=not launch.hosts), variables_for_children()
-            exported = [*ours, *(name for name in environment if name.startswith(_EXPORTED))] if launch.hosts else []
+            environment = functools.partial(launch.mpirun.environment, local=not launch.hosts)
+            settings = (name for name in environment(Path()) if name.startswith(_EXPORTED))
+            exported = [*variables_for_children(), *settings] if launch.hosts else []
             launcher = launch.mpirun.command(self.workers, launch.hosts, launch.mpi_arguments, exported)
-        with contextlib.closing(
-            Child(scratch, f"{__package__}.forked:main", launcher, environment, self.workers)
-        ) as ranks:
-            try:
-                with pausing_together(scratch, ranks.process.pid, forwards="--host" in launcher):
-                    yield ranks
-            finally:
-                janitor.end_processes(scratch)
-                for line in ranks.output.lines(to_the_end=True):
-                    self._console.say(line)
+        program, is_local = f"{__package__}.forked:main", not (launch.hosts or launch.mpi_arguments)
+        with (
+            supervised(program, launcher, environment, self.workers, locks, is_local, self._console.say) as ranks,
+            pausing_together(ranks.scratch, ranks.process.pid, forwards="--host" in launcher),
+        ):
+            yield ranks
 
 
 def _give_up(failures: list[RankFailure], hosts: Hosts | None) -> Ending:

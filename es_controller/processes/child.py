@@ -26,6 +26,7 @@ from es_controller.support.clock import awake_seconds
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
 _HEADER = 8  # bytes for the length of a message to the parent
+_POLL_SECONDS = 0.05
 
 
 def variables_for_children() -> dict[str, str]:
@@ -53,7 +54,9 @@ class Pipe:
 
     def lines(self, to_the_end: bool = False) -> list[str]:
         *lines, self.held = self.read().split(b"\n")
-        return [line.decode(errors="replace") for line in (*lines, *[self.held] * bool(to_the_end and self.held))]
+        if to_the_end and self.held:
+            lines, self.held = [*lines, self.held], bytearray()
+        return [line.decode(errors="replace") for line in lines]
 
 
 class Child:
@@ -66,12 +69,16 @@ class Child:
         launcher: Sequence[str] = (),
         environment: Mapping[str, str] | None = None,
         ranks: int = 1,
+        may_stay: bool = False,
     ) -> None:
+        """With `may_stay`, it waits for another call after its work. See keeping.py."""
+        self.scratch, self.may_stay, self.has_done_well = scratch, may_stay, False
         with writing(scratch):
             self.folder = Path(tempfile.mkdtemp(dir=scratch))
             self.board = Board.create(self.folder / "board", ranks)
-            self._pipes = [Pipe(self.folder / name) for name in ("orders", "messages", "output", "launcher")]
-        self._orders, self._messages, self.output, self.launcher_output = self._pipes
+            names = ("orders", "messages", "output", "launcher", *("calls", "answers") * may_stay)
+            self._pipes = [Pipe(self.folder / name) for name in names]
+        self._orders, self._messages, self.output, self.launcher_output = self._pipes[:4]
         self._signs, self._heard = (0, 0), awake_seconds()
         # -P: a numpy.py in the user's folder must not shadow the real one.
         command = [*launcher, sys.executable, "-P", "-u", "-m", __name__, program, str(self.folder), str(ranks)]
@@ -99,6 +106,19 @@ class Child:
             message, self._heard = pickle.loads(held[_HEADER:end]), awake_seconds()
             del held[:end]
             yield message
+
+    def call_again(self) -> None:
+        """Each rank takes one byte."""
+        self.board.shared[:], self.has_done_well = 0, False
+        os.write(self._pipes[4].descriptor, bytes(len(self.board.ranks)))
+
+    def all_answer(self, expected: bytes, seconds: float) -> bool:
+        """Whether each rank does so in time."""
+        answers, ranks, deadline = self._pipes[5], len(self.board.ranks), awake_seconds() + seconds
+        while len(answers.read()) < ranks and self.process.poll() is None and awake_seconds() < deadline:
+            select.select([answers.descriptor], [], [], _POLL_SECONDS)
+        given, answers.held = answers.held, bytearray()
+        return given == expected * ranks
 
     @property
     def silent_seconds(self) -> float:
@@ -130,7 +150,7 @@ class Child:
 
     @staticmethod
     def wait_for_news(children: Sequence["Child"], seconds: float) -> bool:
-        incoming = [pipe.descriptor for child in children for pipe in child._pipes[1:]]
+        incoming = [pipe.descriptor for child in children for pipe in child._pipes[1:4]]
         outgoing = [child._orders.descriptor for child in children if child._orders.held]
         return bool(select.select(incoming, outgoing, [], seconds)[0])
 
@@ -139,7 +159,7 @@ class Parent:
     """As the child sees it. Of several ranks, only the first sends and receives."""
 
     def __init__(self, folder: Path, ranks: int) -> None:
-        self.folder, self.ranks = folder, ranks
+        self.folder, self.ranks, self.may_stay = folder, ranks, (folder / "calls").exists()
 
     def board(self, rank: int = 0) -> Board:
         return Board(self.folder / "board", rank)
@@ -157,6 +177,18 @@ class Parent:
 
     def receive(self) -> Any:
         return pickle.load(self._incoming)
+
+    def open_pipes(self) -> None:
+        """Now, and not when they are first used."""
+        _ = self._outgoing, self._incoming
+
+    def answer(self, state: bytes) -> None:
+        (self.folder / "answers").write_bytes(state)
+
+    def await_call(self) -> None:
+        with (self.folder / "calls").open("rb", buffering=0) as calls:
+            if not calls.read(1):
+                os._exit(0)
 
     @functools.cached_property
     def _outgoing(self) -> BinaryIO:

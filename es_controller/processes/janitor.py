@@ -5,23 +5,27 @@ It is run by path and imports nothing of the package, to stay small.
 
 import contextlib
 import os
+import select
 import shutil
 import signal
+import socket
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 import psutil
 
 MARKER = "ES_CONTROLLER_JOB"  # in the environment of every process of a job; the value is its scratch folder
 SHARED_FILES = "shared-files"  # in that folder: MPI's files that lie outside it
+_LOOK_SECONDS, _MOST_LOCKS = 0.25, 8
 
 
-def processes_of(scratch: Path) -> list[psutil.Process]:
+def processes_of(scratch: Path, among: Iterable[int] | None = None) -> list[psutil.Process]:
     ours = []
-    for process in psutil.process_iter():
+    for process_id in psutil.pids() if among is None else among:
         with contextlib.suppress(psutil.Error):
-            if process.environ().get(MARKER) == str(scratch):
+            if (process := psutil.Process(process_id)).environ().get(MARKER) == str(scratch):
                 ours.append(process)
     return ours
 
@@ -54,8 +58,22 @@ def clean_up(scratch: Path) -> None:
     shutil.rmtree(scratch, ignore_errors=True)
 
 
+def _hold_locks_while_alive(supervisor: int) -> None:
+    """Its end of the line closes with it, unless a fork of it has a copy."""
+    line, held = socket.socket(fileno=0), list[int]()
+    while os.getppid() == supervisor:
+        if select.select([line], [], [], _LOOK_SECONDS)[0]:
+            is_open, locks, *_ = socket.recv_fds(line, 1, _MOST_LOCKS)
+            if not is_open:
+                break
+            for lock in held:
+                os.close(lock)
+            held = locks
+    line.detach()  # locks that are still on their way last until the end too
+
+
 if __name__ == "__main__":
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
-    os.read(0, 1)  # returns when the supervisor's end of the pipe closes
+    _hold_locks_while_alive(int(sys.argv[2]))
     clean_up(Path(sys.argv[1]))

@@ -49,6 +49,8 @@ def hold_lock(path: Path, wait_seconds: float = _WAIT_SECONDS) -> Iterator[int]:
             with contextlib.suppress(OSError):
                 if os.pread(file.fileno(), 1000, 0).decode() == signature:  # another host may have taken over
                     file.truncate(0)
+            with contextlib.suppress(OSError):  # a kept janitor or a fork may still have a copy of the descriptor
+                fcntl.flock(file, fcntl.LOCK_UN)
 
 
 def is_held(path: Path) -> bool:

@@ -131,7 +131,9 @@ class Code(str):
 
     def with_its_arguments(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """The caller's arguments come first, and then a copy of those in the name."""
-        own = ((), {}) if self.is_object else _arguments_in(self.parts.call)
+        if self.is_object or not self.parts.call:
+            return function
+        own = _arguments_in(self.parts.call)
 
         def call(*arguments: Any, **keywords: Any) -> Any:
             own_arguments, own_keywords = copy.deepcopy(own)
@@ -226,6 +228,10 @@ def digest_of(path: Path | None) -> str | None:
 
 
 _loaded: dict[tuple[Path, str | None], ModuleType] = {}
+
+
+def forget_loaded_files() -> None:
+    _loaded.clear()
 
 
 def _load_file(path: Path, expected: str | None) -> ModuleType:

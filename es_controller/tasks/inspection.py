@@ -20,7 +20,7 @@ from es_controller.core.environment import NEVER
 from es_controller.errors import UsageError
 from es_controller.policies.spaces import space_from_data
 from es_controller.processes.child import Child
-from es_controller.processes.scratch import scratch_folder
+from es_controller.processes.keeping import supervised
 from es_controller.support.units import brief
 from es_controller.tasks import conventions, drawing
 from es_controller.tasks.compiled_env import CompiledEnv
@@ -90,7 +90,7 @@ def _defaults(task: Task, env: gymnasium.Env) -> dict[str, float]:
 
 def _run_probe(request: ProbeRequest) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    with scratch_folder(0) as scratch, contextlib.closing(Child(scratch, f"{__package__}.probe:main")) as probe:
+    with supervised(f"{__package__}.probe:main") as probe:
         probe.send(request)
         while not found.pop("done", False):
             has_ended = probe.process.poll() is not None
@@ -101,6 +101,7 @@ def _run_probe(request: ProbeRequest) -> dict[str, Any]:
                 found |= {"trouble": f"its process {probe.how_it_ended}", "done": True}
             elif probe.silent_seconds > _patience(found):
                 found |= {"trouble": f"it gave no answer for {probe.silent_seconds:.0f} s", "done": True}
+        probe.has_done_well = not found.keys() & {"trouble", "refusal"}
     return found
 
 

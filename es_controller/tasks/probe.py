@@ -15,6 +15,7 @@ import gymnasium
 from es_controller.errors import UsageError
 from es_controller.policies.spaces import space_as_data
 from es_controller.processes.child import Parent
+from es_controller.processes.keeping import serve
 from es_controller.support.boundary import describe_exception, is_the_users_file, with_place
 from es_controller.support.identity import digests_of_files, imported_from
 from es_controller.tasks import conventions, variety
@@ -145,7 +146,7 @@ def probe(request: ProbeRequest, report: Report) -> None:
             report(copies_pay=_copies_pay(env, trace, new, (new_seconds + used_seconds) / 2))
 
 
-def main(parent: Parent) -> None:
+def answer(parent: Parent) -> bool:
     request: ProbeRequest = parent.receive()
 
     def report(**found: Any) -> None:
@@ -158,3 +159,8 @@ def main(parent: Parent) -> None:
     except (Exception, SystemExit) as error:
         report(trouble=with_place(describe_exception(error), error))
     report(done=True)
+    return True
+
+
+def main(parent: Parent) -> None:
+    serve(parent, functools.partial(answer, parent))

@@ -1,0 +1,141 @@
+"""Making a child as good as new after the user's code has run in it, or finding that this cannot be done."""
+
+import contextlib
+import ctypes
+import gc
+import importlib
+import linecache
+import logging
+import os
+import random
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Iterator, MutableMapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+import gymnasium
+import numpy as np
+
+from es_controller.processes.imports import ImportWatch
+from es_controller.support.boundary import is_the_users_file
+from es_controller.support.code import forget_loaded_files
+
+_PROC = Path("/proc/self")
+_INHERITED = ("Umask:", "Uid:", "Gid:", "Groups:", "Cpus_allowed:")
+_SYSTEM_LIBRARIES = ("/usr/lib", "/lib", os.path.join(sys.prefix, "lib"), os.path.join(sys.base_prefix, "lib"))
+_THREADS_END_SECONDS = 0.1
+_MISSING = object()
+
+
+def inherited_limits() -> object:
+    status = [line for line in (_PROC / "status").read_text().splitlines() if line.startswith(_INHERITED)]
+    return status, (_PROC / "limits").read_text(), os.nice(0)
+
+
+class Slate:
+    def __init__(self, imports: ImportWatch) -> None:
+        self._imports, self._settings, self._machine_code = imports, _settings(), _foreign_machine_code()
+        self._members: dict[ModuleType, dict[str, Any]] = {}
+        gc.freeze()
+
+    @contextlib.contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Undoes the changes that a module commonly makes when it is imported, as the next import repeats them."""
+        importlib.invalidate_caches()
+        roots = [module for name, module in sys.modules.copy().items() if "." not in name]
+        self._members = {module: dict(vars(module)) for module in roots if isinstance(module, ModuleType)}
+        search_path = list(sys.path)
+        with (
+            contextlib.chdir("."),
+            warnings.catch_warnings(),
+            np.errstate(**np.geterr()),
+            np.printoptions(),
+            _restoring(os.environ),
+            _restoring(gymnasium.registry),
+        ):
+            yield
+        sys.path[:] = search_path
+
+    def wipe(self) -> bool:
+        """False if a trace remains."""
+        has_only_libraries = self._imports.forget_the_users()
+        forget_loaded_files()
+        linecache.clearcache()
+        # A class that arrives again would be the same object, with what its methods have stored in it.
+        cloudpickle.cloudpickle._DYNAMIC_CLASS_TRACKER_BY_ID.clear()
+        random.seed()
+        np.random.seed()
+        gc.collect()  # closes what the forgotten modules held open
+        gc.freeze()  # so that the next search for garbage passes over all that is imported by now
+        ctypes.CDLL(None).fflush(None)
+        with contextlib.suppress(OSError):
+            (_PROC / "clear_refs").write_text("5")  # the peak of memory
+        return (
+            has_only_libraries
+            and _other_threads_end()
+            and _settings() == self._settings
+            and _foreign_machine_code() <= self._machine_code
+            and not any(_was_patched(*each) for each in self._members.items())
+            and not _numba_was_extended()
+        )
+
+
+@contextlib.contextmanager
+def _restoring(mapping: MutableMapping[str, Any]) -> Iterator[None]:
+    before = dict(mapping)
+    yield
+    for key in mapping.keys() - before.keys():
+        del mapping[key]
+    mapping.update(before)
+
+
+def _settings() -> object:
+    loggers = [logging.root, *logging.root.manager.loggerDict.values()]
+    handlers = [each for logger in loggers for each in getattr(logger, "handlers", ())]
+    return (
+        inherited_limits(),
+        len(os.listdir(_PROC / "fd")),
+        list(map(signal.getsignal, range(1, signal.SIGRTMIN))),
+        (logging.root.level, [each for each in handlers if not isinstance(each, logging.NullHandler)]),
+        (sys.getrecursionlimit(), sys.gettrace(), sys.getprofile(), gc.isenabled()),
+    )
+
+
+def _foreign_machine_code() -> set[str]:
+    """A shared library is never loaded twice, so a rebuilt one would go unnoticed."""
+    mapped = (line.split(maxsplit=5) for line in (_PROC / "maps").read_text().splitlines() if " r-xp " in line)
+    files = {columns[5] for columns in mapped if len(columns) > 5 and columns[5].startswith("/")}
+    return {file for file in files if is_the_users_file(file) and not file.startswith(_SYSTEM_LIBRARIES)}
+
+
+def _other_threads_end() -> bool:
+    for thread in set(threading.enumerate()) - {threading.current_thread()}:
+        with contextlib.suppress(AssertionError, RuntimeError):  # one that Python has not started cannot be joined
+            thread.join(_THREADS_END_SECONDS)
+        if thread.is_alive():
+            return False
+    return True
+
+
+def _was_patched(module: ModuleType, before: dict[str, Any]) -> bool:
+    """A module may gain submodules, and fill in what it has left as None."""
+    return any(
+        value is not (was := before.get(name, _MISSING))
+        and was is not None
+        and not isinstance(value, ModuleType)
+        and not name.startswith("__")
+        for name, value in vars(module).items()
+    )
+
+
+def _numba_was_extended() -> bool:
+    """With `@overload`, of which the first for a function would win for ever."""
+    registry = getattr(sys.modules.get("numba.core.typing.templates"), "builtin_registry", None)
+    templates = (*registry.functions, *registry.attributes) if registry else ()
+    modules = {getattr(getattr(each, "_overload_func", None), "__module__", None) for each in templates}
+    return any(name == "__main__" or name not in sys.modules for name in modules if name)
