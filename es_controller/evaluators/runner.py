@@ -13,7 +13,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium
+import numpy as np
 import psutil
+import threadpoolctl
 
 from es_controller.core.problem import Job, Outcomes, Problem, Watcher
 from es_controller.errors import RunError
@@ -23,6 +25,7 @@ from es_controller.support.seeds import NO_SEED
 from es_controller.tasks.task import explain_missing
 
 _MEMORY_READING_SECONDS = 0.05  # a reading after every short job would cost a few percent
+_KEPT_BLOCK_BYTES = 8_000_000
 
 
 class Done(NamedTuple):
@@ -75,7 +78,7 @@ class Runner(Watcher):
         self._name = f"rank {rank} on {socket.gethostname()}"
         self._check_in, self._interval, self._show_seed = check_in, interval, show_seed
         self.problem: Problem
-        self._folder, self._earlier_children = os.getcwd(), set(psutil.Process().children(recursive=True))
+        self._folder, self._earlier_children = os.getcwd(), _descendants()
         self.seed = NO_SEED
         self.finished = 0  # episodes of the job in hand
         self.episode_began = self._next_check = self._longest = self._memory_read_at = 0.0
@@ -90,6 +93,9 @@ class Runner(Watcher):
             raise RunError(f"Start-up failed for {self._name}: {explain_missing(error)}") from None
         except (Exception, SystemExit) as error:
             raise _explained(error, f"Start-up failed for {self._name}") from None
+        threadpoolctl.threadpool_limits(1)
+        # Once it has seen so large a block freed, glibc keeps smaller ones. New pages cost more than cheap episodes.
+        np.empty(_KEPT_BLOCK_BYTES, np.uint8)
 
     def run(self, job: Job) -> Done:
         self.episode_began = began = awake_seconds()
@@ -113,7 +119,7 @@ class Runner(Watcher):
         """Leave no trace of the user's code. The work is saved by now, so a failure to close costs nothing."""
         with contextlib.suppress(Exception):
             self.problem.close()
-        for child in set(psutil.Process().children(recursive=True)) - self._earlier_children:
+        for child in _descendants() - self._earlier_children:
             with contextlib.suppress(psutil.Error):
                 child.kill()
         with contextlib.suppress(OSError):
@@ -136,6 +142,16 @@ class Runner(Watcher):
             self._next_check = now + self._interval
             self._check_in()
         return self._next_check
+
+
+def _descendants() -> set[psutil.Process]:
+    """psutil reads about every process of the machine, which is rarely needed."""
+    try:
+        if hasattr(os, "waitid"):
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return set()
+    return set(psutil.Process().children(recursive=True))
 
 
 def _explained(error: BaseException, place: str) -> RunError:

@@ -14,19 +14,22 @@ from es_controller.evaluators.mpi.schedule import Schedule
 from es_controller.evaluators.runner import Done
 
 
-@given(st.integers(1, 30), st.integers(1, 9), st.integers(1, 12), st.randoms())
-def test_every_episode_goes_out_once_with_what_it_needs_and_nothing_twice(size, seeds, ranks, rng):
-    batch = Batch(Purpose.TRAINING, size, {i: np.zeros(1) for i in range(size)}, range(seeds), np.zeros(1))
-    schedule, last_jobs, handed_out = Schedule.of_all(batch, ranks), {}, []
+@given(st.integers(1, 30), st.integers(1, 9), st.integers(1, 12), st.randoms(), st.booleans())
+def test_every_episode_goes_out_once_with_what_it_needs_and_nothing_twice(size, seeds, ranks, rng, as_a_matrix):
+    vectors = np.arange(1.0, size + 1)[:, None]
+    batch = Batch(
+        Purpose.TRAINING, size, vectors if as_a_matrix else dict(enumerate(vectors)), range(seeds), np.zeros(1)
+    )
+    schedule, last_jobs, handed_out, sent = Schedule.of_all(batch, ranks), {}, [], []
     while schedule.unassigned:
         order = schedule.order_for(rank := rng.randrange(ranks), rng.randint(1, ranks))
         assert (order.outline is None) == (rank in last_jobs)
-        held = order.outline or last_jobs[rank].batch
-        assert not held.candidates.keys() & order.vectors.keys()
+        assert not (order.outline and order.outline.candidates)
+        sent += [] if order.vectors is None else [(rank, value) for (value,) in order.vectors]
         last_jobs[rank] = job = order.as_job(last_jobs.get(rank))
-        assert all(episode.params.shape == (1,) for episode in job)
+        assert all(episode.params.tolist() == [episode.number // seeds + 1] for episode in job)
         handed_out += job.numbers
-    assert handed_out == list(range(size * seeds))
+    assert handed_out == list(range(size * seeds)) and len(sent) == len(set(sent))
 
 
 def test_a_large_policy_travels_once_to_each_rank_as_a_mean_and_a_seed():

@@ -1,14 +1,10 @@
 """Rank 0's main thread: it starts the workers, has the dispatcher share out each batch, and runs a share itself."""
 
 import contextlib
-import dataclasses
-import math
 import pickle
 import time
 from collections.abc import Callable
 from typing import Any
-
-import threadpoolctl
 
 from es_controller.config.options import startup_timeout
 from es_controller.core.evaluator import OnProgress, ignore_progress
@@ -20,7 +16,7 @@ from es_controller.evaluators.mpi.dispatcher import Dispatcher
 from es_controller.evaluators.mpi.groups import groups_among
 from es_controller.evaluators.mpi.messages import Link
 from es_controller.evaluators.mpi.roster import Roster
-from es_controller.evaluators.mpi.schedule import Schedule
+from es_controller.evaluators.mpi.sharing import Sharing
 from es_controller.evaluators.mpi.watchdog import Watchdog
 from es_controller.evaluators.runner import Runner
 from es_controller.evaluators.workload import Workload
@@ -36,7 +32,7 @@ class MpiEvaluator:
     def __init__(self, link: Link, board: Board, stop_signal: Callable[[], int]) -> None:
         self.workers = link.size
         self._roster = Roster(range(link.size), groups_among(link.size))
-        self._dispatcher = Dispatcher(link, self._roster)
+        self._dispatcher, self._sharing = Dispatcher(link, self._roster), Sharing(link.size)
         self._watchdog = Watchdog(self._dispatcher, self._roster, board, stop_signal)
         self._lock = self._watchdog.lock
         interval = ANSWER_SECONDS if link.size > 1 else _CHECK_IN_ALONE_SECONDS
@@ -56,7 +52,6 @@ class MpiEvaluator:
             self._dispatcher.tell_all(messages.Setup(problem, workload.episode_timeout))
         with self._watchdog.main_thread_at_work():
             self._runner.prepare(problem)
-        threadpoolctl.threadpool_limits(1)
         self._await_workers(say)
         self._roster.own.ready = True
         self._began = awake_seconds()
@@ -64,33 +59,36 @@ class MpiEvaluator:
     def evaluate(
         self, batch: Batch, on_progress: OnProgress = ignore_progress, meanwhile: Callable[[], None] | None = None
     ) -> Outcomes:
-        if (at_once := self._runner.problem.episodes_at_once(batch.purpose)) > 1:
-            is_fixed = self._runner.problem.needs_fixed_groups(batch.purpose)
-            least = at_once if is_fixed else min(at_once, math.ceil(batch.episodes / self.workers))
-            batch = dataclasses.replace(batch, least_job=least, has_fixed_groups=is_fixed)
-        self._own_episodes = 0
-        schedule, self._on_progress, dispatcher = Schedule.of_all(batch, self.workers), on_progress, self._dispatcher
-        self._check()
+        schedule, dispatcher = self._sharing.schedule(batch, self._runner.problem), self._dispatcher
+        self._own_episodes, self._on_progress, aside_seconds = 0, on_progress, 0.0
+        self._watchdog.check()
+        if meanwhile and schedule.ranks == 1:  # nobody waits for a job
+            meanwhile()
+            meanwhile = None
         with self._lock:
             dispatcher.begin(schedule)
             numbers = range(0) if meanwhile else dispatcher.take_own(awake_seconds())
             dispatcher.supply_all(awake_seconds())
         if meanwhile:
+            began = time.monotonic()
             meanwhile()
+            aside_seconds = time.monotonic() - began
             with self._lock:
                 numbers = dispatcher.take_own(awake_seconds())
         while numbers:
             with self._watchdog.main_thread_at_work():
-                done = self._runner.run(Job(batch, numbers))
+                done = self._runner.run(Job(schedule.batch, numbers))
             with self._lock:
                 dispatcher.record(0, done, awake_seconds())
                 self._own_episodes += len(numbers)
                 numbers = dispatcher.take_own(awake_seconds())
+            self._check()
         began = time.monotonic()
-        self._check()
         while schedule.unfinished:
             nap(time.monotonic() - began)
             self._check()
+        work = [each for _, each in self._roster.work_by_rank()] if schedule.ranks > 1 else [self._roster.own.work]
+        self._sharing.note(batch, work, aside_seconds)
         with self._lock:
             dispatcher.schedule, finished = None, schedule.collect()
         assert finished, "a batch has episodes"
@@ -147,5 +145,5 @@ class MpiEvaluator:
         if schedule := self._dispatcher.schedule:
             episodes = schedule.batch.episodes
             # The others report only whole jobs, so each is taken to be as far as this rank is.
-            likely = min((self._own_episodes + self._runner.finished) * self.workers, episodes - 1)
+            likely = min((self._own_episodes + self._runner.finished) * schedule.ranks, episodes - 1)
             self._on_progress(max(episodes - schedule.unfinished + self._runner.finished, likely), episodes)

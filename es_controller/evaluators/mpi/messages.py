@@ -5,7 +5,6 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from es_controller.core.candidates import Perturbations
 from es_controller.core.problem import Batch, Job, Outcomes
 
 PULSE_SECONDS = 0.25  # a busy worker speaks up this often
@@ -47,14 +46,18 @@ class JobOrder(NamedTuple):
 
     numbers: range
     outline: Batch | None  # the batch without vectors; sent with a worker's first job
-    vectors: dict[int, np.ndarray]
+    vectors: np.ndarray | None  # a row for each of the job's last candidates, as the first may have been sent before
     expected: int  # a fair share of the episodes that are left after this job
 
     def as_job(self, previous: Job | None) -> Job:
         batch = self.outline or (previous and previous.batch)
         assert batch, "a worker's first order has the outline"
-        if self.vectors and not isinstance(batch.candidates, Perturbations):
-            batch = dataclasses.replace(batch, candidates={**batch.candidates, **self.vectors})
+        if (vectors := self.vectors) is not None:
+            # Rows that never arrive take no memory.
+            rows: Any = np.zeros((batch.size, vectors.shape[1]), vectors.dtype) if self.outline else batch.candidates
+            end = batch.candidate_of(self.numbers[-1]) + 1
+            rows[end - len(vectors) : end] = vectors
+            batch = dataclasses.replace(batch, candidates=rows)
         return Job(batch, self.numbers)
 
 

@@ -6,8 +6,6 @@ import socket
 import time
 from collections.abc import Callable
 
-import threadpoolctl
-
 from es_controller.config.options import startup_timeout
 from es_controller.core.problem import Job
 from es_controller.errors import RankLostError, RunError
@@ -63,7 +61,6 @@ class Worker:
         if isinstance(message, messages.Setup):
             self._say(messages.Hello(socket.gethostname(), versions()))
             self._runner.prepare(message.problem)
-            threadpoolctl.threadpool_limits(1)
             self._say(messages.Ready())
             return
         self._job = message.as_job(self._job)
