@@ -11,7 +11,6 @@ from es_controller.commands.callback import Callback
 from es_controller.config.files import as_toml
 from es_controller.core.events import Ending
 from es_controller.errors import AnotherProblemError, RunError, UsageError
-from es_controller.formats.policy_file import read_policy
 from es_controller.launcher import resources, scheduler
 from es_controller.launcher.joined import JoinedJob, joining
 from es_controller.launcher.signals import StopRequest
@@ -23,7 +22,7 @@ from es_controller.store.lock import hold_lock
 from es_controller.store.records import write_signatures
 from es_controller.store.run_folder import RunFolder, default_folder
 from es_controller.support.code import Code
-from es_controller.training import narration, planning
+from es_controller.training import narration
 from es_controller.training.minimizing import narration as minimizing_narration
 from es_controller.training.plan import Plan
 from es_controller.training.policy_plan import PolicyPlan
@@ -35,12 +34,18 @@ from es_controller.ui.console import Console
 from es_controller.zoo.registry import preset_in
 
 
+def _plan_a_policy(request: Request, earlier: RunFolder | None, free_memory: Callable[[], int]) -> Plan:
+    from es_controller.training import planning  # with numba, which `minimize` can do without
+
+    return planning.make_plan(request, earlier, free_memory)
+
+
 def run_training(
     raw: dict[str, Any],
     stop: StopRequest,
     console_type: Callable[..., Console] = Console,
     callback: Callback | None = None,
-    make_plan: Callable[[Request, RunFolder | None, Callable[[], int]], Plan] = planning.make_plan,
+    make_plan: Callable[[Request, RunFolder | None, Callable[[], int]], Plan] = _plan_a_policy,
     join: Callable[[StopRequest], contextlib.AbstractContextManager[JoinedJob | None]] = joining,
 ) -> tuple[Path | None, Ending]:
     """Returns the run folder, which is None after a dry run and on a launcher's other ranks."""
@@ -141,6 +146,8 @@ def _locked(folder: RunFolder) -> Iterator[int]:
 def _earlier_run(name: str) -> RunFolder:
     folder = RunFolder(Path(name))
     if folder.path.suffix in (".pk", ".pkl", ".pickle"):
+        from es_controller.formats.policy_file import read_policy
+
         read_policy(name)  # refuses it, with the way to import the controller
     if not folder.holds_a_run():
         raise UsageError(f"--init_opt takes a run folder, and {name} is none. For a policy file, use --init.")

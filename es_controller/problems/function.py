@@ -14,7 +14,7 @@ from es_controller.support.boundary import MistakeError, describe_exception, use
 from es_controller.support.code import Code
 from es_controller.support.seeds import NO_SEED
 from es_controller.support.units import brief
-from es_controller.tasks.supply import seed_global_generators
+from es_controller.tasks.supply import Reseeder
 
 
 @dataclass
@@ -28,12 +28,13 @@ class FunctionProblem(Problem):
     def prepare(self) -> None:
         self._source, self._arguments = self.code.load(), cloudpickle.loads(self.arguments)
         self._function = self.code.with_its_arguments(self._source)
+        self._reseed = Reseeder()
 
     def run(self, job: Job, watcher: Watcher) -> Outcomes:
         table = np.ones((len(job.numbers), 2))
         for row, episode in enumerate(job):
             watcher.episode_begins(NO_SEED)  # all candidates share one, so it says nothing
-            seed_global_generators(episode.seed)  # so that a noisy function repeats too
+            self._reseed(episode.seed)  # so that a noisy function repeats too
             table[row, 0] = -self.value_at(episode.params)
         return Outcomes((RETURN, STEPS), table, {})
 
@@ -48,6 +49,8 @@ class FunctionProblem(Problem):
         return value if math.isfinite(value) else math.nan
 
     def _as_number(self, result: Any) -> float:
+        if isinstance(result, float):
+            return float(result)
         is_several = isinstance(result, tuple | list) and len(result) > 1
         if is_several or (value := np.asarray(result)).size != 1 or value.dtype.kind not in "biuf":
             advice = ". If the second part is a gradient, pass jac=True" if is_several and len(result) == 2 else ""

@@ -16,6 +16,8 @@ def with_weight_decay(fitness: np.ndarray, candidates: Candidates, decay: float)
 def with_failures_last(fitness: np.ndarray) -> np.ndarray:
     """All finite: a value that was not lies clearly below the worst of the others."""
     valid = np.isfinite(fitness)
+    if valid.all():
+        return fitness.copy()
     if not valid.any():
         return np.zeros(len(fitness))
     worst = fitness[valid].min()

@@ -14,4 +14,5 @@ class Mean:
     metric: str = AIDED_RETURN
 
     def fitness(self, metrics: Metrics) -> np.ndarray:
-        return metrics[self.metric].mean(axis=1)
+        values = metrics[self.metric]
+        return values.sum(axis=1) / values.shape[1]

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import math
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -43,6 +44,7 @@ class Search:
         self._began_with = settings = dataclasses.replace(settings, sigma=sigma or settings.sigma)
         values = self._space.values_of(self._start if start is None else start)
         self._optimizer, self._measured_sigma = build_optimizer(settings, values), settings.sigma
+        self._own_sigma: float | None = None  # the optimizer's, until it changes
         # The mean of a noisy search jitters around a better point, so the policy is its running average.
         self.average = self._space.params_of(values)
 
@@ -52,18 +54,20 @@ class Search:
 
     @property
     def sigma(self) -> float:
-        own = self._optimizer.current_sigma()
-        return self._measured_sigma if own is None else own
+        if self._own_sigma is None:
+            self._own_sigma = self._optimizer.current_sigma()
+        return self._measured_sigma if self._own_sigma is None else self._own_sigma
 
-    def ask(self, generation: int) -> Mapping[int, np.ndarray] | Perturbations:
-        """Generations count from 0."""
+    def ask(self, generation: int) -> Any:
+        """`Candidates`, as parameters. Generations count from 0."""
         with self.timed():
             self._asked = self._optimizer.ask(seeds.generator(self._settings.seed, seeds.Stream.SEARCH, generation))
+        self._own_sigma = None
         if isinstance(asked := self._asked, Perturbations):
             if self._space.is_linear:
                 return asked.within(self._space)
             asked = np.array([asked[i] for i in range(len(asked))])
-        return dict(enumerate(self._space.params_of(asked).astype(self.parameter_type)))
+        return self._space.params_of(asked).astype(self.parameter_type)
 
     def while_waiting(self) -> None:
         with self.timed():
@@ -75,7 +79,8 @@ class Search:
         with self.timed():
             optimizer.tell(with_failures_last(with_weight_decay(fitness, asked, self._settings.weight_decay_at(age))))
         optimizer.limit_sigma(self._largest_sigma)
-        if optimizer.current_sigma() is None:
+        self._own_sigma = optimizer.current_sigma()
+        if self._own_sigma is None:
             self._measured_sigma = float(np.std([asked[i] for i in range(len(asked))], axis=0).mean())
         if not np.isfinite(optimizer.mean).all() or not math.isfinite(self.sigma):
             raise RunError(f"The search diverged in generation {generation + 1}. Try a smaller --sigma.")

@@ -120,7 +120,7 @@ def default_folder(task: str, latest: bool, claim: bool = False) -> Path:
     """runs/TASK-N: the next free number, or with `latest` the last one in use. `claim` creates a new folder."""
     name = re.sub(r"[^\w.-]+", "_", task).strip("_.")[:100]
     runs = Path("runs")
-    used = [int(match[1]) for path in runs.glob("*") if (match := re.fullmatch(rf"{re.escape(name)}-(\d+)", path.name))]
+    used = [int(number) for path in runs.glob(f"{name}-*") if (number := path.name[len(name) + 1 :]).isdecimal()]
     if latest and used:
         return runs / f"{name}-{max(used)}"
     numbers = itertools.count(max(used, default=0) + 1)

@@ -26,7 +26,9 @@ class Stream(enum.IntEnum):
 
 
 def generator(run_seed: int, stream: Stream, generation: int = 0) -> np.random.Generator:
-    return np.random.default_rng([stream, generation, run_seed])
+    words = [stream, generation, run_seed]
+    # numpy makes the same array of a list, but slowly.
+    return np.random.default_rng(np.array(words, np.uint32) if 0 <= run_seed < 2**32 else words)
 
 
 def training_seeds(run_seed: int, generation: int, count: int, stream: Stream = Stream.TRAINING) -> list[int]:

@@ -1,6 +1,7 @@
 """Where each episode gets its environment, so that nothing passes from one to the next."""
 
 import copy
+import ctypes
 import os
 import random
 import sys
@@ -11,13 +12,41 @@ import numpy as np
 
 from es_controller.support.boundary import keeping_signal_handlers
 
+_TwisterState = ctypes.c_char * (4 * 625)  # of a Mersenne Twister: its 624 words, and its place among them
+
 
 def seed_global_generators(seed: int) -> None:
     """For environments and models that draw from those."""
     random.seed(seed)
     np.random.seed(seed % 2**32)
-    if generator := getattr(sys.modules.get("torch"), "default_generator", None):
+    _seed_torch(seed)
+
+
+def _seed_torch(seed: int) -> None:
+    if (torch := sys.modules.get("torch")) and (generator := getattr(torch, "default_generator", None)):
         generator.manual_seed(seed)
+
+
+class Reseeder:
+    """`seed_global_generators` for many calls in a row with one seed, of which few draw anything.
+
+    Seeding takes as long as twenty trivial calls, and so does asking for the state. So it looks at their memory.
+    """
+
+    def __init__(self) -> None:
+        self._twister: Any = np.random.mtrand.get_bit_generator()
+        pythons: Any = random.random
+        addresses = id(pythons.__self__) + object.__basicsize__, self._twister.ctypes.state_address
+        self._pythons, self._numpys = map(_TwisterState.from_address, addresses)
+        self._seeded: tuple[int, bytes, bytes] | None = None
+
+    def __call__(self, seed: int) -> None:
+        if np.random.mtrand.get_bit_generator() is not self._twister or type(self._twister) is not np.random.MT19937:
+            return seed_global_generators(seed)
+        if (seed, self._pythons.raw, self._numpys.raw) == self._seeded:
+            return _seed_torch(seed)
+        seed_global_generators(seed)
+        self._seeded = seed, self._pythons.raw, self._numpys.raw
 
 
 def _state_of_global_generators() -> str:

@@ -1,36 +1,36 @@
 """What the outcomes of a generation say, as a row of the history."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from es_controller.core.metrics import INFO_PREFIX, RETURN, STEPS, Metrics
 from es_controller.core.problem import Batch
-from es_controller.search.scores import info_means, mean_of, std_of
+from es_controller.search.scores import info_means, mean_and_std, std_of
 from es_controller.store.history import LENGTH, Row
 from es_controller.support.units import rounded
 from es_controller.training.stopping import Progress
 
-_FIGURES: dict[str, Callable[[np.ndarray], float]] = {"mean": mean_of, "std": std_of, "min": np.min, "max": np.max}
+_FIGURES = ("return_mean", "return_std", "return_min", "return_max")
 
 
 def history_row(batch: Batch, metrics: Metrics, progress: Progress, sigma: float, digits: int) -> Row:
     """The trainer adds the validation and the time."""
     by_seed = metrics[RETURN].reshape(batch.size, -1)
     by_seed = by_seed[np.isfinite(by_seed).all(axis=1)]
-    returns, info = by_seed.mean(axis=1), info_means(metrics)
-    figures = {name: rounded(float(figure(returns)), digits) for name, figure in _FIGURES.items() if len(returns)}
+    returns, info = by_seed.sum(axis=1) / by_seed.shape[1], info_means(metrics)
+    figures = (*mean_and_std(returns), returns.min(), returns.max()) if len(returns) else ()
     return {
         "generation": progress.generations,
         "episodes": progress.episodes,
         "env_steps": progress.env_steps,
-        **{f"return_{name}": figures.get(name) for name in _FIGURES},
+        **dict.fromkeys(_FIGURES),
+        **{name: rounded(float(figure), digits) for name, figure in zip(_FIGURES, figures, strict=False)},
         "return_noise": _noise_among(by_seed),
         "sigma": float(f"{sigma:.6g}"),
-        "invalid_episodes": int(np.isnan(metrics[RETURN]).sum()),
+        "invalid_episodes": int(np.count_nonzero(np.isnan(metrics[RETURN]))),
         "eval_return": None,
-        LENGTH: round(float(metrics[STEPS].mean()), 3),
+        LENGTH: round(float(metrics[STEPS].sum()) / batch.episodes, 3),
         **{name: info.get(name.removeprefix(INFO_PREFIX)) for name in metrics if name.startswith(INFO_PREFIX)},
     }
 

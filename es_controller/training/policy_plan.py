@@ -1,19 +1,20 @@
-"""The plan of a run that trains a policy on an environment."""
+"""The plan of a run that trains a policy on an environment.
+
+`minimize` comes through here too, so what needs numba is imported only when it is used.
+"""
 
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from es_controller.core.backend import SimulatorAids
 from es_controller.core.problem import Purpose
 from es_controller.errors import UsageError
-from es_controller.formats.policy_file import SavedPolicy, read_policy
 from es_controller.policies.architecture import Architecture
 from es_controller.policies.family import ModelFamily
-from es_controller.problems.episodes import EpisodeProblem, Venue
 from es_controller.store.run_folder import FIXED_ARRAYS, RunFolder
 from es_controller.support import seeds
 from es_controller.support.boundary import place_of
@@ -22,14 +23,18 @@ from es_controller.tasks.findings import Findings
 from es_controller.tasks.task import Task
 from es_controller.training.plan import Plan, Snapshot
 
+if TYPE_CHECKING:
+    from es_controller.formats.policy_file import SavedPolicy
+    from es_controller.problems.episodes import EpisodeProblem, Venue
+
 
 @dataclass(frozen=True, kw_only=True)
 class PolicyPlan(Plan):
     family: ModelFamily
     architecture: Architecture
-    initial: SavedPolicy | None  # from --init
+    initial: "SavedPolicy | None"  # from --init
     findings: Findings
-    venues: Mapping[Purpose, Venue]
+    venues: Mapping[Purpose, "Venue"]
     simulator_aids: SimulatorAids | None
     earlier_test: dict[str, Any] | None = None  # of the run that it resumes
 
@@ -42,7 +47,9 @@ class PolicyPlan(Plan):
     def family_settings(self) -> Any:
         return self.settings.group(self.family.settings_group)
 
-    def problem(self) -> EpisodeProblem:
+    def problem(self) -> "EpisodeProblem":
+        from es_controller.problems.episodes import EpisodeProblem
+
         return EpisodeProblem(self.architecture, self.venues)
 
     def start(self) -> tuple[np.ndarray, np.ndarray]:
@@ -78,6 +85,8 @@ class PolicyPlan(Plan):
             folder.write(folder.fixed_arrays, FIXED_ARRAYS.encode({}, arrays))
 
     def write_best(self, folder: RunFolder, best: Snapshot) -> None:
+        from es_controller.formats.policy_file import SavedPolicy
+
         origin = self._origin() | {"generation": best.generation, "eval_return": best.eval_return}
         saved = SavedPolicy(self.task, self.architecture, best.params, best.normaliser, origin)
         saved = dataclasses.replace(saved, identity=self.identity, signatures=self.signatures)
@@ -85,6 +94,8 @@ class PolicyPlan(Plan):
 
     def read_best(self, folder: RunFolder) -> Snapshot | None:
         """None unless best.h5 is this run's own."""
+        from es_controller.formats.policy_file import read_policy
+
         try:
             saved = read_policy(folder.best)
         except UsageError:

@@ -61,9 +61,9 @@ class TrainingState:
             self.normaliser = self._plan.normaliser(self._sums, self._observations)
         self.progress.generations += 1
         self.progress.episodes += len(steps)
-        self.progress.env_steps += int(steps.sum())
-        self.progress.invalid_episodes += int((~valid).sum())
-        self.mean_steps = float(steps.mean())
+        self.progress.env_steps += (all_steps := int(steps.sum()))
+        self.progress.invalid_episodes += len(valid) - int(np.count_nonzero(valid))
+        self.mean_steps = all_steps / len(steps)
 
     def as_checkpoint(self, restarts: int) -> Checkpoint:
         arrays = {"sums": self._sums, "normaliser": self.normaliser, **self.search.state()}

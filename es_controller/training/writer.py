@@ -90,7 +90,8 @@ class RunWriter:
         """It is written now, unless the next is likely to end soon enough."""
         self._latest = self._unsaved = state.as_checkpoint(self._restarts)
         self._rows.append(row)
-        self.offer_policy(state.current())  # it counts only until one has been validated
+        if self._kept is None or self._kept.eval_return is None:  # it counts only until one has been validated
+            self.offer_policy(state.current())
         now = time.monotonic()
         took, self._noted_at = now - self._noted_at, now
         if now + took - self._saved_at >= _AT_STAKE_SECONDS:

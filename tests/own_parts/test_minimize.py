@@ -1,5 +1,8 @@
 """`minimize`, and the folding of its bounds."""
 
+import itertools
+import random
+
 import numpy as np
 import pytest
 import scipy.optimize
@@ -9,6 +12,7 @@ from hypothesis import strategies as st
 
 import es_controller as es
 from es_controller.search.bounds import BoundedSpace
+from es_controller.tasks.supply import Reseeder, seed_global_generators
 
 ONE = {"workers": 1, "quiet": True}
 
@@ -152,3 +156,13 @@ def test_any_point_folds_into_the_box_and_unfolds_to_its_like(low, width, free, 
     inside = box.params_of(np.array([free]))
     assert sides[0] <= inside[0] <= sides[1]
     assert box.params_of(box.values_of(inside)) == pytest.approx(inside, rel=1e-9, abs=1e-6)
+
+
+def test_every_call_finds_the_global_generators_seeded_whether_or_not_the_last_one_drew():
+    reseed, draws = Reseeder(), (random.random, np.random.rand, lambda: random.gauss(0, 1), np.random.randn)
+    for seed, draw in itertools.product((1, 2), draws):
+        seed_global_generators(seed)
+        expected = draw()
+        for _ in range(3):
+            reseed(seed), reseed(seed)
+            assert draw() == expected

@@ -31,6 +31,7 @@ _FULL = {
 # by less than 1% in between.
 _SMALL_MATRIX, _PARAMETERS_PER_GENERATION_OF_DELAY = 300, 40
 _NEVER = 10**15
+_FAR_GROWN = 1e6  # times the first step size
 
 
 class SeparableCma(Optimizer):
@@ -73,25 +74,27 @@ class SeparableCma(Optimizer):
             "signals_filename": "",
         }
         self._search = cma.CMAEvolutionStrategy(self.mean, sigma, options | more_options)
+        self._search.timer = cma.utilities.utils.ElapsedWCTime()  # as its `ask` would
 
     def current_sigma(self) -> float:
-        return float(np.mean(self._search.stds))
+        return float(self._search.stds.mean())
 
     def limit_sigma(self, largest: float) -> None:
-        if (own := np.max(self._search.stds)) > largest:
+        if (own := self._search.stds.max()) > largest:
             self._search.sigma *= largest / own
 
     def ask(self, rng: np.random.Generator) -> np.ndarray:
         self._rng = rng
-        self._asked = self._search.ask()
-        return np.array(self._asked)
+        # Its `ask` would also file each candidate, for features that we do not use.
+        self._asked = np.ascontiguousarray(self._search.ask_geno())
+        return self._asked.copy()
 
     def tell(self, fitness: np.ndarray) -> None:
-        self._search.tell(self._asked, (-fitness).tolist())
+        self._update(-fitness)
         self.mean = np.array(self._search.mean)
-        # pycma keeps the candidates of up to 30 generations, for features that we do not use.
-        self._search.sent_solutions.clear()
-        self._search.archive.clear()
+
+    def _update(self, costs: np.ndarray) -> None:
+        self._search.tell(list(self._asked), costs.tolist(), check_points=False)
 
     def state(self) -> dict[str, np.ndarray]:
         if not self._search.countiter:
@@ -146,6 +149,26 @@ class FullCma(SeparableCma):
             sampler, ready, self._decomposition = self._search.sm, [self._decomposition], None
             sampler.eigenmethod = lambda matrix: ready.pop() if ready else np.linalg.eigh(matrix)
             sampler.update_now(0)
+
+    def _update(self, costs: np.ndarray) -> None:
+        """pycma's `tell` to the last bit, without the records and checks that take most of a small generation."""
+        search = self._search
+        if not search.countiter or search.sigma > _FAR_GROWN * search.sigma0:  # it sets up, or may rescale
+            return super()._update(costs)
+        weights, rates, path_rate = search.sp.weights, search.sm.parameters(), search.sp.cc
+        ranked, search.mean_old = self._asked[costs.argsort()], search.mean
+        search.countiter += 1
+        search.countevals += len(ranked)
+        search.mean = np.dot(weights.positive_weights, ranked[: weights.mu])
+        # Equations 45 to 47 and 44 of Hansen's "The CMA Evolution Strategy: A Tutorial".
+        is_steady, variance, scales = search.adapt_sigma.hsig(search), path_rate * (2 - path_rate), search.sigma_vec
+        shift = is_steady * ((variance * weights.mueff) ** 0.5 / search.sigma) * (search.mean - search.mean_old)
+        search.pc = (1 - path_rate) * search.pc + shift / scales.scaling
+        rank_one = rates["c1"] * (1 - (1 - is_steady**2) * path_rate * (2 - path_rate))
+        path = (rates["c1"] / (rank_one + 1e-23)) ** 0.5 * search.pc
+        steps = (ranked - search.mean_old) / (search.sigma * scales.scaling)
+        search.sm.update(np.concatenate([path[None], steps]), [rank_one, *(rates["cmu"] * each for each in weights)])
+        search.sigma *= search.adapt_sigma.update2(search)
 
     @classmethod
     def seconds_needed(cls, parameters: int, population: int) -> float:

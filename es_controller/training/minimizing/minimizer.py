@@ -74,7 +74,7 @@ class Minimizer(Trainer):
     def _learn_from(self, batch: Batch, fitness: np.ndarray) -> None:
         """Equal values say nothing about where to go. They are worse than the best, a plateau, or the bottom."""
         state, progress, best = self._state, self._state.progress, self._state.best
-        levels = np.nan_to_num(fitness, nan=-np.inf, neginf=-np.inf)
+        levels = np.where(np.isnan(fitness), -np.inf, fitness)
         top, to_beat = levels.max(), best.eval_return if best and best.eval_return is not None else -np.inf
         self._note_best(batch.candidates[int(levels.argmax())], top, batch.generation + 1)
         are_equal = not _differ(levels.min(), top)
