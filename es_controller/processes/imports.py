@@ -11,7 +11,7 @@ from es_controller.support.boundary import is_the_users_file
 
 # Using these leaves nothing behind for the next call. Any other package may be the user's own, or hold state.
 _LIBRARIES = {"numpy", "scipy", "numba", "llvmlite", "cma", "h5py", "PIL", "psutil", "threadpoolctl", "mpi4py"}
-_LIBRARIES |= {"tomli_w", "rich", "mujoco", "Box2D", "pygame", "imageio"}
+_LIBRARIES |= {"tomli_w", "packaging", "rich", "mujoco", "Box2D", "pygame", "imageio"}
 _LIBRARIES |= {"pandas", "matplotlib", "sklearn", "tqdm", "pytest"}
 _LOADERS = {"es_controller", "gymnasium", "cloudpickle"}  # as those, but they also import what the user names
 
@@ -20,7 +20,7 @@ class ImportWatch:
     """A finder that finds nothing, but sees each import before it happens."""
 
     def __init__(self) -> None:
-        self._at_the_start = set(sys.modules)
+        self._at_the_start, self.forgotten = set(sys.modules), set[str]()
         self._libraries = _LIBRARIES | (set(map(_root, sys.modules)) - _LOADERS - sys.stdlib_module_names)
         self._libraries.discard("__main__")
         sys.meta_path.insert(0, self)
@@ -37,8 +37,8 @@ class ImportWatch:
         """They will be imported anew. False if a package remains that is neither theirs nor known to be harmless."""
         new = {name: sys.modules[name] for name in sys.modules.keys() - self._at_the_start}
         places = {name: place for name, module in new.items() if (place := _place_of(module))}
-        theirs = {name for name, place in places.items() if is_the_users_file(place)}
-        for name in theirs:
+        self.forgotten = {name for name, place in places.items() if is_the_users_file(place)}
+        for name in self.forgotten:
             del sys.modules[name]
         self._at_the_start = set(sys.modules)
         installed = (place.partition("-packages/")[2] for place in places.values() if "-packages/" in place)

@@ -14,7 +14,7 @@ import threading
 import warnings
 from collections.abc import Iterator, MutableMapping
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -28,7 +28,7 @@ from es_controller.support.code import forget_loaded_files
 _PROC = Path("/proc/self")
 _INHERITED = ("Umask:", "Uid:", "Gid:", "Groups:", "Cpus_allowed:")
 _SYSTEM_LIBRARIES = ("/usr/lib", "/lib", os.path.join(sys.prefix, "lib"), os.path.join(sys.base_prefix, "lib"))
-_THREADS_END_SECONDS = 0.1
+_THREADS_END_SECONDS = 0.3
 _MISSING = object()
 
 
@@ -48,7 +48,8 @@ class Slate:
         """Undoes the changes that a module commonly makes when it is imported, as the next import repeats them."""
         importlib.invalidate_caches()
         roots = [module for name, module in sys.modules.copy().items() if "." not in name]
-        self._members = {module: dict(vars(module)) for module in roots if isinstance(module, ModuleType)}
+        imported = [module for module in roots if type(module) is ModuleType and module.__spec__]
+        self._members = {module: dict(vars(module)) for module in imported}
         search_path = list(sys.path)
         with (
             contextlib.chdir("."),
@@ -63,7 +64,8 @@ class Slate:
 
     def wipe(self) -> bool:
         """False if a trace remains."""
-        has_only_libraries = self._imports.forget_the_users()
+        if not (_other_threads_end() and self._imports.forget_the_users()):
+            return False
         forget_loaded_files()
         linecache.clearcache()
         # A class that arrives again would be the same object, with what its methods have stored in it.
@@ -71,13 +73,13 @@ class Slate:
         random.seed()
         np.random.seed()
         gc.collect()  # closes what the forgotten modules held open
+        is_gone = not _is_still_in_use({*self._imports.forgotten, "__main__"})
         gc.freeze()  # so that the next search for garbage passes over all that is imported by now
         ctypes.CDLL(None).fflush(None)
         with contextlib.suppress(OSError):
             (_PROC / "clear_refs").write_text("5")  # the peak of memory
         return (
-            has_only_libraries
-            and _other_threads_end()
+            is_gone
             and _settings() == self._settings
             and _foreign_machine_code() <= self._machine_code
             and not any(_was_patched(*each) for each in self._members.items())
@@ -131,6 +133,14 @@ def _was_patched(module: ModuleType, before: dict[str, Any]) -> bool:
         and not name.startswith("__")
         for name, value in vars(module).items()
     )
+
+
+def _is_still_in_use(modules: set[str]) -> bool:
+    """Whether a function of theirs is hooked into a library. Our compiled copies stay too, but go by their content."""
+    alive = gc.get_objects()
+    theirs = {each for each in alive if type(each) is FunctionType and each.__module__ in modules}
+    compiled = (each for each in alive if type(each).__name__ == "CPUDispatcher")
+    return bool(theirs) and not any(each.py_func in theirs for each in compiled)
 
 
 def _numba_was_extended() -> bool:

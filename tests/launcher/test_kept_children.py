@@ -117,7 +117,8 @@ def test_other_surroundings_get_new_processes(monkeypatch):
     [
         "import numpy; numpy.mine = 1",
         "import subprocess; subprocess.run('sleep 1000 &', shell=True)",
-        "import sortedcontainers",
+        "import gymnasium; gymnasium.Env.close = lambda self: None",
+        repeat("import sortedcontainers"),
         repeat("import threading, time; threading.Thread(target=time.sleep, args=[1000]).start()"),
         repeat("import os; os.open('.', os.O_RDONLY)"),
         repeat("import ctypes, math, shutil; ctypes.CDLL(shutil.copy(math.__file__, './own.so'))"),
