@@ -18,7 +18,7 @@ def _sphere(x):
 
 
 def _rough_sphere(x):
-    """No search converges on it, so every one spends its whole budget."""
+    """A search takes more than 20,000 calls to converge on it."""
     return float(x @ x) + 1e9 * x[0] % 1
 
 
@@ -54,7 +54,7 @@ def second_call(options):
 
 def trivial_calls(options):
     """20,000 calls against pycma, taken in turns. The best of five, as the machine's speed wanders."""
-    for dimensions in (2, 10, 100):
+    for dimensions in (10, 100):
         for workers in _WORKERS:
             case, rounds = (_rough_sphere, dimensions, 20_000), []
             for _ in range(_ROUNDS):

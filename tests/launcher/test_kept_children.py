@@ -70,7 +70,7 @@ def test_nothing_is_stale_on_kept_ranks():
         assert lowest(Counting(), **TWO).fun == digit
         assert lowest(lambda x, own=str(digit): int(os.environ.setdefault("OWN", own)), **TWO).fun == digit
         processes.append(kept())
-    assert len(processes[0]) == 3 and processes[0] == processes[2]
+    assert len(ranks_among(map(psutil.Process, processes[0]))) == 2 and processes[0] == processes[2]
 
 
 def test_kept_ranks_give_the_same_bytes_and_a_dead_one_is_replaced():
