@@ -136,11 +136,13 @@ def _was_patched(module: ModuleType, before: dict[str, Any]) -> bool:
 
 
 def _is_still_in_use(modules: set[str]) -> bool:
-    """Whether a function of theirs is hooked into a library. Our compiled copies stay too, but go by their content."""
+    """Whether a function of theirs is hooked into a library. What we compile stays too, but goes by its content."""
     alive = gc.get_objects()
     theirs = {each for each in alive if type(each) is FunctionType and each.__module__ in modules}
-    compiled = (each for each in alive if type(each).__name__ == "CPUDispatcher")
-    return bool(theirs) and not any(each.py_func in theirs for each in compiled)
+    compiled = (each.py_func in theirs for each in alive if type(each).__name__ == "CPUDispatcher")
+    classes = (each for each in alive if issubclass(type(each), type) and each.__module__ in modules)
+    to_compile = (base.__name__.startswith("Compiled") for each in classes for base in each.__mro__[1:])
+    return bool(theirs) and not (any(compiled) or any(to_compile))
 
 
 def _numba_was_extended() -> bool:

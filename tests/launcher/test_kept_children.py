@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 import pytest
 import toy_envs
-from helpers import Command, outcome, processes_started_here, ranks_among, repeat, summary, wait_until
+from helpers import TESTS, Command, outcome, processes_started_here, ranks_among, repeat, summary, wait_until
 
 import es_controller as es
 from es_controller.processes import janitor, keeping
@@ -97,6 +97,19 @@ def test_the_check_and_the_worker_see_an_id_that_is_registered_again(monkeypatch
         assert es.evaluate(run, episodes=2, workers=1, quiet=True).episodes == 2
         processes.append(kept())
     assert outcome(run) == undisturbed
+    assert len(processes[0]) == 2 and processes[0] == processes[1]
+
+
+@pytest.mark.slow
+def test_a_kept_worker_compiles_an_edited_plant_again():
+    source, processes = (TESTS.parent / "examples/crane.py").read_text(), []
+    heading = "    def advance(state, c, action, rng):\n"
+    assert heading in source
+    for reward in (1, 2):
+        Path("model.py").write_text(source.replace(heading, f"{heading}        return {reward}.0, True\n"))
+        run = es.train("model.py:Crane", max_generations=1, test_episodes=2, workers=1, quiet=True)
+        assert run.summary["best_eval_return"] == run.summary["test"]["mean"] == reward
+        processes.append(kept())
     assert len(processes[0]) == 2 and processes[0] == processes[1]
 
 

@@ -61,8 +61,9 @@ class MpiEvaluator:
     ) -> Outcomes:
         schedule, dispatcher = self._sharing.schedule(batch, self._runner.problem), self._dispatcher
         self._own_episodes, self._on_progress, aside_seconds = 0, on_progress, 0.0
-        self._watchdog.check()
-        if meanwhile and schedule.ranks == 1:  # nobody waits for a job
+        if schedule.ranks > 1:
+            self._check()
+        elif meanwhile:  # nobody waits for a job
             meanwhile()
             meanwhile = None
         with self._lock:
