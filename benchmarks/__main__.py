@@ -5,7 +5,7 @@ from pathlib import Path
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
 
-from benchmarks import many_ranks, own_parts, own_plants, scaling, scores, speed, transfer, world_models  # noqa: E402
+from benchmarks import fixed_costs, many_ranks, own_parts, own_plants, scaling, scores, speed, transfer, world_models  # noqa: E402
 
 SECTIONS = {
     "steps": speed.car_racing_steps,
@@ -18,6 +18,8 @@ SECTIONS = {
     "rigid-steps": speed.rigid_body_steps,
     "rigid-transfer": transfer.transfer,
     "own-model": own_parts.model_overhead,
+    "second-call": fixed_costs.second_call,
+    "trivial-calls": fixed_costs.trivial_calls,
     "bbob": own_parts.bbob,
     "minimize-ranks": own_parts.two_workers,
     "ranks": scaling.two_ranks,

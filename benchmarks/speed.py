@@ -16,7 +16,6 @@ from benchmarks.common import (
     micros_a_step,
     plan_for,
     player,
-    throwaway_run,
     verdict,
     wall_seconds,
 )
@@ -133,14 +132,18 @@ def rigid_body_steps(options):
 
 
 def first_run(options):
-    seconds = []
-    with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
-        for _ in range(2):
-            began = time.monotonic()
-            throwaway_run("car_racing --max-generations 1 --eval-episodes 1")
-            seconds.append(time.monotonic() - began)
-    added = seconds[0] - seconds[1]
-    print(f"One generation: {seconds[1]:.0f} s; compiling adds {added:.0f} s (30 s: {verdict(added <= 30)})")
+    """With an empty cache, and then again."""
+
+    def seconds(program):
+        with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, NUMBA_CACHE_DIR=folder):
+            command = [program, "car_racing", "--max-generations=1", "--test-episodes=0"]
+            return [wall_seconds([*command, f"--out={folder}/{turn}"]) for turn in range(2)]
+
+    programs = [ES_TRAIN, *([options.release / "bin/es-train"] if options.release else [])]
+    (first, later), *earlier = np.median([list(map(seconds, programs)) for _ in range(3)], axis=0)
+    print(f"One generation: {first:.1f} s, and {later:.1f} s once it is compiled")
+    for theirs, _ in earlier:
+        print(f"The earlier release: {theirs:.1f} s; {first / theirs:.0%} (60%: {verdict(first <= 0.6 * theirs)})")
 
 
 def start_up(options):

@@ -23,6 +23,7 @@ from es_controller.store.records import write_signatures
 from es_controller.store.run_folder import RunFolder, default_folder
 from es_controller.support.code import Code
 from es_controller.training import narration
+from es_controller.training.compiling_ahead import with_a_spare_core
 from es_controller.training.minimizing import narration as minimizing_narration
 from es_controller.training.plan import Plan
 from es_controller.training.policy_plan import PolicyPlan
@@ -52,6 +53,8 @@ def run_training(
     with join(stop) as joined, contextlib.ExitStack() as held:
         if joined and not joined.leads:
             return None, Ending()
+        if resources.usable_cores() > 1:
+            held.enter_context(with_a_spare_core())
         request = Request.read(raw)
         given = request.given
         folder = _choose_folder(request)

@@ -133,6 +133,10 @@ class Runner(Watcher):
         self._show_seed(seed)
         self.tick()
 
+    def episodes_begin(self, count: int, seed: int) -> None:
+        self.finished += count - 1
+        self.episode_begins(seed)
+
     def blame(self, seed: int) -> None:
         self.seed = seed
         self._show_seed(seed)

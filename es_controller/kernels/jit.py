@@ -18,9 +18,9 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from llvmlite import binding as llvm
+from numba.core import event
 from numba.core.codegen import get_host_cpu_features
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numpy.typing import DTypeLike
 
@@ -114,8 +114,18 @@ def _save_if_possible(save: Callable[..., None], *arguments: Any) -> None:
         save(*arguments)
 
 
-def load_the_compiler() -> None:
-    cpu_target.target_context.refresh()
+def on_a_cache_miss(notify: Callable[[], None]) -> contextlib.AbstractContextManager[Any]:
+    """Within it, `notify` is called before each `kernel` that has to be compiled."""
+
+    class Listener(event.Listener):
+        def on_start(self, compiling: Any) -> None:
+            if compiling.data["dispatcher"].stats.cache_path:
+                notify()
+
+        def on_end(self, compiling: Any) -> None:
+            pass
+
+    return event.install_listener("numba:compile", Listener())
 
 
 def for_types_of(compiled: Any, arguments: tuple) -> Callable[..., Any]:

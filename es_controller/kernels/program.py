@@ -3,7 +3,6 @@
 Each entry takes five pointers: to the constants, to a generator's addresses, and three to its own memory.
 """
 
-from es_controller.kernels.widening.preparation import with_all_inlined, without_the_heap
 import contextlib
 import functools
 import re
@@ -23,6 +22,7 @@ from es_controller.kernels.deferred import Deferred, PlainCode
 from es_controller.kernels.elementary import REPLACEMENTS
 from es_controller.kernels.machine_code import IN_LANES, Compiled
 from es_controller.kernels.users_pipeline import OURS, PLACE
+from es_controller.kernels.widening.preparation import with_all_inlined, without_the_heap
 from es_controller.kernels.widening.widener import widened
 
 _POINTERS = (numba.types.voidptr,) * 5

@@ -1,6 +1,7 @@
 """Every random number of a run comes from its seed and a place in the run, never from a rank or a clock."""
 
 import enum
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,8 @@ def training_seeds(run_seed: int, generation: int, count: int, stream: Stream = 
     return generator(run_seed, stream, generation).integers(_TRAINING_START, _END, count).tolist()
 
 
-def training_seed_of_pair(seed: int, pair: int) -> int:
+def training_seed_of_pair(seed: Any, pair: Any) -> Any:
+    """Of numbers, or of arrays of them."""
     return _TRAINING_START + (seed - _TRAINING_START + pair) % (_END - _TRAINING_START)
 
 

@@ -64,7 +64,7 @@ def _task(plan: PolicyPlan) -> str:
     if plan.task.action_mask:
         parts.append("with its action mask")
     if (backend := plan.venues[Purpose.TRAINING].backend) is not GYMNASIUM:
-        parts.append(backend.label)
+        parts += [backend.label, *([backend.path(backend, plan.task)] if backend.path else [])]
     return ", ".join(parts)
 
 

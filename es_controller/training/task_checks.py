@@ -4,6 +4,7 @@ from es_controller.core.backend import Backend
 from es_controller.tasks.findings import Findings
 from es_controller.tasks.inspection import inspect_task
 from es_controller.tasks.task import Task
+from es_controller.training.compiling_ahead import compiling_ahead
 from es_controller.zoo.registry import presets
 
 
@@ -33,5 +34,6 @@ class TaskChecks:
 
     def disagreement(self, simulator: Backend, task: Task) -> str | None:
         if (key := repr((simulator, task))) not in self._disagreements:
-            self._disagreements[key] = simulator.disagreement(task)
+            with compiling_ahead(simulator, task):
+                self._disagreements[key] = simulator.disagreement(task)
         return self._disagreements[key]

@@ -165,7 +165,7 @@ class FullCma(SeparableCma):
         shift = is_steady * ((variance * weights.mueff) ** 0.5 / search.sigma) * (search.mean - search.mean_old)
         search.pc = (1 - path_rate) * search.pc + shift / scales.scaling
         rank_one = rates["c1"] * (1 - (1 - is_steady**2) * path_rate * (2 - path_rate))
-        path = (rates["c1"] / (rank_one + 1e-23)) ** 0.5 * search.pc
+        path = (rates["c1"] / rank_one) ** 0.5 * search.pc
         steps = (ranked - search.mean_old) / (search.sigma * scales.scaling)
         search.sm.update(np.concatenate([path[None], steps]), [rank_one, *(rates["cmu"] * each for each in weights)])
         search.sigma *= search.adapt_sigma.update2(search)

@@ -9,7 +9,7 @@ from es_controller.core.backend import Backend
 from es_controller.core.environment import Conditions, Environment
 from es_controller.errors import UsageError
 from es_controller.kernels.generator import new_streams, seed_stream
-from es_controller.kernels.jit import aligned_zeros, inlined, kernel
+from es_controller.kernels.jit import aligned_zeros, for_types_of, inlined, inlined_kernel
 from es_controller.kernels.lanes import WIDTH, load, lowest_bit, spread, store_doubles, where
 from es_controller.kernels.machine_code import call, call_in_lanes
 from es_controller.kernels.translation import explain
@@ -58,7 +58,7 @@ def _call_for_all(world: World, entry: int, lanes: int, first: np.ndarray, secon
     )
 
 
-@inlined
+@inlined_kernel
 def start_lane(world: World, lane: int, seed: int) -> None:
     seed_stream(world.streams, lane, seed, 0)
     for place in range(world.states.shape[1]):
@@ -69,7 +69,7 @@ def start_lane(world: World, lane: int, seed: int) -> None:
     world.numbers[RETURN, lane] = 0
 
 
-@inlined
+@inlined_kernel
 def observe_lanes(world: World, lanes: int) -> bool:
     """Fill `features` for the lanes whose bits are set. False if the functions in lanes have given up."""
     if world.entries[_OBSERVE_IN_LANES]:
@@ -82,7 +82,7 @@ def observe_lanes(world: World, lanes: int) -> bool:
     return True
 
 
-@inlined
+@inlined_kernel
 def advance_lanes(world: World, outputs: np.ndarray, lanes: int) -> bool:
     """Likewise, under a network's outputs."""
     numbers, own = world.numbers, world.own_numbers
@@ -106,15 +106,6 @@ def advance_lanes(world: World, outputs: np.ndarray, lanes: int) -> bool:
     return True
 
 
-@kernel
-def _one_stage(world: World, stage: int, lane: int, seed: int, outputs: np.ndarray) -> bool:
-    """For checks, which go step by step."""
-    if stage == _START:
-        start_lane(world, lane, seed)
-        return True
-    return observe_lanes(world, 1 << lane) if stage == _OBSERVE else advance_lanes(world, outputs, 1 << lane)
-
-
 def columns(rows: int, dtype: Any = np.float32) -> np.ndarray:
     return aligned_zeros(rows * WIDTH, dtype).reshape(rows, WIDTH)
 
@@ -130,6 +121,7 @@ class PlantAdapter(Environment):
         env = plant(**arguments) if plant else env.unwrapped
         self._env, self._code = env, code_of(env, constants := record_of(env.c))
         code, layout, streams = self._code, self._code.layout, new_streams()
+        self._typed: dict[Any, Any] = {}
         self.world = World(
             np.array([code.start, code.observe, code.advance, *code.in_lanes]),
             constants.view(np.uint8),
@@ -163,28 +155,32 @@ class PlantAdapter(Environment):
     def failed_row(self) -> int:
         return int(self.world.lane_at_work[0])
 
+    # Step by step, for checks.
+
     def start(self, episodes: Sequence[Conditions]) -> None:
-        self._stages: list[tuple] = []
+        self._so_far: list[tuple] = []
         for lane, episode in enumerate(episodes):
-            self._do(_START, lane, episode.seed, columns(0))
+            self._do(start_lane, lane, episode.seed)
 
     def observe(self, observations: np.ndarray) -> None:
-        for lane in range(len(observations)):
-            self._do(_OBSERVE, lane, 0, columns(0))
-            observations[lane] = self.world.features[:, lane]
+        self._do(observe_lanes, 2 ** len(observations) - 1)
+        observations[...] = self.world.features.T[: len(observations)]
 
     def advance(self, actions: np.ndarray, results: np.ndarray) -> None:
-        for lane, action in enumerate(actions):
-            self._do(_ADVANCE, lane, 0, np.repeat(action[:, None].astype(np.float32), WIDTH, axis=1))
-            results[lane]["reward"], results[lane]["ended"] = self.world.numbers[REWARD, lane], self.world.ended[lane]
+        outputs, count = np.zeros((actions.shape[1], WIDTH), np.float32), len(actions)
+        outputs[:, :count] = actions.T
+        self._do(advance_lanes, outputs, 2**count - 1)
+        results["reward"], results["ended"] = self.world.numbers[REWARD, :count], self.world.ended[:count]
 
-    def _do(self, *stage: Any) -> None:
-        self._stages.append(stage)
+    def _do(self, function: Any, *arguments: Any) -> None:
+        if function not in self._typed:
+            self._typed[function] = for_types_of(function, (self.world, *arguments))
+        self._so_far.append((function, arguments))
         try:
-            if not _one_stage(self.world, *stage):
+            if self._typed[function](self.world, *arguments) is False:
                 self.take_the_scalar_path()
-                for each in self._stages:
-                    _one_stage(self.world, *each)
+                for earlier, its_arguments in self._so_far:
+                    self._typed[earlier](self.world, *its_arguments)
         except Exception as error:
             raise self.with_its_line(error) from None
 

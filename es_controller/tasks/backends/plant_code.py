@@ -19,8 +19,9 @@ from es_controller.kernels.users_pipeline import MOST_LINES, PLACE, mark_of
 from es_controller.tasks.compiled_env import CompiledEnv
 
 _MOST_IN_LANES = 4096  # numbers in the state; more would crowd each other out of the processor's cache
-_known: dict[str, "PlantCode | Exception"] = {}
 Functions = tuple[Any, Any, Any]  # start, observe and advance
+# The functions are held too, as a fingerprint may contain the identity of an object that they use.
+_known: dict[tuple[str, "Layout"], tuple[Functions, "PlantCode | Exception"]] = {}
 
 
 class Layout(NamedTuple):
@@ -128,13 +129,14 @@ class PlantCode:
 def code_of(env: CompiledEnv, constants: np.ndarray) -> PlantCode:
     """Raises what numba does if it refuses the functions."""
     functions, layout = (env.start, env.observe, env.advance), Layout.of(env, constants)
-    digest, is_complete = fingerprint([*functions, repr(layout), numba.__version__, sys.version])
-    if digest not in _known:
+    digest, is_complete = fingerprint(functions)
+    if (digest, layout) not in _known:
+        name = fingerprint([digest, repr(layout), numba.__version__, sys.version])[0]
+        file = folder_for(__file__) / f"plant-{name}.code" if is_complete else None
         try:
-            file = folder_for(__file__) / f"plant-{digest}.code" if is_complete else None
-            _known[digest] = PlantCode(functions, layout, file)
+            _known[digest, layout] = functions, PlantCode(functions, layout, file)
         except Exception as refusal:
-            _known[digest] = refusal
-    if isinstance(code := _known[digest], Exception):
+            _known[digest, layout] = functions, refusal
+    if isinstance(code := _known[digest, layout][1], Exception):
         raise code.with_traceback(None)
     return code

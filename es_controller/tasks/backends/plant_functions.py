@@ -1,6 +1,7 @@
 """For the Gymnasium form of a plant: the code of the episode loop, under the signatures of the user's functions."""
 
 import contextlib
+import functools
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,15 @@ def _call(entry: int, c: np.ndarray, rng: np.ndarray, state: np.ndarray, first: 
     call(entry, (c.ctypes.data, rng.ctypes.data, state.ctypes.data, first.ctypes.data, second.ctypes.data))
 
 
+@functools.cache
+def _typed_call() -> Any:
+    return for_types_of(_call, (0, *(np.zeros(1, kind) for kind in ("u1", "i8", "f8", "f8", "f4"))))
+
+
 class CompiledFunctions:
     def __init__(self, env: CompiledEnv) -> None:
         self._env, self._rng, self._addresses = env, None, np.zeros(4, np.int64)
         self._use(env.c)
-        self._call = for_types_of(_call, (0, self._constants, self._addresses, *[self._numbers] * 2, self._floats))
 
     @classmethod
     def of(cls, env: CompiledEnv) -> "CompiledFunctions | None":
@@ -63,6 +68,6 @@ class CompiledFunctions:
         if state.shape != (self._code.layout.state_size,) or state.dtype != np.float64 or not state.flags.carray:
             raise ValueError(f"the state must be an array of {self._code.layout.state_size} floats")
         try:
-            self._call(entry, self._constants, self._addresses, state, self._numbers, self._floats)
+            _typed_call()(entry, self._constants, self._addresses, state, self._numbers, self._floats)
         except Exception as error:
             raise self._code.with_its_line(error, self._env) from None
