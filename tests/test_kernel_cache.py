@@ -13,6 +13,6 @@ def test_only_an_edit_of_a_file_that_a_kernel_imports_moves_its_code(monkeypatch
     def folder_with(**changes):
         for name, source in (files | changes).items():
             Path(f"{name}.py").write_text(source)
-        return jit._folder_for.__wrapped__("kernel.py")
+        return jit.folder_for.__wrapped__("kernel.py")
 
     assert folder_with() == folder_with(other="x = 1") != folder_with(deep="x = 1")

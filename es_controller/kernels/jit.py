@@ -50,7 +50,7 @@ def inlined(function: Function) -> Function:
 
 
 def spliced(function: Function) -> Function:
-    """Like `inlined`, but never compiled by itself. numba optimises all that a function calls once more for it."""
+    """Like `inlined`, but pasted into its caller before typing, so it is never compiled by itself."""
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 
 

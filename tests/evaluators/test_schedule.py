@@ -39,7 +39,7 @@ def test_a_large_policy_travels_once_to_each_rank_as_a_mean_and_a_seed():
         traffic += len(pickle.dumps(schedule.order_for(1)))
     assert traffic < 1.1 * recipe.mean.nbytes
     np.testing.assert_array_equal(recipe[6], -recipe[7])
-    np.testing.assert_array_equal(recipe.all_noise()[7], recipe.noise(7))
+    np.testing.assert_array_equal(recipe.all_noise()[7], recipe.noise(range(7, 8))[0])
 
 
 @given(st.integers(1, 5000))
