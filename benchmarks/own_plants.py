@@ -53,13 +53,14 @@ def _rate(generations, **more):
 
 
 def second_worker(options):
-    long, short = functools.partial(_rate, 100, episodes=96), functools.partial(_rate, 3000, population=16, episodes=8)
+    long = functools.partial(_rate, 100, episodes=96)
+    short = functools.partial(_nanoseconds, "SwingUp", "--hidden 0", 3000, 300, population=16, episodes=8)
     shares, ratios = [], []
     for _ in range(2 * ROUNDS):
         with ThreadPoolExecutor(2) as pool:
             unconnected = [job.result() for job in [pool.submit(long), pool.submit(long)]]
         shares.append(long(workers=2)[0] / sum(rate for rate, _ in unconnected))
-        ratios.append(short(workers=2)[0] / (alone := short())[0])
+        ratios.append((alone := short()) / short(workers=2))
     share, ratio = np.median(shares), np.median(ratios)
     print(f"Generations of {unconnected[0][1] * 1e3:.0f} ms: {share:.0%} of two jobs (90%: {verdict(share >= 0.9)})")
-    print(f"Generations of {alone[1] * 1e3:.1f} ms: {ratio:.2f} times one worker (1: {verdict(ratio >= 1)})")
+    print(f"Generations of {alone * 16 * 8 * 400 / 1e6:.1f} ms: {ratio:.2f} times one worker (1: {verdict(ratio >= 1)})")

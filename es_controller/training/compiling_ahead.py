@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from es_controller.core.backend import Backend
-from es_controller.core.environment import Conditions
+from es_controller.core.environment import STEP_RESULT, Conditions
 from es_controller.core.problem import Purpose
 from es_controller.processes.child import Parent
 from es_controller.processes.keeping import supervised
@@ -46,11 +46,17 @@ def main(parent: Parent) -> None:
     parent.redirect_output()
     from es_controller.policies.architecture import Spaces
     from es_controller.policies.network import NetworkArchitecture
+    from es_controller.problems import tally
     from es_controller.problems.episodes import EpisodeProblem, Venue
 
     backend, task = parent.receive()
     (network := NetworkArchitecture(*Spaces.of(task.make()))).compile()
-    (environment := backend.build(task, None)).start([Conditions(0)])
-    if environment.kernels:  # the check begins with `advance`
-        environment.observe(np.zeros((1, network.feature_count), np.float32))
+    if (environment := backend.build(task, None)).kernels:  # what the check does not need, and then what it needs last
+        controller = network.controller(environment)
+        results, tallies, noises = (np.zeros(0, fields) for fields in (STEP_RESULT, tally.TALLY, tally.NOISE))
+        controller.act(controller.observations, controller.actions, results)
+        tally.count_step(results, tallies)
+        tally.add_noise(controller.actions, np.zeros((2, 0)), noises, tallies)
+        environment.start([Conditions(0)])
+        environment.observe(controller.observations[:1])
     EpisodeProblem(network, {Purpose.TRAINING: Venue(task, backend)}).prepare()
