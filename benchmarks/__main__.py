@@ -5,7 +5,18 @@ from pathlib import Path
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
 
-from benchmarks import fixed_costs, many_ranks, own_parts, own_plants, scaling, scores, speed, transfer, world_models  # noqa: E402
+from benchmarks import (  # noqa: E402
+    defaults,
+    fixed_costs,
+    many_ranks,
+    own_parts,
+    own_plants,
+    scaling,
+    scores,
+    speed,
+    transfer,
+    world_models,
+)
 
 SECTIONS = {
     "steps": speed.car_racing_steps,
@@ -28,6 +39,8 @@ SECTIONS = {
     "growth": scaling.growth,
     "memory": scaling.memory,
     "car-default": scores.car_default,
+    "no-preset": defaults.without_presets,
+    "everyday": defaults.everyday,
     "tuning": scores.tuning,
     "presets": scores.presets,
     "world-zh": world_models.with_memory,

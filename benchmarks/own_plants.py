@@ -63,4 +63,5 @@ def second_worker(options):
         ratios.append((alone := short()) / short(workers=2))
     share, ratio = np.median(shares), np.median(ratios)
     print(f"Generations of {unconnected[0][1] * 1e3:.0f} ms: {share:.0%} of two jobs (90%: {verdict(share >= 0.9)})")
-    print(f"Generations of {alone * 16 * 8 * 400 / 1e6:.1f} ms: {ratio:.2f} times one worker (1: {verdict(ratio >= 1)})")
+    millis = alone * 16 * 8 * 400 / 1e6
+    print(f"Generations of {millis:.1f} ms: {ratio:.2f} times one worker (1: {verdict(ratio >= 1)})")

@@ -96,8 +96,8 @@ def presets(options):
 
 
 def tuning(options):
-    """Whether 30 trials beat the general defaults, at the same budget and on fresh training seeds."""
-    flags = {"no_preset": True, "max_env_steps": 1_000_000, "seeds": "1-5"}
+    """Whether 30 trials beat the defaults of a plain search, at the same budget and on fresh training seeds."""
+    flags = {"no_preset": True, "adapt": False, "max_env_steps": 1_000_000, "seeds": "1-5"}
     flags |= {"resume": True, "quiet": True}
     vary = {"sigma": "0.03:3:log", "hidden": [0, 8, 16], "population": "8:64:log", "episodes": "1:8"}
     plain = sweep("Pendulum-v1", out=options.runs / "untuned", **flags).results[0]

@@ -22,7 +22,7 @@ from es_controller.store.run_folder import CHECKPOINT
 
 TESTS = Path(__file__).parent
 BIN = Path(sys.executable).parent
-ECHO = "toy_envs:Echo-v0 --population 8 --episodes 2 --eval-every 3 --eval-episodes 4 --test-episodes 0"
+ECHO = "toy_envs:Echo-v0 --adapt 0 --population 8 --episodes 2 --eval-every 3 --eval-episodes 4 --test-episodes 0"
 TWO = "--workers 2 --oversubscribe"
 PATIENCE = 240  # seconds; only a broken run takes this long
 MAINS = {each.name: each for each in importlib.metadata.distribution("es-controller").entry_points}

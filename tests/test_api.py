@@ -25,6 +25,7 @@ def test_train_and_evaluate_with_a_factory(undisturbed):
         lambda size: toy_envs.Echo(size=size),
         env_arg={"size": 2},
         max_generations=40,
+        adapt=False,
         **SMALL,
     )
     assert outcome(result) == undisturbed

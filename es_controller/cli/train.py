@@ -15,8 +15,8 @@ from es_controller.zoo.registry import presets
 
 _SHORT = {"optimizer": "-o", "num_worker": "-n", "num_worker_trial": "-t", "num_episode": "-e", "seed_start": "-s"}
 _HEADING_NOTES = {
-    STOP: "The first that is met ends the run. Any given here replaces the preset's;\n"
-    "with only a target or patience, the preset's budget stays.",
+    STOP: "The first that is met ends the run. Any given here replaces the usual ones;\n"
+    "if none of the first four is given, the usual budget stays.",
 }
 _EXAMPLES = """\
 examples:

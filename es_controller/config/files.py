@@ -12,7 +12,7 @@ from es_controller.config.values import whole
 from es_controller.errors import UsageError
 from es_controller.support.files import read_text
 
-CONFIG_VERSION = 1
+CONFIG_VERSION = 2
 MOST_MEGABYTES = 10
 
 
@@ -29,7 +29,7 @@ def read_config(path: Path) -> dict[str, Any]:
     given = read_options(table, path)
     if "config" in given:
         raise UsageError(f"{path}: a config file cannot name another one.")
-    return given
+    return {"adapt": False} | given if version == 1 else given  # it is from before the race
 
 
 def as_toml(settings: Settings) -> str:

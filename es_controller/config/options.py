@@ -41,6 +41,22 @@ def flag(name: str) -> str:
     return f"--{name if heading == OLD_SCRIPTS else name.replace('_', '-')}"
 
 
+def as_flags(table: Mapping[str, Any]) -> list[str]:
+    """The words of a command that gives these settings."""
+    words = []
+    for name, value in table.items():
+        if not OPTIONS[name].metavar:
+            words += [flag(name)] * bool(value)
+            continue
+        if isinstance(value, Mapping):
+            value = [f"{key}={each!r}" for key, each in value.items()]
+        elif OPTIONS[name].read is values.layers:
+            value = ",".join(map(str, value)) or 0
+        for each in value if isinstance(value, list | tuple) else [value]:
+            words += [flag(name), str(int(each) if isinstance(each, bool) else each)]
+    return words
+
+
 def read_value(label: str, read: values.Reader, value: Any) -> Any:
     try:
         return read(value)

@@ -74,6 +74,7 @@ class SearchSettings(Group):
     """What is done around the optimizer, whichever it is."""
 
     seed: int = setting(0, SEARCH, whole(0), "N", "the same seed gives the same policy on any number of workers")
+    adapt: bool = setting(False, SEARCH, switch, "0|1", "race for what no flag fixes; on without a preset")
     search_restarts: int = setting(0, SEARCH, whole(0, 1000), "N", "start a stalled search afresh, up to N times")
     retrain: bool = setting(False, OLD_SCRIPTS, switch, "0|1", "go back to the best after a worse validation")
     weight_decay: float = setting(0.0, TUNING, number(0), "X", "penalty on the mean squared parameter")
@@ -148,6 +149,7 @@ class StopSettings(Group):
     max_time: float | None = setting(None, STOP, duration, "TIME", "such as 90s, 10m, 2h or 01:30:00")
     target_return: float | None = setting(None, STOP, number(), "X", "a validation mean, confirmed on fresh episodes")
     patience: int | None = setting(None, STOP, whole(1), "N", "validations in a row without a new best")
+    plateau: float | None = setting(None, STOP, number(1, above=True), "X", "X times the steps at the last real gain")
 
 
 @dataclass(frozen=True)
@@ -167,6 +169,11 @@ class OutputSettings(Group):
 BUDGETS = ("max_generations", "max_episodes", "max_env_steps", "max_time")
 STOP_RULES = tuple(StopSettings.options())
 LAUNCH_SETTINGS = tuple(LaunchSettings.options())
+# With `adapt`, those of these that have no value are open: the race finds them.
+ADAPTED = frozenset(
+    {"optimizer", "population", "sigma", "learning_rate", "averaging", "search_restarts", "episodes"}
+    | {"hidden", "recurrent", "output_gain", "reward_shift", "max_steps", "eval_every", "eval_episodes"}
+)
 
 
 @dataclass(frozen=True)
@@ -184,19 +191,21 @@ class Settings:
     launch: LaunchSettings
     output: OutputSettings
     of_plugins: tuple[Group, ...]
+    open: frozenset[str]  # their values in the groups mean nothing
 
     @classmethod
     def of(cls, table: Mapping[str, Any]) -> "Settings":
-        own: list[Any] = [field.type for field in dataclasses.fields(cls)][:-1]
+        own: list[Any] = [field.type for field in dataclasses.fields(cls)][:-2]
         groups: list[Any] = [
             *(kind.of(table) for kind in own),
             tuple(kind.of(table) for kind in plugged_in("settings")),
         ]
+        groups.append(ADAPTED - table.keys() if table.get("adapt") else frozenset())
         return cls(*groups)
 
     @property
     def groups(self) -> list[Group]:
-        *own, of_plugins = vars(self).values()
+        *own, of_plugins, _ = vars(self).values()
         return [*own, *of_plugins]
 
     def group(self, kind: type[SomeGroup]) -> SomeGroup:
@@ -213,8 +222,9 @@ class Settings:
         return [name for name in names if isinstance(name, Code)]
 
     def as_table(self) -> dict[str, Any]:
-        """What `of` takes back. A setting that is None is left out."""
-        return {name: value for group in self.groups for name, value in vars(group).items() if value is not None}
+        """What `of` takes back. A setting that is open or None is left out."""
+        table = {name: value for group in self.groups for name, value in vars(group).items() if value is not None}
+        return {name: value for name, value in table.items() if name not in self.open}
 
     def as_stored(self) -> dict[str, Any]:
         """For TOML and JSON. `read_options` takes it back."""

@@ -46,6 +46,7 @@ class Backend:
     missing_features: tuple[int, ...] = ()  # which a policy must therefore ignore
     is_optional: bool = True  # where it disagrees, Gymnasium is fast enough to take its place unasked
     episode_seconds: float = 0.002  # roughly, for the plan
+    usual_steps: int = 5_000_000  # the budget of a race that is given none
 
     # Only for a task whose observation is an image.
     build_frames: Callable[[Any, Any, int], Environment] | None = None  # it shows frames, to be shrunk to this side

@@ -36,6 +36,7 @@ class Batch:
     has_fixed_groups: bool = False  # every job then begins at a multiple of `least_job`
     parameter_type: type[np.floating] = np.float32
     seeds_by_pair: int = 0  # this many of the last seeds differ from one pair of candidates to the next
+    shape: int = 0  # which of the problem's policies the parameters are for
 
     @classmethod
     def of_one(

@@ -2,14 +2,14 @@
 
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from es_controller.core.backend import Backend
-from es_controller.core.environment import NEVER
+from es_controller.core.environment import NEVER, Environment
 from es_controller.core.metrics import EPISODE_METRICS, INFO_PREFIX
 from es_controller.core.problem import Batch, Job, Outcomes, Problem, Purpose, Watcher
 from es_controller.policies.architecture import Architecture
@@ -38,29 +38,33 @@ class Venue:
 
 
 class EpisodeProblem(Problem):
-    def __init__(self, architecture: Architecture, venues: Mapping[Purpose, Venue]) -> None:
-        self.architecture, self.venues = architecture, venues
+    def __init__(
+        self, architecture: Architecture, venues: Mapping[Purpose, Venue], others: Sequence[Architecture] = ()
+    ) -> None:
+        """`others` differ only in their layers. They are the shapes from 1 on."""
+        self.architecture, self.venues, self._shapes = architecture, venues, (architecture, *others)
         if architecture.users_code:
             self.subject = "An episode"
-        self._loops: dict[Purpose, Loop] = {}
+        self._loops: dict[Purpose, list[Loop]] = {}  # one for each shape
 
     def prepare(self) -> None:
         """A test on another environment than the rest may never come, so that one is built when it is needed."""
         for purpose in [each for each in self.venues if each is not Purpose.TEST] or self.venues:
-            self._loop(purpose)
+            self._loops_for(purpose)
 
     def close(self) -> None:
-        for loop in set(self._loops.values()):
+        for loop in {loops[0] for loops in self._loops.values()}:
             loop.environment.close()
 
     def episodes_at_once(self, purpose: Purpose) -> int:
-        return self._loops[purpose].environment.episodes_at_once if purpose in self._loops else 1
+        return self._loops[purpose][0].environment.episodes_at_once if purpose in self._loops else 1
 
     def needs_fixed_groups(self, purpose: Purpose) -> bool:
-        return purpose in self._loops and self._loops[purpose].environment.needs_fixed_groups
+        return purpose in self._loops and self._loops[purpose][0].environment.needs_fixed_groups
 
     def run(self, job: Job, watcher: Watcher) -> Outcomes:
-        batch, loop, venue = job.batch, self._loop(job.batch.purpose), self.venues[job.batch.purpose]
+        batch, venue = job.batch, self.venues[job.batch.purpose]
+        loop = self._loops_for(batch.purpose)[batch.shape]
         aids, keys, generation = venue.aids, venue.task.info_keys, batch.generation
         limit = min(batch.max_steps or NEVER, venue.task.step_limit or NEVER, loop.environment.time_limit)
         names = (*EPISODE_METRICS, *(INFO_PREFIX + key for key in keys))
@@ -74,18 +78,17 @@ class EpisodeProblem(Problem):
             table[:, column] = [_as_number(info.get(key)) for info in played.infos]
         return Outcomes(names, table, played.sums)
 
-    def _loop(self, purpose: Purpose) -> Loop:
+    def _loops_for(self, purpose: Purpose) -> list[Loop]:
         if purpose not in self._loops:
             venue = self.venues[purpose]
-            built = [
-                loop for other, loop in self._loops.items() if venue.shares_an_environment_with(self.venues[other])
-            ]
-            self._loops[purpose] = built[0] if built else self._new_loop(venue)
+            if alike := [other for other in self._loops if venue.shares_an_environment_with(self.venues[other])]:
+                self._loops[purpose] = self._loops[alike[0]]
+            else:
+                environment = self.architecture.environment_on(venue.backend, venue.task, venue.aids.of_simulator)
+                self._loops[purpose] = [self._new_loop(venue, environment, each) for each in self._shapes]
         return self._loops[purpose]
 
-    def _new_loop(self, venue: Venue) -> Loop:
-        architecture = self.architecture
-        environment = architecture.environment_on(venue.backend, venue.task, venue.aids.of_simulator)
+    def _new_loop(self, venue: Venue, environment: Environment, architecture: Architecture) -> Loop:
         controller, actions = architecture.controller(environment), architecture.actions
         loop: Loop
         if isinstance(environment, PlantAdapter):

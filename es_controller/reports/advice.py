@@ -1,5 +1,7 @@
 """What a run's own numbers suggest. Each rule gives a sentence, or None where it does not apply."""
 
+import dataclasses
+
 import numpy as np
 
 from es_controller.config.settings import BUDGETS
@@ -18,7 +20,8 @@ _SIMULATOR_GAP = 25.0
 def advise(run: StoredRun) -> list[str]:
     rules = [_idle_ranks, _simulator_gap]
     if run.generations >= _LEAST_GENERATIONS and run.summary.get("stop_reason") != "target_return":
-        rules = [_still_improving, _flat, _collapsed, _noisy, *rules]
+        rules = [_still_improving, _flat, *([] if run.is_a_race else [_collapsed, _noisy]), *rules]
+    run = dataclasses.replace(run, history=run.course)
     with np.errstate(over="ignore", invalid="ignore"):  # huge returns overflow, and then no rule applies
         return [sentence for rule in rules if (sentence := rule(run))]
 
@@ -46,7 +49,7 @@ def _late_gain(run: StoredRun) -> float:
     """What the last quarter added to the best validation, if that is worth more budget."""
     scores = run.history["eval_return"][np.isfinite(run.history["eval_return"])]
     if len(scores) < 4:
-        if run.surrogate:
+        if run.surrogate or run.is_a_race:
             return 0.0
         scores = np.array([part.mean() for part in np.array_split(run.history["return_mean"], 4)])
     gain = scores.max() - scores[: -len(_last_quarter(scores))].max()
@@ -60,8 +63,10 @@ def _still_improving(run: StoredRun) -> str | None:
 
 
 def _flat(run: StoredRun) -> str | None:
-    if not _is_flat(run):
+    if run.generations < _LEAST_GENERATIONS or not _is_flat(run):
         return None
+    if run.is_a_race:
+        return "Returns are flat: no start has got anywhere. Give a larger budget, or reward partial progress."
     if np.mean(run.history["return_std"] == 0) > 0.9:
         return "Returns are flat: all candidates score the same. Try a larger --sigma, or reward partial progress."
     is_fixed = run.settings.get("model") or run.settings.get("init")

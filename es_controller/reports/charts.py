@@ -17,12 +17,13 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from es_controller.reports.comparison import Comparison, Setting
 from es_controller.reports.curves import close_up, mean_and_band
 from es_controller.reports.stored_run import StoredRun
+from es_controller.store.history import START
 
 # Okabe and Ito's palette, which readers with a colour deficiency can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 AXES = {"generation": "generations", "env_steps": "training steps", "seconds": "seconds of training"}
 MOST_GROUPS = 24  # in one chart
-_LABEL_LETTERS = 22
+_LABEL_LETTERS, _NAMED_STARTS = 22, 6
 
 
 @dataclass(frozen=True)
@@ -179,6 +180,24 @@ def figure_for_a_paper(comparison: Comparison, kind: str) -> bytes:
 def returns_svg(groups: Sequence[Group], x: str) -> bytes:
     axes = _new_axes(AXES[x], "return")
     _draw_returns(axes, groups, x)
+    return _saved(axes, "svg")
+
+
+def race_svg(run: StoredRun) -> bytes:
+    """The validations of the best starts in colour, and of the others in grey."""
+    axes, validated = _new_axes(AXES["env_steps"], "validation"), np.isfinite(run.history["eval_return"])
+    starts, steps, scores = (run.history[name][validated] for name in (START, "env_steps", "eval_return"))
+    ranked = sorted(set(starts.tolist()), key=lambda start: -scores[starts == start].max())
+    for place, start in enumerate(ranked):
+        colour, label = (COLOURS[place], f"start {start:.0f}") if place < _NAMED_STARTS else ("#cccccc", "")
+        own = starts == start
+        axes.plot(
+            steps[own], scores[own], ".-", color=colour, label=label, linewidth=1, markersize=3, zorder=99 - place
+        )
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    if (low := np.quantile(scores, 0.1)) < scores.max():  # the first validations may be far off
+        axes.set_ylim(low - (scores.max() - low) / 5, scores.max() + (scores.max() - low) / 20)
+    axes.legend(fontsize=7, loc="lower right")
     return _saved(axes, "svg")
 
 

@@ -21,9 +21,9 @@ def _thinned(values: np.ndarray, points: int = _POINTS_OF_A_RUN) -> np.ndarray:
 
 
 def _curve(run: StoredRun, x: str, y: str) -> tuple[np.ndarray, np.ndarray]:
-    values = run.history.get(y, np.full(run.generations, np.nan))
-    known = np.isfinite(run.history[x] + values)
-    return _thinned(run.history[x][known]), _thinned(values[known])
+    values = run.course.get(y, run.course[x] * np.nan)
+    known = np.isfinite(run.course[x] + values)
+    return _thinned(run.course[x][known]), _thinned(values[known])
 
 
 def mean_and_band(runs: Sequence[StoredRun], x: str, y: str) -> tuple[np.ndarray, ...]:

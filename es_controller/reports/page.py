@@ -20,7 +20,7 @@ from es_controller.reports.curves import close_up
 from es_controller.reports.statistics import probability_of_improvement
 from es_controller.reports.stored_run import StoredRun
 from es_controller.search.scores import describe_info, describe_score, interval_of, worst_seeds
-from es_controller.store.history import COLUMNS, LENGTH
+from es_controller.store.history import COLUMNS, LENGTH, START
 from es_controller.support.code import codes_in
 from es_controller.support.units import brief, format_duration, format_return
 
@@ -82,6 +82,9 @@ def _pairs(comparison: Comparison) -> tables.Cells | None:
 def _charts(groups: list[charts.Group], comparison: Comparison | None) -> dict[str, bytes]:
     runs = [run for group in groups for run in group.runs]
     drawn = {"The score of each run": charts.scores_svg(groups, comparison)} if comparison else {}
+    for run in runs if len(runs) <= _NAMED_RUNS else ():
+        if run.is_a_race and np.isfinite(run.history["eval_return"]).any():
+            drawn["The race" + (f" of {run.folder.path}" if len(runs) > 1 else "")] = charts.race_svg(run)
     if any(run.generations for run in runs):
         if limits := close_up([group.runs for group in groups]):
             for x in ("env_steps", "seconds"):
@@ -91,7 +94,7 @@ def _charts(groups: list[charts.Group], comparison: Comparison | None) -> dict[s
             drawn[f"Return in the {surrogate}, not a real score"] = charts.surrogate_returns_svg(groups, surrogate)
         drawn["Step size"] = charts.step_size_svg(groups)
         recorded = {name for run in runs for name, values in run.history.items() if np.isfinite(values).any()}
-        for column in sorted(recorded - set(COLUMNS)):
+        for column in sorted(recorded - {*COLUMNS, START}):
             title = _TITLES.get(column, f"Info: {column.removeprefix(INFO_PREFIX)}")
             drawn[title] = charts.column_svg(groups, column, title.removeprefix("Info: "))
     if any(run.test for run in runs):
@@ -136,11 +139,21 @@ def _facts(run: StoredRun) -> dict[str, Any]:
         "outcome": {label: value for label, value in outcome.items() if value},
         "error": summary.get("error"),
         "advice": advise(run),
+        "starts": _starts(summary),
         "ranks": summary.get("ranks", ()),
         "settings": {name: _as_text(value) for name, value in run.settings_that_apply.items()},
         "versions": ", ".join(f"{name} {version}" for name, version in summary.get("versions", {}).items()),
         "command": run.settings and not needs_python and shlex.join(["es-train", "--config", str(run.folder.config)]),
     }
+
+
+def _starts(summary: dict[str, Any]) -> tables.Cells | None:
+    cells = [["Start", "Steps", "Best validation"]]
+    for start in summary.get("starts", ()):
+        name = f"{start['number']}{' (the winner)' * (start['number'] == summary['winner'])}: {start['label']}"
+        best = start["best_eval_return"]
+        cells.append([name, f"{start['env_steps']:,}", "" if best is None else format_return(best)])
+    return cells if len(cells) > 1 else None
 
 
 def _as_text(value: Any) -> str:

@@ -38,6 +38,20 @@ class StoredRun:
         return len(self.history["generation"])
 
     @property
+    def is_a_race(self) -> bool:
+        return bool(np.isfinite(self.history.get(history.START, ())).any())
+
+    @cached_property
+    def course(self) -> dict[str, np.ndarray]:
+        """The history. Of a race, only the generations of the start that led at the time."""
+        if not self.is_a_race:
+            return self.history
+        starts, scores = self.history[history.START], np.nan_to_num(self.history["eval_return"], nan=-np.inf)
+        is_a_high = np.isfinite(self.history["eval_return"]) & (scores >= np.maximum.accumulate(scores))
+        leads = starts == starts[np.maximum.accumulate(np.arange(len(starts)) * is_a_high)]
+        return {name: values[leads] for name, values in self.history.items()}
+
+    @property
     def surrogate(self) -> str | None:
         """If it has one, the population's returns are not on the scale of validation and test."""
         return Settings.of(self.settings).surrogate

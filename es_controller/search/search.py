@@ -1,9 +1,8 @@
 """An optimizer, with all that is done around any of them: weight decay, failures, averaging and restarts."""
 
-import contextlib
 import dataclasses
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from es_controller.errors import RunError
 from es_controller.search.fitness import with_failures_last, with_weight_decay
 from es_controller.search.optimizers.registry import build_optimizer
 from es_controller.support import seeds
-from es_controller.support.clock import awake_seconds
 
 _OPTIMIZER = "optimizer."
 _EARLY_AVERAGING = 10  # while the search is young, the average spans a tenth of it
@@ -36,7 +34,6 @@ class Search:
         self._optimizer_settings, self._settings, self._start, self._space = optimizer, settings, start, space
         self.parameter_type, self._largest_sigma = parameter_type, largest_sigma
         self._asked: Candidates
-        self.seconds = 0.0  # in the optimizer, since this launch
         self.start_afresh(optimizer.population)
 
     def start_afresh(self, population: int, sigma: float | None = None, start: np.ndarray | None = None) -> None:
@@ -60,8 +57,7 @@ class Search:
 
     def ask(self, generation: int) -> Any:
         """`Candidates`, as parameters. Generations count from 0."""
-        with self.timed():
-            self._asked = self._optimizer.ask(seeds.generator(self._settings.seed, seeds.Stream.SEARCH, generation))
+        self._asked = self._optimizer.ask(seeds.generator(self._settings.seed, seeds.Stream.SEARCH, generation))
         self._own_sigma = None
         if isinstance(asked := self._asked, Perturbations):
             if self._space.is_linear:
@@ -70,14 +66,12 @@ class Search:
         return self._space.params_of(asked).astype(self.parameter_type)
 
     def while_waiting(self) -> None:
-        with self.timed():
-            self._optimizer.while_waiting()
+        self._optimizer.while_waiting()
 
     def tell(self, fitness: np.ndarray, generation: int, began_at: int = 0) -> None:
         """A fitness that is not finite marks a failure. `began_at` is the generation of the last fresh start."""
         optimizer, asked, age = self._optimizer, self._asked, generation - began_at
-        with self.timed():
-            optimizer.tell(with_failures_last(with_weight_decay(fitness, asked, self._settings.weight_decay_at(age))))
+        optimizer.tell(with_failures_last(with_weight_decay(fitness, asked, self._settings.weight_decay_at(age))))
         optimizer.limit_sigma(self._largest_sigma)
         self._own_sigma = optimizer.current_sigma()
         if self._own_sigma is None:
@@ -93,13 +87,6 @@ class Search:
         if self._settings.retrain and self._optimizer.mean_can_be_set:
             self.average = best_params.astype(np.float64)
             self._optimizer.mean = self._space.values_of(self.average)
-
-    @contextlib.contextmanager
-    def timed(self) -> Iterator[None]:
-        """Counts as time that the optimizer took."""
-        began = awake_seconds()
-        yield
-        self.seconds += awake_seconds() - began
 
     def state(self) -> dict[str, np.ndarray]:
         own = {"average": self.average, "gains": self._space.gains, "measured_sigma": np.array(self._measured_sigma)}

@@ -31,9 +31,10 @@ COLUMNS = (
 )
 # After those come the episode length and the means of `info`. A history that began without them goes on so.
 LENGTH = "episode_length"
+START = "start"  # of a race, the one whose generation it is
 Row = dict[str, float | None]
 _OPTIONAL = ("return_mean", "return_std", "return_min", "return_max", "return_noise", "eval_return")
-_WHOLE = ("generation", "episodes", "env_steps", "invalid_episodes")
+_WHOLE = ("generation", "episodes", "env_steps", "invalid_episodes", START)
 _UNREADABLE = (OSError, ValueError, IndexError, OverflowError, csv.Error)
 _MAX_BYTES = 500_000_000
 
@@ -72,7 +73,7 @@ def _read_table(path: Path) -> _Table:
         raise ValueError(f"it has no column {missing[0]}; the names go in the first line, between commas")
     if rows and len(rows[-1]) < len(header):
         rows.pop()
-    columns = [*COLUMNS, *sorted({name for name in names if name == LENGTH or name.startswith(INFO_PREFIX)})]
+    columns = [*COLUMNS, *sorted({name for name in names if name in (LENGTH, START) or name.startswith(INFO_PREFIX)})]
     places = [names.index(column) for column in columns]
     has_others = bool(set(names) - {*columns, ""})  # pandas writes its index under no name
     return _Table(columns, [[row[place].strip() for place in places] for row in rows], has_others)
@@ -97,10 +98,10 @@ def read_columns(path: Path) -> dict[str, np.ndarray]:
     return by_column
 
 
-def cut_back(path: Path, generations: int, info: Sequence[str] = ()) -> tuple[list[str], Path | None]:
+def cut_back(path: Path, generations: int, further: Sequence[str] = ()) -> tuple[list[str], Path | None]:
     """Keep the rows that the checkpoint covers, in our own form: a kill may have left more, or half a line.
 
-    Returns the columns, with one for each key of `info`. If the cut would lose what someone has added to the file,
+    Returns the columns, the `further` ones among them. If the cut would lose what someone has added to the file,
     the file is also set aside, and its new name comes second.
     """
     try:
@@ -115,8 +116,8 @@ def cut_back(path: Path, generations: int, info: Sequence[str] = ()) -> tuple[li
         free = (path.with_name(f"history-edited-{generations}{ending}.csv") for ending in endings)
         set_aside = next(name for name in free if not name.exists())
         write_atomically(set_aside, path.read_bytes())
-    further = columns[len(COLUMNS) :] if kept else [LENGTH, INFO_PREFIX + SUCCESS]
-    columns = [*COLUMNS, *sorted({*further, *(INFO_PREFIX + key for key in info)})]
+    usual = columns[len(COLUMNS) :] if kept else [LENGTH, INFO_PREFIX + SUCCESS]
+    columns = [*COLUMNS, *sorted({*usual, *further})]
     write_atomically(path, _as_csv([columns, *([row.get(column) for column in columns] for row in kept)]))
     return columns, set_aside
 

@@ -41,6 +41,11 @@ def summary(stored: dict[str, Any]) -> dict[str, Any]:
     return stored | {"test": test}
 
 
+def sweep(record: dict[str, Any]) -> dict[str, Any]:
+    """In version 1 no run was a race, so those that are still to come must be none either."""
+    return record if record["format_version"] > 1 else record | {"flags": {"adapt": False} | record["flags"]}
+
+
 def trial(record: dict[str, Any]) -> dict[str, Any]:
     """Version 1 had the scores that a trial must reach. Four earlier trials with just those scores ask the same."""
     return record if record["format_version"] > 1 else record | {"earlier": [record["bars"]] * 4}

@@ -44,3 +44,15 @@ def ticking() -> Iterator[None]:
         yield
     finally:
         done.set()
+
+
+class Stopwatch:
+    """Adds up the time spent within it."""
+
+    seconds = 0.0
+
+    def __enter__(self) -> None:
+        self._began = awake_seconds()
+
+    def __exit__(self, *exception: object) -> None:
+        self.seconds += awake_seconds() - self._began

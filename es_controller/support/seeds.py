@@ -24,6 +24,7 @@ class Stream(enum.IntEnum):
     VAE = 9
     RNN = 10
     INITIAL_PARAMETERS = 11
+    RACE = 12
 
 
 def generator(run_seed: int, stream: Stream, generation: int = 0) -> np.random.Generator:

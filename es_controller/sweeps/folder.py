@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from es_controller.errors import UsageError, writing
+from es_controller.store import migrations
 from es_controller.store.container import NewerFormatError
 from es_controller.store.lock import InUseError, hold_lock
 from es_controller.store.records import read_record
 from es_controller.store.run_folder import RunFolder
 from es_controller.sweeps.design import Design
 
-SWEEP_VERSION = 1
+SWEEP_VERSION = 2
 
 
 class SweepFolder:
@@ -30,7 +31,7 @@ class SweepFolder:
 
     def read_design(self) -> Design | None:
         try:
-            return read_record(self.design, SWEEP_VERSION, Design.from_stored)
+            return read_record(self.design, SWEEP_VERSION, lambda stored: Design.from_stored(migrations.sweep(stored)))
         except NewerFormatError:
             raise
         except UsageError as damage:

@@ -20,7 +20,7 @@ COSTLY_SECONDS = 0.005  # to construct
 class Findings:
     observation_space: gymnasium.Space
     action_space: gymnasium.Space
-    has_time_limit: bool
+    time_limit: int | None
     memory: int  # bytes that making it took
     construction_seconds: float
     defaults: Mapping[str, float]  # of those of its arguments that are numbers
@@ -54,8 +54,8 @@ class Findings:
         limit = LONGEST_EPISODE if self.ends_by_itself else endless_limit or USUAL_STEP_LIMIT
         return dataclasses.replace(
             task,
-            step_limit=None if self.has_time_limit else limit,
-            ends_by_itself=None if self.has_time_limit else self.ends_by_itself,
+            step_limit=None if self.time_limit else limit,
+            ends_by_itself=None if self.time_limit else self.ends_by_itself,
             reuse=self.known_to_be_reusable if reuse_env == "auto" else reuse_env == "yes",
             copies=self.copies_pay and reuse_env == "auto",
             depends_on_its_batch=self.depends_on_its_batch,

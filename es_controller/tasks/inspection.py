@@ -49,7 +49,7 @@ def inspect_task(task: Task, presets: Iterable[str] = (), thorough: bool = False
         env, seen, _ = first_look(*request)
         env.close()
         known["known_to_be_reusable"] = type(env.unwrapped).__module__.startswith(_REUSABLE)
-        if seen["has_time_limit"] and not (thorough or task.action_mask or task.files):
+        if seen["time_limit"] and not (thorough or task.action_mask or task.files):
             return Findings(**seen, **known)
     findings = Findings(**known | _probed(request))
     if task.action_mask and not isinstance(findings.action_space, Discrete | MultiDiscrete):
@@ -70,7 +70,7 @@ def first_look(task: Task, presets: Iterable[str]) -> tuple[gymnasium.Env, dict[
     seen: dict[str, Any] = {
         "construction_seconds": time.monotonic() - began,
         "memory": max(psutil.Process().memory_info().rss - memory, 0),
-        "has_time_limit": time_limit_of(env) < NEVER,
+        "time_limit": limit if (limit := time_limit_of(env)) < NEVER else None,
     }
     for side in ("observation_space", "action_space"):
         if not isinstance(space := getattr(env, side, None), gymnasium.Space):

@@ -122,7 +122,7 @@ def probe(request: ProbeRequest, report: Report) -> None:
             conventions.check_observation(env.observation_space, step.observation)
         report(stacked_frames=conventions.shows_stacked_frames([step.observation for step in first]))
         report(has_action_mask=all(step.action_mask is not None for step in first if not step.ended))
-        _first_episode(env, task, seen["has_time_limit"], report)
+        _first_episode(env, task, bool(seen["time_limit"]), report)
         began = time.monotonic()
         used, used_seconds = trace(env), time.monotonic() - began
 

@@ -32,6 +32,9 @@ class EpisodeMeter:
 class TrainingMeter:
     """Follows the budget, within a generation too: on a slow environment one takes minutes. It keeps the run's time."""
 
+    standing = ""  # in a race
+    seconds_between_lines, _line_due = 0.0, -math.inf
+
     def __init__(
         self,
         listener: Listener,
@@ -91,16 +94,20 @@ class TrainingMeter:
 
     def validated(self, eval_return: float | None, is_best: bool, cut_episodes: int) -> None:
         generation, seconds = self._progress.generations, self.update_clock()
+        self._listener.measured({"generation": generation, "return_mean": self._last_return, "eval_mean": eval_return})
+        if seconds < self._line_due:
+            return
+        self._line_due = seconds + self.seconds_between_lines
         left = self._seconds_left(self._rules.budget_used(self._progress))
         score = "not finite " if eval_return is None else f"{format_return(eval_return):>7}{'*' if is_best else ' '}"
         trained = "-" if self._last_return is None else format_return(self._last_return)
         line = f"generation {generation:>5}  {self._return_label} {trained:>7}"
         line += f"  validation {score} {format_duration(seconds):>6}"
-        remarks = [*([f"{format_duration(left)} left"] if left else []), *self._remarks]
+        remarks = filter(None, [f"{format_duration(left)} left" if left else "", self.standing, *self._remarks])
         self._listener.say(", ".join([line, *remarks]) + (f" ({cut_episodes} cut short)" if cut_episodes else ""))
-        self._listener.measured({"generation": generation, "return_mean": self._last_return, "eval_mean": eval_return})
 
     def _show_status(self, text: str, of_next_generation: float) -> None:
+        text += f", {self.standing}" if self.standing else ""
         if self._last_return is not None:
             text += f", {self._return_label} {format_return(self._last_return)}"
         used = self._rules.budget_used(self._progress, of_next_generation)

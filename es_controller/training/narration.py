@@ -12,18 +12,29 @@ from es_controller.core.problem import Purpose
 from es_controller.search.scores import describe_info, describe_score
 from es_controller.store.run_folder import RunFolder
 from es_controller.support.code import Code
-from es_controller.support.units import brief, counted, format_duration, format_return
+from es_controller.support.units import brief, counted, format_duration, format_return, listed
 from es_controller.tasks.backends.plain import GYMNASIUM
 from es_controller.tasks.task import Task
 from es_controller.training.plan import Plan
 from es_controller.training.policy_plan import PolicyPlan
+from es_controller.training.racing import narration as racing
+from es_controller.training.racing.tuning import FIRST_EVAL_EPISODES, VALIDATION_SHARE
 from es_controller.training.stopping import describe_rules
 
 _LABEL_WIDTH = 11
+_WRAPPED = ("Race", "Aids")
 
 
 def table(rows: dict[str, str]) -> list[str]:
-    return [f"{label:<{_LABEL_WIDTH}}{text}" for label, text in rows.items() if text]
+    return [
+        f"{label:<{_LABEL_WIDTH}}{_wrapped(text) if label in _WRAPPED else text}"
+        for label, text in rows.items()
+        if text
+    ]
+
+
+def _wrapped(text: str) -> str:
+    return f"\n{'':<{_LABEL_WIDTH}}".join(textwrap.wrap(text, 79 - _LABEL_WIDTH, break_on_hyphens=False))
 
 
 def opening(plan: PolicyPlan, folder: RunFolder, workers: str) -> list[str]:
@@ -37,9 +48,11 @@ def opening(plan: PolicyPlan, folder: RunFolder, workers: str) -> list[str]:
         {
             "Task": _task(plan),
             **plan.family.plan_rows(plan.architecture, settings.policy, plan.family_settings),
-            "Policy": f"{plan.architecture}{shared}{start}",
+            "Policy": listed([each.label for each in plan.shapes], "or")
+            if plan.other_shapes
+            else f"{plan.architecture}{shared}{start}",
             "Sees": seen and f"{seen} (--observe-as)",
-            "Search": describe_search(plan),
+            **(racing.opening_rows(plan) if settings.search.adapt else {"Search": describe_search(plan)}),
             "Aids": _aids(plan),
             "Episodes": "" if settings.task.on_simulator else plan.findings.describe_reuse(settings.task.reuse_env),
             "Validation": _validation(plan),
@@ -81,8 +94,9 @@ def _aids(plan: PolicyPlan) -> str:
         aids.append("training episodes cut at twice the last mean length")
     if decay:
         aids.append(f"weight decay {decay:g}")
-    lines = textwrap.wrap(", ".join(aids) or "none, and no weight decay", 79 - _LABEL_WIDTH)
-    return f"\n{'':<{_LABEL_WIDTH}}".join(lines)
+    if plan.settings.open & {"max_steps", "reward_shift"}:
+        aids.append("those that the race tries")
+    return ", ".join(aids) or "none, and no weight decay"
 
 
 def describe_search(plan: Plan) -> str:
@@ -96,8 +110,13 @@ def describe_search(plan: Plan) -> str:
 def _validation(plan: PolicyPlan) -> str:
     evaluation, where = plan.settings.evaluation, plan.venues[Purpose.VALIDATION].backend.label
     first, text = evaluation.eval_every, counted(evaluation.eval_episodes, "episode")
+    if "eval_episodes" in plan.settings.open:
+        text = f"{FIRST_EVAL_EPISODES} episodes, and more as the run grows,"
     doubling = f" after generations {first}, {2 * first}, {4 * first} and so on"
-    text += doubling if evaluation.eval_doubling else f" every {counted(first, 'generation')}"
+    if "eval_every" in plan.settings.open:
+        text += f" whenever that adds at most {VALIDATION_SHARE:.0%} to the steps"
+    else:
+        text += doubling if evaluation.eval_doubling else f" every {counted(first, 'generation')}"
     text += _cut(plan.venues[Purpose.VALIDATION].task)
     return text if where == plan.venues[Purpose.TRAINING].backend.label else f"{text}, {where}"
 
@@ -110,7 +129,10 @@ def closing(
         "Stopped": why_stopped(plan, ending, summary["stop_reason"]),
         "Trained": f"{spent}, {format_duration(summary['seconds'])}",
     }
-    if summary["search_restarts"]:
+    race = racing.closing_rows(plan, summary)
+    if race:
+        rows["Winner"] = race["Winner"]
+    elif summary["search_restarts"]:
         rows["Searches"] = f"{summary['search_restarts'] + 1}; the policy is the best of them all"
     if summary["restarts"]:
         rows["Restarts"] = str(summary["restarts"])
@@ -133,7 +155,7 @@ def closing(
         rows["Policy"] = str(folder.best)
     indents: dict[str, Any] = {"initial_indent": "Advice".ljust(_LABEL_WIDTH), "subsequent_indent": " " * _LABEL_WIDTH}
     advised = [line for sentence in advice for line in textwrap.wrap(sentence, 79, break_on_hyphens=False, **indents)]
-    return [*table(rows), *advised, *table(_next_steps(plan, folder, summary))]
+    return [*table(rows), *advised, *table(_next_steps(plan, folder, summary) | {"Directly": race.get("Directly", "")})]
 
 
 def why_stopped(plan: Plan, ending: Ending, reason: str) -> str:
@@ -154,8 +176,9 @@ def _next_steps(plan: PolicyPlan, folder: RunFolder, summary: dict[str, Any]) ->
         return {"Resume": shlex.join([*resume, *_launch_flags(plan.settings.launch)])}
     steps = {"Score it": shlex.join(["es-eval", str(folder.path)])}
     steps["See it"] = shlex.join(["es-report", str(folder.path)])
-    if summary["stop_reason"] != "converged":
-        steps["Train on"] = shlex.join([*resume, "--max-generations", str(2 * summary["generations"])])
+    if summary["stop_reason"] != "converged":  # the generations of a race differ much in size
+        counter = "env_steps" if plan.settings.search.adapt else "generations"
+        steps["Train on"] = shlex.join([*resume, flag(f"max_{counter}"), str(2 * summary[counter])])
     return steps
 
 

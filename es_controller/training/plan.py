@@ -26,9 +26,13 @@ class Snapshot:
     normaliser: np.ndarray
     generation: int
     eval_return: float | None = None
+    shape: int = 0  # which of the plan's architectures it has
+    # In a race: the number of its start, and the episodes of its validation.
+    start: int = 0
+    episodes: int = 0
 
     def batch(self, purpose: Purpose, episode_seeds: range | list[int], **more: Any) -> Batch:
-        return Batch.of_one(purpose, self.params, self.normaliser, episode_seeds, **more)
+        return Batch.of_one(purpose, self.params, self.normaliser, episode_seeds, shape=self.shape, **more)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +45,7 @@ class Plan(abc.ABC):
     stored: Mapping[str, Any]  # the description in the checkpoint that it resumes from, if any
     identity: Identity
     signatures: tuple[str, ...]  # of all code that it runs
+    shape: int = 0  # of the policies of a race, the one that this start has
     worker_memory: int = 0  # bytes, beyond our own
     episode_seconds: float | None = None  # roughly, if it is worth knowing
     notes: tuple[str, ...] = ()

@@ -2,12 +2,14 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from es_controller.config.settings import PolicySettings, Settings, TaskSettings
+from es_controller.config.settings import BUDGETS, PolicySettings, Settings, TaskSettings
+from es_controller.core.backend import Backend
 from es_controller.core.search_space import SearchSpace
 from es_controller.errors import UsageError
 from es_controller.formats.policy_file import SavedPolicy, read_policy
@@ -16,16 +18,18 @@ from es_controller.policies.architecture import Architecture
 from es_controller.policies.family import ModelFamily, NetworkHints
 from es_controller.policies.registry import families, family_asked_for, family_of
 from es_controller.search.objectives import Mean
+from es_controller.search.optimizers.mirrored_cma import MirroredCma
 from es_controller.search.optimizers.registry import default_optimizer
 from es_controller.store.run_folder import FIXED_ARRAYS, RunFolder
 from es_controller.support.trust import Use, check_trust, signatures_of
 from es_controller.tasks.aids import Aids
 from es_controller.tasks.backends.choice import judge_agreement
 from es_controller.tasks.backends.plain import GYMNASIUM
-from es_controller.tasks.findings import USUAL_STEP_LIMIT, Findings
+from es_controller.tasks.findings import LONGEST_EPISODE, USUAL_STEP_LIMIT, Findings
 from es_controller.tasks.task import Task
 from es_controller.training import resolve
 from es_controller.training.policy_plan import PolicyPlan
+from es_controller.training.racing.tuning import first_plans
 from es_controller.training.request import Request
 from es_controller.training.search_checks import check_policy_size, check_search
 from es_controller.training.task_checks import TaskChecks
@@ -34,6 +38,9 @@ from es_controller.zoo.preset import Preset
 from es_controller.zoo.registry import preset_in
 
 _TIMES_THE_FIRST_EPISODE = 10
+_LAYERS_TO_RACE = ({"hidden": (16,), "recurrent": False}, {"hidden": (8,), "recurrent": True})
+_MOST_FEATURES_FOR_LAYERS = 2000
+_LEAST_EPISODES, _LEAST_MEAN_LENGTH = 3000, 50  # in the budget of a race: of full length, and where they end early
 _NEGLIGIBLE_SECONDS = 0.03  # of the optimizer in a generation
 
 
@@ -81,7 +88,7 @@ def make_plan(
     if not earlier and findings.useless_actions:
         raise UsageError(f"{task.label} {findings.useless_actions}")
     if not earlier:
-        values = _suited_to(findings) | values
+        values = _suited_to(findings, simulator or GYMNASIUM, values) | values
 
     policy, own, hints = PolicySettings.of(values), family.settings_group.of(values), preset.hints
     if architecture:
@@ -98,7 +105,11 @@ def make_plan(
     if values.get("train_action_noise") and not is_box_of_floats(findings.action_space):
         raise UsageError(f"--train-action-noise needs a Box of floats as actions, not {findings.action_space}.")
 
-    settings = Settings.of({"optimizer": default_optimizer(architecture.parameter_count)} | values)
+    settings = Settings.of(values)
+    if not settings.optimizer.optimizer:  # if it is open, this one stands in for the checks
+        name = MirroredCma.name if settings.open else default_optimizer(architecture.parameter_count)
+        settings = dataclasses.replace(settings, optimizer=dataclasses.replace(settings.optimizer, optimizer=name))
+    space_of = functools.partial(_search_space, family, hints, initial)
     for each in families():
         notes += each.check(settings.group(each.settings_group), architecture, preset.name, resumed=bool(stored))
     own_aids = aids_of_simulator(simulator, preset, family.preset_variants(own), task, stored) if simulator else None
@@ -109,7 +120,10 @@ def make_plan(
         objective=Mean(),
         family=family,
         architecture=architecture,
-        space=_search_space(family, architecture, policy, hints, initial),
+        space=space_of(architecture, policy),
+        space_of=space_of,
+        other_shapes=_other_shapes(architecture, settings, stored),
+        longest_allowed=stored.get("longest_allowed") if stored else _longest_allowed(findings),
         initial=initial,
         stored=stored,
         identity=findings.identity(task, [architecture.users_code, settings.optimizer.optimizer, *task.train_wrappers]),
@@ -122,7 +136,7 @@ def make_plan(
         simulator_aids=own_aids,
         earlier_test=_test_of(earlier),
     )
-    plan = check_search(plan, request, free_memory())
+    plan = check_search(plan, request, free_memory(), first_plans(plan) if settings.search.adapt else ())
     if plan.optimizer_seconds > _NEGLIGIBLE_SECONDS:
         seconds = simulator.episode_seconds if simulator else checks.episode_seconds(task, findings)
         plan = dataclasses.replace(plan, episode_seconds=seconds)
@@ -163,21 +177,38 @@ def _settled(
     return task, dataclasses.replace(task, step_limit=max_steps or USUAL_STEP_LIMIT, ends_by_itself=None)
 
 
-def _suited_to(findings: Findings) -> resolve.Values:
-    """Defaults that follow from the check of the environment."""
-    values: resolve.Values = {"observe_as": "frames"} if findings.stacked_frames else {}
-    if findings.ends_by_itself:
-        # A good policy may never end an episode, and the longest allowed is too long to train on.
-        values["max_steps"] = max(USUAL_STEP_LIMIT, _TIMES_THE_FIRST_EPISODE * findings.first_episode_steps)
-    return values
+def _suited_to(findings: Findings, backend: Backend, values: resolve.Values) -> resolve.Values:
+    """Defaults that follow from the check of the environment, and from what a step costs."""
+    suited: resolve.Values = {"observe_as": "frames"} if findings.stacked_frames else {}
+    if (longest := _longest_allowed(findings)) and not values.get("adapt"):
+        suited["max_steps"] = longest
+    if not values.keys() & BUDGETS:
+        length = min(findings.time_limit or findings.first_episode_steps, values.get("max_steps") or LONGEST_EPISODE)
+        suited["max_env_steps"] = max(backend.usual_steps, _LEAST_EPISODES * length)
+        suited["max_episodes"] = backend.usual_steps // _LEAST_MEAN_LENGTH
+    return suited
+
+
+def _longest_allowed(findings: Findings) -> int | None:
+    """A good policy may never end an episode that has no time limit, and the longest is too long to train on."""
+    longest = max(USUAL_STEP_LIMIT, _TIMES_THE_FIRST_EPISODE * findings.first_episode_steps)
+    return longest if findings.ends_by_itself else None
+
+
+def _other_shapes(architecture: Any, settings: Settings, stored: Mapping[str, Any]) -> tuple[Architecture, ...]:
+    """Those that race against the linear policy."""
+    layers = stored.get("other_shapes", ())
+    if not stored and "hidden" in settings.open and architecture.feature_count <= _MOST_FEATURES_FOR_LAYERS:
+        layers = _LAYERS_TO_RACE if "recurrent" in settings.open else _LAYERS_TO_RACE[:1]
+    return tuple(dataclasses.replace(architecture, hidden=tuple(x["hidden"]), recurrent=x["recurrent"]) for x in layers)
 
 
 def _search_space(
     family: ModelFamily,
-    architecture: Architecture,
-    policy: PolicySettings,
     hints: NetworkHints,
     initial: SavedPolicy | None,
+    architecture: Architecture,
+    policy: PolicySettings,
 ) -> SearchSpace:
     """An --init policy that is not symmetric cannot be searched as one."""
     space = family.search_space(architecture, policy, hints)

@@ -4,14 +4,16 @@
 """
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from es_controller.config.settings import PolicySettings, Settings
 from es_controller.core.backend import SimulatorAids
 from es_controller.core.problem import Purpose
+from es_controller.core.search_space import SearchSpace
 from es_controller.errors import UsageError
 from es_controller.policies.architecture import Architecture
 from es_controller.policies.family import ModelFamily
@@ -37,6 +39,20 @@ class PolicyPlan(Plan):
     venues: Mapping[Purpose, "Venue"]
     simulator_aids: SimulatorAids | None
     earlier_test: dict[str, Any] | None = None  # of the run that it resumes
+    space_of: Callable[[Architecture, PolicySettings], SearchSpace]
+    # Of a race.
+    other_shapes: tuple[Architecture, ...] = ()
+    longest_allowed: int | None = None  # for a training episode, if `max_steps` is open
+
+    @property
+    def shapes(self) -> tuple[Architecture, ...]:
+        return self.architecture, *self.other_shapes
+
+    def of_a_start(self, values: Mapping[str, Any], shape: int) -> "PolicyPlan":
+        """The plain search that has these values for the open settings."""
+        settings, architecture = Settings.of({**self.settings.as_table(), **values, "adapt": False}), self.shapes[shape]
+        space = self.space_of(architecture, settings.policy)
+        return dataclasses.replace(self, settings=settings, architecture=architecture, space=space, shape=shape)
 
     @property
     def task(self) -> Task:
@@ -50,7 +66,7 @@ class PolicyPlan(Plan):
     def problem(self) -> "EpisodeProblem":
         from es_controller.problems.episodes import EpisodeProblem
 
-        return EpisodeProblem(self.architecture, self.venues)
+        return EpisodeProblem(self.architecture, self.venues, self.other_shapes)
 
     def start(self) -> tuple[np.ndarray, np.ndarray]:
         if self.initial:
@@ -64,7 +80,9 @@ class PolicyPlan(Plan):
         return self.architecture.normaliser(sums, count, self.settings.policy.variance_floor)
 
     def step_limit(self, generation: int) -> int | None:
-        return self.venues[Purpose.TRAINING].aids.step_limit(generation)
+        return dataclasses.replace(self.venues[Purpose.TRAINING].aids, general=self.settings.aids).step_limit(
+            generation
+        )
 
     def why_invalid(self) -> str:
         if not (code := self.architecture.users_code):
@@ -76,6 +94,8 @@ class PolicyPlan(Plan):
         own = {
             "ends_by_itself": self.venues[Purpose.VALIDATION].task.ends_by_itself,
             "simulator_aids": self.simulator_aids and dataclasses.asdict(self.simulator_aids),
+            "other_shapes": [each.as_settings() for each in self.other_shapes],
+            "longest_allowed": self.longest_allowed,
         }
         return super().checkpoint_entries() | own | self.family.checkpoint_entries(self.architecture)
 
@@ -88,7 +108,8 @@ class PolicyPlan(Plan):
         from es_controller.formats.policy_file import SavedPolicy
 
         origin = self._origin() | {"generation": best.generation, "eval_return": best.eval_return}
-        saved = SavedPolicy(self.task, self.architecture, best.params, best.normaliser, origin)
+        origin |= {"start": best.start, "eval_episodes": best.episodes} if best.start else {}
+        saved = SavedPolicy(self.task, self.shapes[best.shape], best.params, best.normaliser, origin)
         saved = dataclasses.replace(saved, identity=self.identity, signatures=self.signatures)
         folder.write(folder.best, saved.encode())
 
@@ -102,17 +123,21 @@ class PolicyPlan(Plan):
             return None
         # The names of the user's code are left out, as its folder may have moved.
         ours = {key: value for key, value in self._origin().items() if not isinstance(value, Code)}
-        is_alike = saved.task.label == self.task.label and str(saved.architecture) == str(self.architecture)
-        if not (is_alike and ours.items() <= saved.origin.items() and "generation" in saved.origin):
+        shapes, origin = list(map(str, self.shapes)), saved.origin
+        is_alike = saved.task.label == self.task.label and str(saved.architecture) in shapes
+        if not (is_alike and ours.items() <= origin.items() and "generation" in origin):
             return None
-        return Snapshot(saved.params, saved.normaliser, saved.origin["generation"], saved.origin.get("eval_return"))
+        return Snapshot(
+            *(saved.params, saved.normaliser, origin["generation"], origin.get("eval_return")),
+            *(shapes.index(str(saved.architecture)), origin.get("start", 0), origin.get("eval_episodes", 0)),
+        )
 
     def _origin(self) -> dict[str, Any]:
         settings = self.settings
         return {
             "task": settings.task.task,
             "simulator": settings.task.simulator,
-            "optimizer": settings.optimizer.optimizer,
+            **({} if "optimizer" in settings.open else {"optimizer": settings.optimizer.optimizer}),
             "seed": settings.search.seed,
             **self.family.origin(self.family_settings),
         }

@@ -18,7 +18,7 @@ from es_controller.support.versions import versions
 from es_controller.tasks.backends.choice import choose_simulator
 from es_controller.tasks.task import Task
 from es_controller.training.request import Request
-from es_controller.zoo.preset import ON_GYMNASIUM, Preset
+from es_controller.zoo.preset import NOT_ADAPTING, ON_GYMNASIUM, Preset
 from es_controller.zoo.registry import preset_for, preset_in
 
 Values = dict[str, Any]  # by the setting's name; one that is missing has its default
@@ -33,6 +33,7 @@ def for_new_run(
     """`initial` is the architecture of the --init policy. The optimizer may stay open, until the size is known."""
     own = family.settings_group.of(given)
     variants = family.preset_variants(own) | ({ON_GYMNASIUM} if simulator == "gymnasium" else set())
+    variants |= set() if given.get("adapt", True) else {NOT_ADAPTING}
     base = preset.settings_in({*variants, f"with {given.get('optimizer')}"}) | family.defaults(own)
     if "episodes" in given:
         base.pop("episode_ramp", None)
@@ -97,11 +98,12 @@ def _stored_settings(folder: RunFolder, checkpoint: Checkpoint | None, warnings:
 
 
 def refuse_changes(original: Values, given: Values) -> None:
-    complete = Settings.of(original).as_table()
+    complete, left_open = (settings := Settings.of(original)).as_table(), settings.open
     for name, value in given.items():
         if name not in MAY_CHANGE and not same_code(value, was := complete.get(name)):
             raise UsageError(
-                f"Cannot resume with another {flag(name)}: the run has {brief(was)}, not {brief(value)}. "
+                f"Cannot resume with another {flag(name)}: "
+                f"the run {'leaves it open' if name in left_open else f'has {brief(was)}, not {brief(value)}'}. "
                 "Only stop rules and launch flags may change. For a new run, give a new --out."
             )
 

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import importlib.util
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -26,12 +27,13 @@ _MAX_PARAMETERS, _LEAST_BYTES_A_PARAMETER = 100_000_000, 128
 _SMALLEST_SIGMA = 1e-30  # parameters are float32
 
 
-def check_search(plan: SomePlan, request: Request, free_memory: int) -> SomePlan:
-    """Refuses what cannot work. The plan comes back with further notes and warnings."""
+def check_search(plan: SomePlan, request: Request, free_memory: int, starts: Sequence[Plan] = ()) -> SomePlan:
+    """Refuses what cannot work. The plan comes back with further notes and warnings. `starts` are those of a race."""
     if plan.settings.output.tensorboard and importlib.util.find_spec("tensorboard") is None:
         raise UsageError(f"--tensorboard needs the tensorboard package. {install_hint('tensorboard')}")
     with refusing_mistakes("The optimizer"):
-        _check_sizes(plan, free_memory)
+        for start in starts or [plan]:
+            _check_sizes(start, free_memory // (len(starts) or 1))
         warnings = _rehearse(plan)
     if len(as_toml(plan.settings).encode()) > MOST_MEGABYTES * 1e6:
         raise UsageError(f"The arguments take over {MOST_MEGABYTES} MB to store. Pass the name of a file instead.")

@@ -1,5 +1,7 @@
 """All that changes during a run, and its form in a checkpoint."""
 
+import dataclasses
+
 import numpy as np
 
 from es_controller.core.metrics import RETURN, STEPS
@@ -9,28 +11,40 @@ from es_controller.search.search import Search
 from es_controller.store.run_folder import Checkpoint
 from es_controller.support.versions import versions
 from es_controller.training.plan import Plan, Snapshot
-from es_controller.training.stopping import Progress
+from es_controller.training.start import Start
+from es_controller.training.stopping import Progress, StopRules
 
 
 class TrainingState:
-    """Arrays are replaced, never changed in place, so a checkpoint can refer to them without a copy."""
-
     def __init__(self, plan: Plan) -> None:
-        settings, self._plan, self._unchanging = plan.settings, plan, plan.checkpoint_entries()
-        start, self.normaliser = plan.start()
-        self.search = Search(
-            settings.optimizer, settings.search, start, plan.space, plan.parameter_type, plan.largest_sigma
-        )
-        self.progress, self.trend, self._restart_rules = Progress(), Trend(), plan.restart_rules
-        self.failed_seeds: list[int] = []  # for `replay`
-        self.mean_steps = 0.0  # of the last generation's episodes
+        self._plan, self._unchanging, self._restart_rules = plan, plan.checkpoint_entries(), plan.restart_rules
+        self.start = Start(plan)  # whose turn it is
+        self.progress, self.trend = Progress(), Trend()
         self.best: Snapshot | None = None  # of the regular validations, which alone may steer the run
-        self._sums, self._observations = np.zeros(self.normaliser.shape), 0
+
+    @property
+    def search(self) -> Search:
+        return self.start.search
+
+    @property
+    def normaliser(self) -> np.ndarray:
+        return self.start.normaliser
+
+    @property
+    def stop_rules(self) -> StopRules:
+        return self._plan.stop_rules
+
+    @property
+    def generations_of_start(self) -> int:
+        return self.progress.generations
 
     def current(self) -> Snapshot:
-        return Snapshot(
-            self.search.average.astype(self.search.parameter_type), self.normaliser, self.progress.generations
-        )
+        params = self.search.average.astype(self.search.parameter_type)
+        return Snapshot(params, self.normaliser, self.progress.generations, shape=self.start.plan.shape)
+
+    def has_found(self, policy: Snapshot) -> bool:
+        """Whether it comes from the search under way."""
+        return policy.generation > self.trend.began_at
 
     @property
     def may_restart(self) -> bool:
@@ -49,46 +63,41 @@ class TrainingState:
 
     def forget_the_scores(self, best: Snapshot) -> None:
         """They were earned on another task. `best` has its score on this one."""
-        self.best, self.trend = best, Trend(began_at=self.trend.began_at)
-        self.progress.stale_evaluations, self.progress.confirmed_return = 0, None
+        self.best, self.trend, progress = best, Trend(began_at=self.trend.began_at), self.progress
+        progress.stale_evaluations, progress.confirmed_return = 0, None
+        progress.first_score = progress.score_to_beat = progress.gained_at = None
 
     def count_generation(self, outcomes: Outcomes) -> None:
-        metrics, sums = outcomes.metrics, outcomes.extras
-        valid, steps = np.isfinite(metrics[RETURN]), metrics[STEPS]
-        if observed := [number for number in sums if valid[number]]:
-            self._sums = self._sums + np.sum([sums[number] for number in observed], axis=0)
-            self._observations += int(steps[observed].sum())
-            self.normaliser = self._plan.normaliser(self._sums, self._observations)
-        self.progress.generations += 1
-        self.progress.episodes += len(steps)
-        self.progress.env_steps += (all_steps := int(steps.sum()))
-        self.progress.invalid_episodes += len(valid) - int(np.count_nonzero(valid))
-        self.mean_steps = all_steps / len(steps)
+        metrics, progress = outcomes.metrics, self.progress
+        self.start.note(outcomes)
+        progress.generations += 1
+        progress.episodes += len(metrics[STEPS])
+        progress.env_steps += int(metrics[STEPS].sum())
+        progress.invalid_episodes += len(metrics[STEPS]) - int(np.count_nonzero(np.isfinite(metrics[RETURN])))
 
     def as_checkpoint(self, restarts: int) -> Checkpoint:
-        arrays = {"sums": self._sums, "normaliser": self.normaliser, **self.search.state()}
-        if self.best:
-            arrays |= {"best_params": self.best.params, "best_normaliser": self.best.normaliser}
+        starts, best = self._starts_as_checkpoint(), self.best and dict(vars(self.best))
+        arrays = {f"best_{name}": best.pop(name) for name in ("params", "normaliser")} if best else {}
         description = {
             **self._unchanging,
+            **starts.description,
             "progress": dict(vars(self.progress)),
             "trend": vars(self.trend),
-            "observations": self._observations,
-            "mean_steps": self.mean_steps,
-            "failed_seeds": self.failed_seeds,
-            "best": self.best and {"generation": self.best.generation, "eval_return": self.best.eval_return},
+            "best": best,
             "restarts": restarts,
             "versions": versions(),
         }
-        return Checkpoint(description, arrays)
+        return dataclasses.replace(starts, description=description, arrays=starts.arrays | arrays)
 
     def restore(self, checkpoint: Checkpoint) -> str | None:
         """Returns the optimizer's warning, if it has one."""
-        description, arrays = checkpoint.description, checkpoint.arrays
-        self.progress = Progress(**description["progress"])
-        self.trend = Trend(**description["trend"])
-        self._sums, self._observations = arrays["sums"], description["observations"]
-        self.normaliser, self.mean_steps = arrays["normaliser"], description["mean_steps"]
-        best, self.failed_seeds = description["best"], description["failed_seeds"]
+        description, arrays, best = checkpoint.description, checkpoint.arrays, checkpoint.description["best"]
+        self.progress, self.trend = Progress(**description["progress"]), Trend(**description["trend"])
         self.best = best and Snapshot(arrays["best_params"], arrays["best_normaliser"], **best)
-        return self.search.restore(arrays, self.population)
+        return self._restore_starts(checkpoint)
+
+    def _starts_as_checkpoint(self) -> Checkpoint:
+        return self.start.as_checkpoint()
+
+    def _restore_starts(self, checkpoint: Checkpoint) -> str | None:
+        return self.start.restore(checkpoint.description, checkpoint.arrays, self.population)

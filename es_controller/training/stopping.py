@@ -23,6 +23,9 @@ class Progress:
     stale_evaluations: int = 0
     confirmed_return: float | None = None  # reached by the best policy in validation and again on fresh episodes
     search_restarts: int = 0
+    first_score: float | None = None
+    score_to_beat: float | None = None  # the last validation that was a real gain
+    gained_at: int | None = None  # and the steps before it
     # Of `minimize`.
     flat_generations: int = 0  # how many in a row had values that differ only by rounding
     blind_generations: int = 0  # how many from the start have found no value but that of x0
@@ -50,6 +53,7 @@ class StopRules:
             ("max_env_steps", progress.env_steps),
             ("max_time", progress.seconds),
             ("patience", progress.stale_evaluations),
+            ("plateau", progress.env_steps / progress.gained_at if progress.gained_at else None),
         )
         for rule, reached in counters:
             limit = getattr(self.limits, rule)
@@ -109,6 +113,7 @@ def describe_rules(limits: StopSettings) -> dict[str, str]:
         "max_time": lambda limit: f"{format_duration(limit)} of training",
         "target_return": lambda limit: f"a confirmed validation mean of {limit:g}",
         "patience": lambda limit: f"{counted(limit, 'validation')} without a new best",
+        "plateau": lambda limit: f"{limit:g} times the steps at the last real gain",
     }
     rules = {rule: say(limit) for rule, say in phrases.items() if (limit := getattr(limits, rule)) is not None}
     return rules | {"converged": "a collapsed step size"}

@@ -2,24 +2,27 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from es_controller.core.evaluator import Evaluator
 from es_controller.core.events import Listener, Reply
-from es_controller.core.metrics import RETURN
+from es_controller.core.metrics import CUT, RETURN, Metrics
 from es_controller.core.problem import Batch, Outcomes, Purpose
 from es_controller.errors import Interrupted, RunError
 from es_controller.search.scores import score_of
 from es_controller.store.history import Row
 from es_controller.store.run_folder import RunFolder
+from es_controller.support.clock import Stopwatch
 from es_controller.tasks.task import Task
-from es_controller.training.batches import Batches, with_new_failures
+from es_controller.training.batches import scouting_batch, training_batch, with_new_failures
 from es_controller.training.figures import history_row
 from es_controller.training.meter import EpisodeMeter, TrainingMeter
 from es_controller.training.plan import Plan, Snapshot
 from es_controller.training.policy_plan import PolicyPlan
+from es_controller.training.state import TrainingState
 from es_controller.training.validation import Validator
 from es_controller.training.writer import RunWriter
 
@@ -28,45 +31,46 @@ _HOPELESS_SIGMA = 1e-12
 
 class Trainer:
     validator_type, meter_type = Validator, TrainingMeter
+    state_type: Callable[[Any], TrainingState] = TrainingState
     digits = 6  # of the returns in the history
     narrowing = 0.3  # of the step size, after a generation that went too far
     least_gain = 0.01  # in validation, as a share of a search's earlier gain; with less it has stalled
 
     def __init__(self, plan: Plan, folder: RunFolder, evaluator: Evaluator, listener: Listener, restarts: int) -> None:
-        self._plan, self._evaluator, self._listener, self._rules = plan, evaluator, listener, plan.stop_rules
+        self._plan, self._evaluator, self._listener = plan, evaluator, listener
         self._writer = RunWriter(folder, plan, listener, restarts)
-        self._state = self._writer.load_state()
-        self._batches = Batches(plan)
+        self._state = type(self).state_type(plan)
+        self._writer.load(self._state)
+        self._rules = self._state.stop_rules
         self._validator = self.validator_type(plan, self._evaluate_aside)
         self._meter = self.meter_type(
             listener, self._rules, self._state.progress, plan.settings.surrogate, self._validator.count_between
         )
         self._results: dict[str, Any] = {}
+        self._optimizer_time = Stopwatch()
         self._last_validated: int | None = None
         self._tested_before: tuple[Snapshot, dict[str, Any] | None] | None = None
 
     def train(self, calls_back: bool = False) -> dict[str, Any]:
         """Returns the summary."""
-        state, rules, reason = self._state, self._rules, None
+        state, reason = self._state, None
         self._begin()
-        while not (reason := reason or rules.reason(state.progress, state.search.sigma, self._is_restart_due())):
+        while not (reason := reason or self._stop_reason()):
             if self._is_restart_due():
                 self._restart_search()
-            if scouting := self._batches.for_scouting(state):
+            if scouting := scouting_batch(state):
                 metrics = self._evaluate_aside(scouting).metrics
-                state.failed_seeds = with_new_failures(state.failed_seeds, scouting, metrics)
+                state.start.failed_seeds = with_new_failures(state.start.failed_seeds, scouting, metrics)
             row = self._train_one_generation()
-            if self._validator.is_due(state.progress.generations):
-                with self._meter.validating():
-                    policy = self._validator.validate(state)
-                row["eval_return"] = self._consider(policy)
+            if self._is_validation_due():
+                row["eval_return"] = self._validate()
             row["seconds"] = self._meter.update_clock()
-            with state.search.timed():  # saving a large matrix can take longer than updating it
+            with self._optimizer_time:  # saving a large matrix can take longer than updating it
                 self._writer.note_generation(state, row)
             reason = self._call_back(row) if calls_back else None
-        with state.search.timed():
+        with self._optimizer_time:
             self._writer.flush()
-        share = self._meter.share_of(state.search.seconds)
+        share = self._meter.share_of(self._optimizer_time.seconds)
         self._results = {"ranks": self._evaluator.ranks(), "optimizer_share": share}
 
         self._give_the_last_generation_its_chance()
@@ -92,11 +96,15 @@ class Trainer:
     def _begin(self) -> None:
         state, plan = self._state, self._plan
         self._writer.begin(state)
+        self._look_at_the_task()
         if plan.resumed_at is not None and isinstance(plan, PolicyPlan):
             self._score_the_best_again(plan)
         if plan.settings.policy.init and not state.progress.generations:  # it is the best until it is beaten
             self._consider(self._validator.scored(state))
             self._writer.flush()
+
+    def _look_at_the_task(self) -> None:
+        """Before any training, once there is a checkpoint."""
 
     def _score_the_best_again(self, plan: PolicyPlan) -> None:
         """Whatever may have changed since it was saved, it must compete on equal terms."""
@@ -115,6 +123,17 @@ class Trainer:
             )
         state.forget_the_scores(again)
         self._writer.start_over_with(state)
+
+    def _stop_reason(self) -> str | None:
+        return self._rules.reason(self._state.progress, self._state.search.sigma, self._is_restart_due())
+
+    def _is_validation_due(self) -> bool:
+        return self._validator.is_due(self._state.progress.generations)
+
+    def _validate(self) -> float | None:
+        with self._meter.validating():
+            policy = self._validator.validate(self._state)
+        return self._consider(policy)
 
     def _is_restart_due(self) -> bool:
         state = self._state
@@ -138,31 +157,43 @@ class Trainer:
     def _consider(self, policy: Snapshot) -> float | None:
         """Returns its validation mean."""
         self._last_validated = policy.generation
-        self._meter.validated(policy.eval_return, self._writer.offer_policy(policy), self._validator.cut_episodes)
+        self._meter.validated(
+            policy.eval_return, self._writer.offer_policy(policy), int(self._validator.metrics[CUT].sum())
+        )
         return policy.eval_return
 
     def _train_one_generation(self) -> Row:
-        state, plan = self._state, self._plan
-        batch = self._batches.for_training(state)
-        outcomes = self._evaluator.evaluate(batch, self._meter.in_training, state.search.while_waiting)
-        self._learn_from(batch, plan.objective.fitness(outcomes.by_candidate(batch.size)))
+        state = self._state
+        with self._optimizer_time:
+            batch = training_batch(state)
+        outcomes = self._evaluator.evaluate(batch, self._meter.in_training, self._while_waiting)
+        with self._optimizer_time:
+            self._learn_from(batch, self._fitness(outcomes.by_candidate(batch.size)))
         state.count_generation(outcomes)
         row = history_row(batch, outcomes.metrics, state.progress, state.search.sigma, self.digits)
         self._meter.trained(row, batch.episodes)
         return row
+
+    def _while_waiting(self) -> None:
+        with self._optimizer_time:
+            self._state.search.while_waiting()
+
+    def _fitness(self, metrics: Metrics) -> np.ndarray:
+        return self._plan.objective.fitness(metrics)
 
     def _learn_from(self, batch: Batch, fitness: np.ndarray) -> None:
         """If no candidate is valid, but their mean or an earlier policy is, then the steps were too large."""
         state = self._state
         if np.isfinite(fitness).any():
             return state.search.tell(fitness, batch.generation, state.trend.began_at)
-        for params in (state.search.average, *([state.best.params] if state.best else []), self._plan.start()[0]):
+        earlier = [state.best.params] if state.best and state.best.shape == batch.shape else []
+        for params in (state.search.average, *earlier, state.start.plan.start()[0]):
             alone = dataclasses.replace(batch, size=1, candidates={0: params}, observed=0)
             valid = np.isfinite(self._evaluate_aside(alone).metrics[RETURN])
             if valid.all() and state.search.sigma > _HOPELESS_SIGMA:
                 return state.search.rescale(self.narrowing, params)
         raise RunError(
-            f"No candidate of generation {batch.generation + 1} has a valid result: each met "
+            f"No candidate of generation {state.progress.generations + 1} has a valid result: each met "
             f"{self._plan.why_invalid()}, for example on seed {batch.seeds[int(valid.argmin())]}."
         )
 

@@ -4,8 +4,11 @@ import dataclasses
 import math
 from collections.abc import Callable
 
-from es_controller.core.metrics import CUT
+import numpy as np
+
+from es_controller.core.metrics import CUT, Metrics
 from es_controller.core.problem import Batch, Outcomes, Purpose
+from es_controller.search.race import is_a_gain
 from es_controller.support import seeds
 from es_controller.training.plan import Plan, Snapshot
 from es_controller.training.state import TrainingState
@@ -15,7 +18,7 @@ class Validator:
     def __init__(self, plan: Plan, evaluate: Callable[[Batch], Outcomes]) -> None:
         self._settings, self._target = plan.settings.evaluation, plan.settings.stop.target_return
         self._objective, self._run_seed, self._evaluate = plan.objective, plan.settings.search.seed, evaluate
-        self.cut_episodes = 0  # of the last validation, by our step limit
+        self.metrics: Metrics = {CUT: np.zeros(0)}  # of the last validation
 
     def is_due(self, generation: int) -> bool:
         intervals, rest = divmod(generation, self._settings.eval_every)
@@ -34,11 +37,15 @@ class Validator:
         score, to_beat = policy.eval_return, state.best.eval_return if state.best else None
         improved = score is not None and (to_beat is None or score > to_beat)
         progress.stale_evaluations = 0 if improved else progress.stale_evaluations + 1
+        if score is not None:
+            progress.first_score = first = score if progress.first_score is None else progress.first_score
+            if progress.score_to_beat is None or is_a_gain(score, progress.score_to_beat, first):
+                progress.score_to_beat, progress.gained_at = score, progress.env_steps
         if score is not None and state.may_restart:
             state.trend = state.trend.with_validation(progress.generations, score)
         if improved or (score is not None and score == to_beat):
             state.best, progress.confirmed_return = policy, self._confirmed_return(policy)
-        elif state.best and state.best.generation > state.trend.began_at:  # not back to an abandoned search
+        elif state.best and state.has_found(state.best):  # not back to an abandoned search
             state.search.after_a_setback(state.best.params)
         return policy
 
@@ -47,17 +54,17 @@ class Validator:
         return self.with_its_score(state.current())
 
     def with_its_score(self, policy: Snapshot) -> Snapshot:
-        episode_seeds = seeds.validation_seeds(self._run_seed, self._settings.eval_episodes)
-        return dataclasses.replace(policy, eval_return=self._score(policy, episode_seeds))
+        episode_seeds = seeds.validation_seeds(self._run_seed, policy.episodes or self._settings.eval_episodes)
+        score, self.metrics = self._score(policy, episode_seeds)
+        return dataclasses.replace(policy, eval_return=score)
 
     def _confirmed_return(self, policy: Snapshot) -> float | None:
         if self._target is None or policy.eval_return is None or policy.eval_return < self._target:
             return None
-        fresh = seeds.confirmation_seeds(self._run_seed, policy.generation, self._settings.eval_episodes)
-        confirmation = self._score(policy, fresh)
+        count = max(policy.episodes, self._settings.eval_episodes)
+        confirmation, _ = self._score(policy, seeds.confirmation_seeds(self._run_seed, policy.generation, count))
         return None if confirmation is None or confirmation < self._target else min(policy.eval_return, confirmation)
 
-    def _score(self, policy: Snapshot, episode_seeds: range) -> float | None:
+    def _score(self, policy: Snapshot, episode_seeds: range) -> tuple[float | None, Metrics]:
         metrics = self._evaluate(policy.batch(Purpose.VALIDATION, episode_seeds)).by_candidate(1)
-        score, self.cut_episodes = self._objective.fitness(metrics).item(), int(metrics[CUT].sum())
-        return score if math.isfinite(score) else None
+        return score if math.isfinite(score := self._objective.fitness(metrics).item()) else None, metrics

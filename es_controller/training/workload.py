@@ -9,7 +9,12 @@ from es_controller.store.run_folder import RunFolder
 from es_controller.training.minimizing.minimizer import Minimizer
 from es_controller.training.plan import Plan
 from es_controller.training.policy_plan import PolicyPlan
+from es_controller.training.racing.racer import Racer
 from es_controller.training.trainer import Trainer
+
+
+def trainer_for(plan: Plan) -> type[Trainer]:
+    return Minimizer if not isinstance(plan, PolicyPlan) else Racer if plan.settings.search.adapt else Trainer
 
 
 class Training(Workload):
@@ -20,7 +25,7 @@ class Training(Workload):
         self._trainer: Trainer | None = None
 
     def run(self, evaluator: Evaluator, listener: Listener, restarts: int) -> dict[str, Any]:
-        kind = Trainer if isinstance(self._plan, PolicyPlan) else Minimizer
+        kind = trainer_for(self._plan)
         self._trainer = kind(self._plan, self._folder, evaluator, listener, restarts + self._plan.restarts)
         return self._trainer.train(self._calls_back)
 

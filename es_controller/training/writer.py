@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from es_controller.core.events import Listener
+from es_controller.core.metrics import INFO_PREFIX
 from es_controller.store import history
 from es_controller.store.run_folder import SUMMARY_VERSION, Checkpoint, RunFolder
 from es_controller.support.versions import versions
@@ -30,9 +31,8 @@ class RunWriter:
         self._latest: Checkpoint
         self._columns: list[str] = []
 
-    def load_state(self) -> TrainingState:
+    def load(self, state: TrainingState) -> None:
         """From the folder's checkpoint, if it has one."""
-        state = TrainingState(self._plan)
         if checkpoint := self._folder.read_checkpoint():
             if checkpoint.warning:
                 self._folder.set_damaged_checkpoint_aside()
@@ -42,7 +42,6 @@ class RunWriter:
             self._kept = self._plan.read_best(self._folder)
             if state.best:
                 self.offer_policy(state.best)
-        return state
 
     @property
     def policy_path(self) -> Path:
@@ -74,8 +73,9 @@ class RunWriter:
         self._folder.check_ownership()
         if state.progress.generations:
             self.offer_policy(state.current())
-        info = self._plan.settings.task.info
-        self._columns, aside = history.cut_back(self._folder.history, state.progress.generations, info)
+        settings = self._plan.settings
+        further = [INFO_PREFIX + key for key in settings.task.info] + [history.START] * settings.search.adapt
+        self._columns, aside = history.cut_back(self._folder.history, state.progress.generations, further)
         if aside:
             self._listener.warn(f"history.csv was not as we wrote it. The edited file is kept as {aside.name}.")
         if self._plan.settings.output.tensorboard:
@@ -125,7 +125,7 @@ class RunWriter:
             "best_eval_return": self._kept and self._kept.eval_return,
             "identity": vars(self._plan.identity),
         }
-        population = self._plan.settings.optimizer.population
+        population = known.pop("population", self._plan.settings.optimizer.population)
         summary = summarise(population, self._latest, reason, self._restarts, workers, **known)
         if surrogate := self._plan.settings.surrogate:
             returns = history.read_columns(self._folder.history)["return_mean"]
@@ -134,8 +134,9 @@ class RunWriter:
         return summary
 
 
-def _standing(policy: Snapshot) -> tuple[float, int]:
-    return -math.inf if policy.eval_return is None else policy.eval_return, policy.generation
+def _standing(policy: Snapshot) -> tuple[int, float, int]:
+    """A score on fewer episodes is out of date."""
+    return policy.episodes, -math.inf if policy.eval_return is None else policy.eval_return, policy.generation
 
 
 def summarise(

@@ -13,6 +13,7 @@ from es_controller.core.backend import Backend
 from es_controller.policies.family import NetworkHints
 
 ON_GYMNASIUM = "on gymnasium"  # the variant for a run that does not use the task's simulator
+NOT_ADAPTING = "with --adapt 0"
 FAST = "on the fast simulator"  # the label of a preset's back end
 
 

@@ -9,9 +9,10 @@ from es_controller.config.settings import AidSettings
 from es_controller.policies.family import NetworkHints
 from es_controller.support.registry import modules_in
 from es_controller.tasks.task import full_id
-from es_controller.zoo.preset import Preset
+from es_controller.zoo.preset import NOT_ADAPTING, Preset
 
-_WITHOUT_A_PRESET = {"max_generations": 300, "search_restarts": 2}
+_WITHOUT_A_PRESET = {"adapt": True, "plateau": 3.0}  # its budget depends on the back end
+_PLAIN = {NOT_ADAPTING: {"max_generations": 300, "search_restarts": 2, "plateau": None}}
 
 
 @functools.cache
@@ -25,7 +26,7 @@ def preset_for(task: str) -> Preset:
     for name, preset in presets().items():
         if task.lower().replace("-", "_") == name or env_id == preset.env_id:
             return preset
-    return Preset(env_id, env_id, _WITHOUT_A_PRESET)
+    return Preset(env_id, env_id, _WITHOUT_A_PRESET, _PLAIN)
 
 
 def preset_in(settings: Mapping[str, Any], is_stored: bool = False) -> Preset:
@@ -38,7 +39,7 @@ def preset_in(settings: Mapping[str, Any], is_stored: bool = False) -> Preset:
     if settings.get("no_preset") or (is_stored and settings["task"] != preset.name):
         simulator = preset.simulator if settings.get("simulator") == "fast" else None
         hints = NetworkHints(ignored_features=simulator.missing_features if simulator else ())
-        return Preset(preset.env_id, preset.env_id, _WITHOUT_A_PRESET, hints=hints, simulator=simulator)
+        return Preset(preset.env_id, preset.env_id, _WITHOUT_A_PRESET, _PLAIN, hints=hints, simulator=simulator)
     arguments = settings.get("env_arg", {})
     if settings.get("wrapper") or any(key in preset.hints_spoiled_by for key in arguments):
         preset = dataclasses.replace(preset, hints=NetworkHints())

@@ -23,6 +23,7 @@ ECHO = {
     "task": '"toy_envs:Echo-v0"',
     "population": '"8"',
     "episodes": "2",
+    "adapt": "0",
     "eval-every": '"\\"3\\""',
     "eval_episodes": "4",
     "max_generations": "40",

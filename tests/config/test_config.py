@@ -48,7 +48,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(saved):
         (CLEAN + "SIGMA = 0.2", "also given"),
         (CLEAN + "popsize = 3\npoplation = 3", "is no setting"),
         (CLEAN + "population = true", "whole number"),
-        (CLEAN + "format_version = 2", "newer es-controller"),
+        (CLEAN + "format_version = 3", "newer es-controller"),
         pytest.param("#" * 11_000_000, "10 MB", id="huge"),
         pytest.param("a = " + "[" * 5000, "not valid TOML", id="deep"),
     ],

@@ -93,7 +93,7 @@ def test_the_check_and_the_worker_see_an_id_that_is_registered_again(monkeypatch
     for size in (3, 2):
         spec = gymnasium.envs.registration.EnvSpec("Again-v0", toy_envs.Echo, kwargs={"size": size})
         monkeypatch.setitem(gymnasium.registry, "Again-v0", spec)
-        run = es.train("Again-v0", max_generations=40, quiet=True, **settings)
+        run = es.train("Again-v0", adapt=False, max_generations=40, quiet=True, **settings)
         assert es.evaluate(run, episodes=2, workers=1, quiet=True).episodes == 2
         processes.append(kept())
     assert outcome(run) == undisturbed

@@ -265,6 +265,6 @@ def test_a_callback_stops_the_run_and_its_failure_loses_nothing():
 
 def test_no_preset_and_a_flag_for_each_setting(es_train):
     assert "weight decay 0.5" in es_train("CartPole-v1 --weight-decay 0.5 --sigma-decay 0.9 -o openes --dry-run")
-    plain = es_train("BipedalWalker-v3 --no-preset --dry-run")
+    plain = es_train("BipedalWalker-v3 --no-preset --adapt 0 --dry-run")
     assert "none, and no weight decay" in plain and "300 generations" in plain
     assert "none, and no weight decay" not in es_train("BipedalWalker-v3 --simulator gymnasium --dry-run")

@@ -159,7 +159,7 @@ def test_a_finished_run_leaves_a_curve(finished_run):
     [
         (f"{ECHO} --sigma 0.002 --max-generations 20", "Still improving"),
         (f"{ECHO} --env-arg reward=1 --max-generations 20", "Returns are flat"),
-        ("toy_envs:Bowl-v0 --population 8 --episodes 1 --max-generations 2000", "The step size collapsed"),
+        ("toy_envs:Bowl-v0 --adapt 0 --population 8 --episodes 1 --max-generations 2000", "The step size collapsed"),
         (f"{ECHO} --env-arg luck=20 --episodes 4 --max-generations 100", "Noise swamps"),
         repeat(
             f"{ECHO} --max-steps 1 --env-arg steps=50 --env-arg pause=0.02 --eval-every 1 --eval-episodes 1 "

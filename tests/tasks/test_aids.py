@@ -39,7 +39,7 @@ def test_action_noise_is_refused_for_a_choice(es_train):
 
 def test_without_its_preset_a_task_has_its_simulator_only_when_asked_and_then_no_aids(es_train):
     assert "fast simulator" not in es_train("lunar_lander --no-preset --dry-run")
-    plan = " ".join(es_train("lunar_lander --no-preset --simulator fast --dry-run").split())
+    plan = " ".join(es_train("lunar_lander --no-preset --adapt 0 --simulator fast --dry-run").split())
     assert "linear 8-4" in plan and "Aids training on the fast simulator Validation" in plan
     line = "pendulum --no-preset --population 6 --max-generations 3 --eval-episodes 2 --test-episodes 0"
     es_train(f"{line} --simulator fast --out fast"), es_train(f"{line} --out plain")

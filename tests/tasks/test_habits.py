@@ -101,7 +101,8 @@ def test_the_plan_names_every_aid(es_train):
     assert "Aids training on the fast simulator, training episodes cut at 70 steps Validation" in plan_of(
         "Pendulum-v1", es_train
     )
-    assert "Aids none, and no weight decay" in plan_of("FrozenLake-v1", es_train)
+    assert "Aids none, and no weight decay" in plan_of("FrozenLake-v1 --adapt 0", es_train)
+    assert "Aids those that the race tries" in plan_of("FrozenLake-v1", es_train)
     Path("decay.toml").write_text("weight_decay = 0.01")
     plan = plan_of("lunar_lander --config decay.toml --cap_time 1", es_train)
     assert "300 steps, a reward shift of -0.15 a step, 25% of the seeds" in plan

@@ -25,7 +25,7 @@ def outcomes(task, backend, hidden=(5,), **changes):
     network = NetworkArchitecture(*Spaces.of(task.make()), hidden, recurrent=bool(hidden))
     problem = played_on(backend, task, network)
     problem.prepare()
-    environment = problem._loop(Purpose.TRAINING).environment
+    environment = problem._loops_for(Purpose.TRAINING)[0].environment
     if changes.pop("scalar", False):
         environment.world.entries[3:] = 0
     candidates = np.random.default_rng(0).normal(0, 0.5, (11, network.parameter_count))

@@ -107,7 +107,7 @@ def test_each_stop_rule_ends_a_run(rule, reason, holds, es_train):
 
 
 def test_a_collapsed_step_size_ends_a_run(es_train):
-    es_train("toy_envs:Bowl-v0 --population 8 --episodes 1 --workers 1 --max-generations 2000 --out run")
+    es_train("toy_envs:Bowl-v0 --adapt 0 --population 8 --episodes 1 --workers 1 --max-generations 2000 --out run")
     assert summary("run")["stop_reason"] == "converged"
     assert summary("run")["test"]["mean"] > -1e-4
 

@@ -27,7 +27,7 @@ SMALL = {"optimizer": "openes", "population": 6, "episodes": 2, "eval_every": 2,
 def trainer_for(returns, **flags):
     folder, evaluator = RunFolder(Path("run")), ScriptedEvaluator(returns)
     folder.path.mkdir(exist_ok=True)
-    plan = make_plan(Request.read({"task": "toy_envs:Echo-v0", **SMALL, **flags}), None, lambda: 10**12)
+    plan = make_plan(Request.read({"task": "toy_envs:Echo-v0", "adapt": False, **SMALL, **flags}), None, lambda: 10**12)
     return Trainer(plan, folder, evaluator, Console(quiet=True), restarts=0), evaluator
 
 

@@ -23,7 +23,7 @@ SMALL = "--population 8 --eval-every 4 --eval-episodes 4 --test-episodes 0 --out
 
 
 def test_tiny_returns_keep_their_digits(es_train):
-    said = es_train(f"habit_envs:Tiny-v0 {SMALL} --max-generations 20")
+    said = es_train(f"habit_envs:Tiny-v0 --adapt 0 {SMALL} --max-generations 20")
     first, *_, last = (float(row["return_mean"]) for row in history("run"))
     assert first < 2 * last < 0 and "flat" not in said and not re.search(r"return +-?0 ", said)
 

@@ -83,4 +83,4 @@ def compare_with_a_batch(task: Task) -> tuple[bool, bool]:
 
 
 # It has no check of its own, as the check of the environment makes that comparison in a separate process.
-BATCHED = Backend("in batches", VectorAdapter)
+BATCHED = Backend("in batches", VectorAdapter, usual_steps=30_000_000)

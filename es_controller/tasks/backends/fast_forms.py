@@ -23,6 +23,7 @@ COMPILED = Backend(
     lazily(f"{_PLANT}:check_users_plant"),
     path=lazily(f"{_PLANT}:describe_path"),
     episode_seconds=5e-6,
+    usual_steps=100_000_000,
 )
 _FORMS = {"compiled": COMPILED, "batched": BATCHED}
 _HARMLESS = (gymnasium.wrappers.TimeLimit, gymnasium.wrappers.OrderEnforcing, gymnasium.wrappers.PassiveEnvChecker)

@@ -43,8 +43,6 @@ class _BestCandidate(Validator):
 class _ValueMeter(TrainingMeter):
     """Generations may take microseconds, so lines go by the clock."""
 
-    _line_due = -math.inf
-
     def validated(self, eval_return: float | None, is_best: bool, cut_episodes: int) -> None:
         if is_best and eval_return is not None and (seconds := self.update_clock()) >= self._line_due:
             self._line_due = seconds + _LINE_SECONDS

@@ -16,6 +16,7 @@ SIMULATOR = Backend(
     arguments=("hardcore",),
     is_optional=False,
     episode_seconds=0.0005,
+    usual_steps=300_000_000,
 )
 _DAMPED_LIDAR = NetworkHints(feature_gains=dict.fromkeys(range(14, 24), 0.1))
 PRESETS = [

@@ -17,6 +17,7 @@ SIMULATOR = Backend(
     fixed_arguments={"domain_randomize": False, "verbose": False, "lap_complete_percent": LAP_SHARE},
     missing_features=SCORE_BLOCKS,
     is_optional=False,
+    usual_steps=100_000_000,
     build_frames=lazily(f"{__name__}.frame_simulator:FrameSimulator"),
     explore=lazily(f"{__name__}.rolling_starts:RollingStarts"),
 )

@@ -12,6 +12,7 @@ SIMULATOR = Backend(
     lazily("es_controller.zoo.rigid_bodies.agreement:disagreement"),
     arguments=("continuous", "gravity", "enable_wind", "wind_power", "turbulence_power"),
     episode_seconds=0.0005,
+    usual_steps=100_000_000,
 )
 PRESETS = [read_preset(__file__, name, SIMULATOR) for name in ("lunar_lander", "lunar_lander_continuous")]
 

@@ -17,6 +17,7 @@ SIMULATOR = Backend(
     fixed_arguments={"render_mode": None},  # the environment itself reads the others
     gives_info=False,
     episode_seconds=0.03,
+    usual_steps=15_000_000,
 )
 _HINTS = {
     **dict.fromkeys(("swimmer", "hopper", "half_cheetah"), NetworkHints()),

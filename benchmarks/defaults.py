@@ -1,0 +1,57 @@
+"""What the default search reaches on tasks that it knows nothing about. The sweeps in --runs resume."""
+
+import numpy as np
+
+from benchmarks.common import plan_for, player, verdict
+from benchmarks.everyday_plants import FOR_TUNING, KEPT_OUT
+from es_controller import sweep
+from es_controller.core.metrics import RETURN
+from es_controller.core.problem import Batch, Purpose
+
+FIRST_SEED = 101  # tuning uses those below
+# Million steps, seeds, and the median and the worst test score to reach.
+TARGETS = {
+    "pendulum": (15, 10, -155, -180),
+    "mountain_car": (15, 10, -101, -110),
+    "mountain_car_continuous": (15, 10, 94, 90),
+    "lunar_lander": (100, 5, 285, 270),
+    "bipedal_walker": (300, 3, 310, 280),
+    "swimmer": (10, 3, 350, 300),
+    "hopper": (15, 3, 3000, 2400),
+    "half_cheetah": (15, 3, 4500, 3500),
+}
+_RANGES = {
+    "optimizer": ["cma", "mirrored-cma", "openes"],
+    "sigma": "0.02:3:log",
+    "hidden": [0, 8, 16],
+    "population": "16:128:log",
+    "episodes": "1:16:log",
+}
+
+
+def _scores(options, name, task, seeds, **flags):
+    seeds = range(FIRST_SEED, FIRST_SEED + seeds)
+    result = sweep(task, seeds=list(seeds), out=options.runs / name, resume=True, quiet=True, **flags)
+    return result.results[0]["median"], result.results[0]["worst"]
+
+
+def without_presets(options):
+    for task in filter(TARGETS.__contains__, options.tasks):
+        millions, seeds, *targets = TARGETS[task]
+        flags = {"no_preset": True, "simulator": "fast", "max_env_steps": millions * 10**6}
+        median, worst = scores = _scores(options, f"no-preset-{task}", task, seeds, **flags)
+        met = verdict(np.greater_equal(scores, targets).all())
+        print(f"| `{task}` | {millions} | {seeds} | {median:.1f} | {worst:.1f} | {targets}: {met}", flush=True)
+
+
+def everyday(options):
+    """The share of the way from the zero policy to the best of 30 trials of a plain search."""
+    for plant in (*FOR_TUNING, *KEPT_OUT):
+        name, task = plant.__name__, f"benchmarks.everyday_plants:{plant.__name__}"
+        plan = plan_for(task)
+        zero = player(plan.problem())(Batch.of_one(Purpose.VALIDATION, *plan.start(), range(100)))[RETURN].mean()
+        tuned, _ = _scores(options, f"tuned-{name}", task, 1, adapt=0, vary=_RANGES, trials=30, max_env_steps=3 * 10**7)
+        median, worst = _scores(options, f"everyday-{name}", task, 3, max_env_steps=10**8)
+        share = (median - zero) / (tuned - zero)
+        cells = " | ".join(f"{score:.1f}" for score in (zero, tuned, median, worst))
+        print(f"| {name} | {cells} | {share:.0%} | 90%: {verdict(share >= 0.9)}", flush=True)

@@ -1,0 +1,1 @@
+"""The default search: a race of starts, each of which adapts its own settings."""

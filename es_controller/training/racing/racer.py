@@ -1,0 +1,127 @@
+"""The trainer of a race. A start's turn lasts from one validation to the next."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from es_controller.core.metrics import AIDED_RETURN, STEPS, Metrics
+from es_controller.core.problem import Batch, Purpose
+from es_controller.search.race import Standing
+from es_controller.search.recipes import Recipe
+from es_controller.store.history import START, Row
+from es_controller.support import seeds
+from es_controller.training.policy_plan import PolicyPlan
+from es_controller.training.racing import tuning
+from es_controller.training.racing.state import RaceState
+from es_controller.training.trainer import Trainer
+
+_UNTRAINED_EPISODES = 4
+_WIDENING, _WIDEST = 2.0, 6.0  # of the step size while all candidates score the same, and in all
+
+
+class Racer(Trainer):
+    state_type = RaceState
+
+    _plan: PolicyPlan
+    _state: RaceState
+
+    def _look_at_the_task(self) -> None:
+        state = self._state
+        if not state.validation_steps:
+            few = seeds.validation_seeds(self._plan.settings.search.seed, _UNTRAINED_EPISODES)
+            state.note_untrained(self._evaluate_aside(state.current().batch(Purpose.VALIDATION, few)).metrics)
+        self._name_the_leader()
+        if "eval_every" in self._plan.settings.open:
+            self._meter.seconds_between_lines = 1.0  # a turn may take milliseconds
+
+    def _stop_reason(self) -> str | None:
+        return super()._stop_reason() or (None if self._state.standing.is_live else "converged")
+
+    def _train_one_generation(self) -> Row:
+        state, row = self._state, super()._train_one_generation()
+        state.note_luck(row["return_noise"], row["return_std"])
+        if not row["return_std"] and (longer := tuning.longer_episodes(state.standing, self._plan, state.measures)):
+            state.change(longer)
+            state.standing = dataclasses.replace(state.standing, quiet_since=state.standing.generations)
+        return row | {START: state.turn}
+
+    def _fitness(self, metrics: Metrics) -> np.ndarray:
+        """The ranks know only a shift that the user has given."""
+        shift = self._state.standing.values.get("reward_shift", 0.0)
+        return super()._fitness({**metrics, AIDED_RETURN: metrics[AIDED_RETURN] + shift * metrics[STEPS]})
+
+    def _learn_from(self, batch: Batch, fitness: np.ndarray) -> None:
+        """Until a start has seen a difference between two candidates, its steps are too small."""
+        state, standing = self._state, self._state.standing
+        if not standing.has_seen_a_difference:
+            if not (fitness == fitness[0]).all():
+                state.standing = dataclasses.replace(standing, has_seen_a_difference=True)
+            elif state.search.sigma < _WIDEST * standing.values.get("sigma", 0):
+                return state.search.rescale(_WIDENING, state.search.average)
+        super()._learn_from(batch, fitness)
+
+    def _is_validation_due(self) -> bool:
+        if "eval_every" in self._plan.settings.open:
+            return self._state.can_afford_a_validation
+        return super()._is_validation_due()
+
+    def _validate(self) -> float | None:
+        state = self._state
+        if state.wants_more_eval_episodes:
+            self._double_the_validation()
+        policy = self._validator.validate(state)
+        state.note_validation(self._validator.metrics)
+        self._name_the_leader()
+        state.end_turn(score := self._consider(policy))
+        self._name_the_leader()
+        return score
+
+    def _name_the_leader(self) -> None:
+        turn, leader = self._state.turn, self._state.leader.number
+        self._meter.standing = f"start {turn} leads" if leader == turn else f"start {turn}, behind {leader}"
+
+    def _double_the_validation(self) -> None:
+        """The best policy must compete on equal terms."""
+        state, writer, best = self._state, self._writer, self._state.best
+        state.eval_episodes *= 2
+        if not best or best.eval_return is None:
+            return
+        kept = writer.kept_policy
+        state.best = again = self._validator.with_its_score(dataclasses.replace(best, episodes=state.eval_episodes))
+        state.validation_steps += int(self._validator.metrics[STEPS].sum())
+        writer.offer_policy(again)
+        if kept.generation != best.generation and kept.episodes < state.eval_episodes:  # from a stop in mid-turn
+            writer.offer_policy(self._validator.with_its_score(dataclasses.replace(kept, episodes=state.eval_episodes)))
+        offset = 0.0 if again.eval_return is None else again.eval_return - best.eval_return
+        state.standings = [each.with_scores_moved(offset) for each in state.standings]
+        if state.progress.score_to_beat is not None:
+            state.progress.score_to_beat += offset
+
+    def _give_the_last_generation_its_chance(self) -> None:
+        if self._state.turn_began_at < self._state.progress.generations:
+            super()._give_the_last_generation_its_chance()
+
+    def _summarise(self, reason: str, **more: Any) -> dict[str, Any]:
+        starts = [self._entry_for(each) for each in self._state.standings]
+        winner = self._writer.kept_policy.start if self._writer.has_a_policy else None
+        if winner and winner > len(starts):  # it is from beyond the checkpoint that this run went back to
+            winner = None
+        population = self._state.standings[(winner or 1) - 1].values.get("population")
+        more |= {"starts": starts, "winner": winner} | ({"population": population} if population else {})
+        return super()._summarise(reason, **more)
+
+    def _entry_for(self, standing: Standing) -> dict[str, Any]:
+        first = standing.stages[0]
+        label = [self._plan.shapes[tuning.shape_for(Recipe(*standing.recipe), self._plan)].label]
+        label += [f"sigma {first['sigma']:g}"] if "sigma" in first else []
+        label += [f"shift {first['reward_shift']:+g}"] if first.get("reward_shift") else []
+        label += ["short episodes"] if first.get("max_steps") not in (None, self._plan.longest_allowed) else []
+        return {
+            "number": standing.number,
+            "label": ", ".join(label),
+            "generations": standing.generations,
+            "env_steps": standing.steps,
+            "best_eval_return": standing.best,
+            "settings": tuning.values_that_mattered(standing, self._state.progress.first_score or 0.0),
+        }

@@ -1,0 +1,162 @@
+"""The values of the settings that the user has left open: at a start's beginning, and after each setback."""
+
+import math
+from typing import Any, NamedTuple
+
+from es_controller.policies.architecture import Architecture
+from es_controller.search import recipes
+from es_controller.search.optimizers.cma_es import FullCma
+from es_controller.search.optimizers.registry import optimizers
+from es_controller.search.race import Standing
+from es_controller.search.recipes import Recipe
+from es_controller.support.units import rounded
+from es_controller.training.policy_plan import PolicyPlan
+
+Values = dict[str, Any]
+
+FIRST_POPULATION, LARGEST_POPULATION, MOST_EPISODES = 16, 512, 256
+CANDIDATES_AN_EPISODE = 4
+FIRST_GROWTH, GROWTH = 80, 0.68  # a generation of k times the first size doubles after the first times k to the second
+FULL_MATRIX_UP_TO = 30  # parameters; under noise, a larger matrix learns too slowly to help
+SHORT_SHARE, SHORTEST = 0.25, 40  # of the longest episode, and in steps
+AVERAGING = 10
+FIRST_EVAL_EPISODES, VALIDATION_SHARE = 16, 0.16  # the second is of the training steps
+TOO_MUCH_LUCK = 0.2  # of the variance among candidates; RA-CMA-ES aims for the same
+_CAUTION_WITH_INIT = 0.2
+_MOST_OF_THE_GAIN = 0.95
+_MOST_NUMBERS = 4_000_000  # of all candidates together
+
+
+class Measures(NamedTuple):
+    """What the run has seen of its task."""
+
+    idle_reward: float = 0.0  # of the untrained policy, in a step
+    longest: int = 1  # episode
+    lengths_differ: bool = False  # or else a reward shift would change no ranking
+    is_noisy: bool = False  # whether a policy's return has ever depended on the seed
+
+
+def episodes_in_a_round(plan: PolicyPlan) -> int:
+    """Those of two first generations, so that a start gets somewhere however large the user has made them."""
+    table = plan.settings.as_table()
+    return 2 * max(table.get("population", FIRST_POPULATION) * table.get("episodes", 1), FIRST_POPULATION)
+
+
+def shape_for(recipe: Recipe, plan: PolicyPlan) -> int:
+    return min(recipes.POLICIES.index(recipe.policy), len(plan.shapes) - 1)
+
+
+def planned_recipes(plan: PolicyPlan) -> list[Recipe]:
+    """Without those that the user's flags make the same as an earlier one."""
+    likely = Measures(idle_reward=1.0, longest=1000, lengths_differ=True)
+    distinct: dict[str, Recipe] = {}
+    for recipe in recipes.PLANNED:
+        distinct.setdefault(repr(first_values(recipe, plan, likely)), recipe)
+    return list(distinct.values())
+
+
+def first_plans(plan: PolicyPlan) -> list[PolicyPlan]:
+    """Of the planned starts, as far as they are known before the task is measured."""
+    return [plan_of(recipe, first_values(recipe, plan, Measures()), plan) for recipe in planned_recipes(plan)]
+
+
+def plan_of(recipe: Recipe, values: Values, plan: PolicyPlan) -> PolicyPlan:
+    return plan.of_a_start(values, shape_for(recipe, plan))
+
+
+def first_values(recipe: Recipe, plan: PolicyPlan, measures: Measures) -> Values:
+    architecture = plan.shapes[shape_for(recipe, plan)]
+    sigma, output_gain = _first_steps(
+        recipe.reach * (_CAUTION_WITH_INIT if plan.settings.policy.init else 1), architecture
+    )
+    is_shifted, short = recipe.cancels and measures.lengths_differ, max(int(SHORT_SHARE * measures.longest), SHORTEST)
+    # Against costs, staying alive must pay, and not only be free.
+    shift = -recipe.cancels * measures.idle_reward * (2 if measures.idle_reward < 0 < recipe.cancels else 1)
+    is_small = architecture.parameter_count <= FULL_MATRIX_UP_TO
+    values = {
+        **{name: value for name, value in architecture.as_settings().items() if name != "model"},
+        "optimizer": "cma"
+        if is_small and plan.settings.optimizer.population >= FullCma.minimum_population
+        else "mirrored-cma",
+        "population": FIRST_POPULATION,
+        "episodes": 1,
+        "sigma": _plain(sigma),
+        "output_gain": _plain(output_gain),
+        "learning_rate": _plain((sigma if "sigma" in plan.settings.open else plan.settings.optimizer.sigma) / 10),
+        "averaging": AVERAGING if measures.is_noisy else 1,
+        "reward_shift": _plain(shift) if is_shifted else 0.0,
+        "max_steps": short
+        if recipe.is_short and not is_shifted and 2 * short <= measures.longest
+        else plan.longest_allowed,
+    }
+    idle = {"learning_rate"} if "optimizer" in plan.settings.open else set()
+    idle |= set() if values.get("hidden") else {"output_gain"}
+    return {name: value for name, value in values.items() if name in plan.settings.open - idle}
+
+
+def _first_steps(reach: float, architecture: Architecture) -> tuple[float, float]:
+    """`sigma` and `output_gain`. Nothing tells the scale of a model's own parameters, so those are spread wider."""
+    if not (features := architecture.feature_count):
+        return reach**2, 1.0
+    hidden = architecture.as_settings().get("hidden")
+    return reach / math.sqrt(features + 1), math.sqrt((features + 1) / (hidden[-1] + 1)) if hidden else 1.0
+
+
+def longer_episodes(standing: Standing, plan: PolicyPlan, measures: Measures) -> Values:
+    """Nothing if they have their full length."""
+    if (limit := standing.values.get("max_steps")) in (None, plan.longest_allowed):
+        return {}
+    return {"max_steps": 2 * limit if 3 * limit <= measures.longest else plan.longest_allowed}
+
+
+def after_a_turn(standing: Standing, plan: PolicyPlan, measures: Measures, leads: bool) -> Values:
+    """`plan` is the start's own. On a plateau, first its aids go, and then its generations grow.
+
+    Noise also makes them grow with age: a young search needs many steps, and an old one exact steps.
+    """
+    values, settings = standing.values, plan.settings
+    changes: Values = {"averaging": AVERAGING if measures.is_noisy else 1}
+    is_lucky = measures.is_noisy and (standing.luck is None or standing.luck > TOO_MUCH_LUCK)
+    if standing.is_on_a_plateau and (longer := longer_episodes(standing, plan, measures)):
+        changes |= longer
+    elif standing.is_on_a_plateau:
+        changes |= _doubled(values, plan, is_lucky)
+        changes["reward_shift"] = _plain(settings.aids.reward_shift / (2 if leads else 1))
+    elif is_lucky and standing.generations >= FIRST_GROWTH * (_size(values) / _size(standing.stages[0])) ** GROWTH:
+        changes |= _doubled(values, plan, is_lucky)
+    return {name: value for name, value in changes.items() if values.get(name, value) != value}
+
+
+def _size(values: Values) -> int:
+    return values.get("population", 1) * values.get("episodes", 1)
+
+
+def _doubled(values: Values, plan: PolicyPlan, is_lucky: bool) -> Values:
+    """With few episodes, ranks overlook a rare failure however many candidates there are."""
+    episodes, population = plan.settings.episodes.episodes, plan.settings.optimizer.population
+    kind = optimizers().get(plan.settings.optimizer.optimizer)
+    may_grow = "population" in values and kind and kind.grows_at_a_restart
+    may_grow = may_grow and 2 * population <= min(LARGEST_POPULATION, _MOST_NUMBERS // plan.space.size)
+    may_repeat = is_lucky and "episodes" in values and episodes < MOST_EPISODES
+    if may_repeat and not (may_grow and CANDIDATES_AN_EPISODE * episodes >= population):
+        return {"episodes": 2 * episodes}
+    return {"population": 2 * population} if may_grow else {}
+
+
+def values_that_mattered(standing: Standing, first_score: float) -> Values:
+    """For a plain search like this start: those with which it made most of its gain, and its growth as a ramp."""
+    scores = [-math.inf if score is None else score for score in (*standing.stage_scores, standing.best)]
+    enough = min(first_score + _MOST_OF_THE_GAIN * (scores[-1] - first_score), scores[-1])
+    stage, last = (
+        next(each for each, score in zip(standing.stages, scores, strict=True) if score >= enough),
+        standing.values,
+    )
+    values = stage | {name: last[name] for name in ("episodes", "averaging") if name in last}
+    if values.get("episodes", 1) > 1:
+        values["episode_ramp"] = math.ceil(standing.generations / values["episodes"])
+    return values
+
+
+def _plain(value: float) -> float:
+    """As a person would type it."""
+    return rounded(value, 2) + 0.0
