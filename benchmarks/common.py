@@ -17,7 +17,7 @@ from es_controller.training.request import Request
 
 ES_TRAIN = str(Path(sys.executable).parent / "es-train")
 ES_SWEEP = str(Path(sys.executable).parent / "es-sweep")
-NO_VALIDATION = "--adapt 0 --eval-every 1000000 --eval-episodes 1"
+NO_VALIDATION = "--eval-every 1000000 --eval-episodes 1"
 _PEERS = ("gymnasium[mujoco]", "box2d", "pygame-ce", "envpool", "sb3-contrib", "evotorch", "jax")
 
 
@@ -63,11 +63,11 @@ def read_run(folder):
 
 
 def throwaway_run(line, program=ES_TRAIN):
-    """The summary of a run without a test, with its history."""
+    """The summary of a plain search without a test, with its history."""
     with tempfile.TemporaryDirectory() as folder:
         command = [program, *shlex.split(line), "--test-episodes", "0", "--quiet", "--out", folder]
         ours = {"PYTHONPATH": str(Path(__file__).parent.parent)} if program == ES_TRAIN else {}
-        subprocess.run(command, check=True, env=os.environ | ours)
+        subprocess.run(command + ["--adapt=0"] * bool(ours), check=True, env=os.environ | ours)
         return read_run(folder)
 
 

@@ -42,6 +42,7 @@ class Standing:
     quiet_since: int = 0  # the generation of the last gain or change
     plateaus: int = 0  # since the last gain
     has_seen_a_difference: bool = False  # between candidates
+    ties: int = 0  # generations in a row in which all candidates scored the same
     luck: float | None = None  # the share of those differences that noise explains
     validation_length: float = 0.0  # of an episode
 

@@ -10,20 +10,20 @@ LINEAR, HIDDEN, RECURRENT = POLICIES = "linear", "hidden", "recurrent"
 class Recipe(NamedTuple):
     policy: str
     reach: float  # how far the first candidates move a unit's input, for features of unit size
-    is_short: bool = False  # its episodes begin short
+    is_short: bool = False  # its episodes begin short, unless it has a reward shift
     cancels: float = 0.0  # the reward shift takes back this multiple of what the first policy earns in a step
 
 
 # The likeliest come first, as a small budget never reaches the others.
 PLANNED = (
     Recipe(LINEAR, 0.6),
-    Recipe(HIDDEN, 1.0, is_short=True),
+    Recipe(HIDDEN, 1.5, is_short=True),
     Recipe(LINEAR, 0.15, is_short=True, cancels=1.0),
-    Recipe(RECURRENT, 1.0),
-    Recipe(HIDDEN, 0.4, cancels=1.0),
+    Recipe(HIDDEN, 0.4, is_short=True, cancels=1.0),
+    Recipe(RECURRENT, 1.0, is_short=True),
     Recipe(HIDDEN, 2.5),
-    Recipe(LINEAR, 4.0),
-    Recipe(RECURRENT, 0.5, is_short=True, cancels=-0.2),
+    Recipe(RECURRENT, 0.7),
+    Recipe(LINEAR, 3.0, cancels=-0.2),
 )
 
 

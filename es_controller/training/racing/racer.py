@@ -41,9 +41,7 @@ class Racer(Trainer):
     def _train_one_generation(self) -> Row:
         state, row = self._state, super()._train_one_generation()
         state.note_luck(row["return_noise"], row["return_std"])
-        if not row["return_std"] and (longer := tuning.longer_episodes(state.standing, self._plan, state.measures)):
-            state.change(longer)
-            state.standing = dataclasses.replace(state.standing, quiet_since=state.standing.generations)
+        state.note_ties(not row["return_std"])
         return row | {START: state.turn}
 
     def _fitness(self, metrics: Metrics) -> np.ndarray:

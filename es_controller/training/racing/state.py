@@ -122,6 +122,15 @@ class RaceState(TrainingState):
             luck = luck if earlier is None else _MEMORY * earlier + (1 - _MEMORY) * luck
             self.standing = dataclasses.replace(self.standing, luck=luck)
 
+    def note_ties(self, all_tie: bool) -> None:
+        """Short episodes may end before any reward comes, or before any candidate fails."""
+        standing = self.standing = dataclasses.replace(self.standing, ties=(self.standing.ties + 1) * all_tie)
+        if standing.ties >= tuning.MOST_TIES and (
+            longer := tuning.longer_episodes(standing, self._plan, self.measures)
+        ):
+            self.standing = dataclasses.replace(standing, ties=0, quiet_since=standing.generations)
+            self.change(longer)
+
     def _note_lengths(self, metrics: Metrics) -> None:
         if len(steps := metrics[STEPS][np.isfinite(metrics[RETURN])]):
             longest, differ = int(steps.max()), self.measures.lengths_differ
@@ -157,8 +166,7 @@ class RaceState(TrainingState):
         if standing.is_on_a_plateau:
             plateaus = standing.plateaus + 1
             self.standing = dataclasses.replace(standing, quiet_since=standing.generations, plateaus=plateaus)
-        plan: Any = self.start.plan
-        self.change(tuning.after_a_turn(standing, plan, self.measures, leads=self.turn == self.leader.number))
+        self.change(tuning.after_a_turn(standing, self.start, self.measures, leads=self.turn == self.leader.number))
         self._paused[self.turn], self.turn_began_at = self.start.as_checkpoint(), self.progress.generations
         if self._plan.stop_rules.collapse * self.start.plan.settings.optimizer.sigma > self.search.sigma:
             self._retire(self.standing)

@@ -11,6 +11,7 @@ from es_controller.search.race import Standing
 from es_controller.search.recipes import Recipe
 from es_controller.support.units import rounded
 from es_controller.training.policy_plan import PolicyPlan
+from es_controller.training.start import Start
 
 Values = dict[str, Any]
 
@@ -18,12 +19,13 @@ FIRST_POPULATION, LARGEST_POPULATION, MOST_EPISODES = 16, 512, 256
 CANDIDATES_AN_EPISODE = 4
 FIRST_GROWTH, GROWTH = 80, 0.68  # a generation of k times the first size doubles after the first times k to the second
 FULL_MATRIX_UP_TO = 30  # parameters; under noise, a larger matrix learns too slowly to help
-SHORT_SHARE, SHORTEST = 0.25, 40  # of the longest episode, and in steps
+SHORT_FACTOR = 4.5  # a short episode has this many times the square root of the longest one's steps
 AVERAGING = 10
+MOST_TIES = 8
 FIRST_EVAL_EPISODES, VALIDATION_SHARE = 16, 0.16  # the second is of the training steps
 TOO_MUCH_LUCK = 0.2  # of the variance among candidates; RA-CMA-ES aims for the same
 _CAUTION_WITH_INIT = 0.2
-_MOST_OF_THE_GAIN = 0.95
+_MOST_OF_THE_GAIN, _NEARLY_ALL = 0.95, 0.9
 _MOST_NUMBERS = 4_000_000  # of all candidates together
 
 
@@ -69,7 +71,7 @@ def first_values(recipe: Recipe, plan: PolicyPlan, measures: Measures) -> Values
     sigma, output_gain = _first_steps(
         recipe.reach * (_CAUTION_WITH_INIT if plan.settings.policy.init else 1), architecture
     )
-    is_shifted, short = recipe.cancels and measures.lengths_differ, max(int(SHORT_SHARE * measures.longest), SHORTEST)
+    is_shifted, short = recipe.cancels and measures.lengths_differ, int(SHORT_FACTOR * math.sqrt(measures.longest))
     # Against costs, staying alive must pay, and not only be free.
     shift = -recipe.cancels * measures.idle_reward * (2 if measures.idle_reward < 0 < recipe.cancels else 1)
     is_small = architecture.parameter_count <= FULL_MATRIX_UP_TO
@@ -109,15 +111,18 @@ def longer_episodes(standing: Standing, plan: PolicyPlan, measures: Measures) ->
     return {"max_steps": 2 * limit if 3 * limit <= measures.longest else plan.longest_allowed}
 
 
-def after_a_turn(standing: Standing, plan: PolicyPlan, measures: Measures, leads: bool) -> Values:
-    """`plan` is the start's own. On a plateau, first its aids go, and then its generations grow.
+def after_a_turn(standing: Standing, start: Start, measures: Measures, leads: bool) -> Values:
+    """On a plateau, first its aids go, and then its generations grow.
 
     Noise also makes them grow with age: a young search needs many steps, and an old one exact steps.
     """
+    plan: Any = start.plan
     values, settings = standing.values, plan.settings
     changes: Values = {"averaging": AVERAGING if measures.is_noisy else 1}
     is_lucky = measures.is_noisy and (standing.luck is None or standing.luck > TOO_MUCH_LUCK)
-    if standing.is_on_a_plateau and (longer := longer_episodes(standing, plan, measures)):
+    limit = values.get("max_steps") or math.inf
+    fails_after_the_cut = start.mean_steps > _NEARLY_ALL * limit and standing.validation_length < measures.longest / 2
+    if (standing.is_on_a_plateau or fails_after_the_cut) and (longer := longer_episodes(standing, plan, measures)):
         changes |= longer
     elif standing.is_on_a_plateau:
         changes |= _doubled(values, plan, is_lucky)
