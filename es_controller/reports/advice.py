@@ -14,6 +14,7 @@ _COLLAPSED = 0.01  # of the first step size
 _NOISE_SHARE = 0.85  # of the variance among candidates
 _NOISE_MATTERS = 0.2  # of all that the population gained
 _IDLE, _IDLE_AFTER_SECONDS = 0.5, 2.0
+_IDLE_AFTER_SECONDS_OF_A_RACE = 60.0  # whose first generations are small on purpose
 _SIMULATOR_GAP = 25.0
 
 
@@ -99,7 +100,8 @@ def _noisy(run: StoredRun) -> str | None:
 
 def _idle_ranks(run: StoredRun) -> str | None:
     shares = [rank["busy_share"] for rank in run.summary.get("ranks", ())]
-    if len(shares) < 2 or run.summary["seconds"] < _IDLE_AFTER_SECONDS or np.mean(shares) >= _IDLE:
+    patience = _IDLE_AFTER_SECONDS_OF_A_RACE if run.is_a_race else _IDLE_AFTER_SECONDS
+    if len(shares) < 2 or run.summary["seconds"] < patience or np.mean(shares) >= _IDLE:
         return None
     if (waiting := run.summary.get("optimizer_share") or 0) >= (1 - np.mean(shares)) / 2:
         cheaper = "--optimizer sep-cma or openes, " if run.settings.get("optimizer") == "cma" else ""

@@ -11,7 +11,7 @@ from typing import Any
 
 # Costs are in rounds. A round is two first generations, on episodes as long as the longest so far.
 ENTRY_ROUNDS = 8.0  # start k + 1 enters after this many times k squared
-TRIAL_SHARE = 0.4  # of the rounds until the next entry, which a new start gets whatever it scores
+TRIAL_SHARE = 0.4  # of the rounds until the next entry
 STEEPNESS = 2.0  # the start in place k gets a share of 1 / k to this power
 STALE_SHARE = 0.6  # and this factor for each plateau in a row
 LEAST_PATIENCE, PATIENCE_SHARE = 20, 0.5  # generations without a gain that make a plateau, and as a share of all
@@ -33,6 +33,7 @@ class Standing:
     recipe: Sequence[Any]
     stages: Sequence[dict[str, Any]]  # the values of the open settings, each time they changed
     stage_scores: Sequence[float | None] = ()  # the best validation at the end of each stage but the last
+    trial: float = 0.0  # the rounds that it gets whatever it scores
     is_live: bool = True
     generations: int = 0
     steps: int = 0
@@ -96,8 +97,13 @@ def is_an_entry_due(standings: Sequence[Standing]) -> bool:
     return sum(each.rounds for each in standings) >= ENTRY_ROUNDS * len(standings) ** 2
 
 
+def trial_for_a_newcomer(standings: Sequence[Standing]) -> float:
+    entries = math.sqrt(sum(each.rounds for each in standings) / ENTRY_ROUNDS)
+    return TRIAL_SHARE * ENTRY_ROUNDS * (2 * entries + 1)
+
+
 def is_on_trial(standing: Standing) -> bool:
-    return standing.is_live and standing.rounds < TRIAL_SHARE * ENTRY_ROUNDS * (2 * standing.number - 1)
+    return standing.is_live and standing.rounds < standing.trial
 
 
 def next_turn(standings: Sequence[Standing]) -> Standing:

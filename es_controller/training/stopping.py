@@ -10,6 +10,7 @@ from es_controller.config.settings import EpisodeSettings, StopSettings
 from es_controller.support.units import counted, format_duration
 
 _FLAT_GENERATIONS, _BLIND_GENERATIONS = 10, 30
+_LEAST_SHARE_OF_THE_BUDGET = 0.2
 _STRETCHES = 256  # of a run, in each of which the step limit counts as constant
 
 
@@ -26,10 +27,16 @@ class Progress:
     first_score: float | None = None
     score_to_beat: float | None = None  # the last validation that was a real gain
     gained_at: int | None = None  # and the steps before it
+    has_more_to_try: bool = False  # in a race, until each planned start has had its trial
     # Of `minimize`.
     flat_generations: int = 0  # how many in a row had values that differ only by rounding
     blind_generations: int = 0  # how many from the start have found no value but that of x0
     is_noisy: bool = False
+
+    @property
+    def plateau(self) -> float:
+        """How many times as long the run is as at its last real gain."""
+        return self.env_steps / self.gained_at if self.gained_at else 1.0
 
 
 @dataclass(frozen=True)
@@ -53,7 +60,7 @@ class StopRules:
             ("max_env_steps", progress.env_steps),
             ("max_time", progress.seconds),
             ("patience", progress.stale_evaluations),
-            ("plateau", progress.env_steps / progress.gained_at if progress.gained_at else None),
+            ("plateau", progress.plateau if self._may_give_up(progress) else None),
         )
         for rule, reached in counters:
             limit = getattr(self.limits, rule)
@@ -62,6 +69,12 @@ class StopRules:
         if progress.blind_generations >= _BLIND_GENERATIONS:
             return "flat"
         return "converged" if self.has_converged(progress, sigma) and not restarting else None
+
+    def _may_give_up(self, progress: Progress) -> bool:
+        """Early in a run, a long pause is common and cheap to sit out."""
+        budgets = (progress.env_steps, self.limits.max_env_steps), (progress.episodes, self.limits.max_episodes)
+        shares = [used / limit for used, limit in budgets if limit]
+        return not progress.has_more_to_try and max(shares, default=1) >= _LEAST_SHARE_OF_THE_BUDGET
 
     def has_converged(self, progress: Progress, sigma: float) -> bool:
         return sigma < self.collapse * self.first_sigma or progress.flat_generations >= _FLAT_GENERATIONS

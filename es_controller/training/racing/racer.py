@@ -83,14 +83,15 @@ class Racer(Trainer):
         """The best policy must compete on equal terms."""
         state, writer, best = self._state, self._writer, self._state.best
         state.eval_episodes *= 2
+        kept = writer.kept_policy if writer.has_a_policy else None
+        if kept and kept.episodes < state.eval_episodes and (not best or kept.generation != best.generation):
+            # It was validated out of turn, so the state must not learn of it.
+            writer.offer_policy(self._validator.with_its_score(dataclasses.replace(kept, episodes=state.eval_episodes)))
         if not best or best.eval_return is None:
             return
-        kept = writer.kept_policy
         state.best = again = self._validator.with_its_score(dataclasses.replace(best, episodes=state.eval_episodes))
         state.validation_steps += int(self._validator.metrics[STEPS].sum())
         writer.offer_policy(again)
-        if kept.generation != best.generation and kept.episodes < state.eval_episodes:  # from a stop in mid-turn
-            writer.offer_policy(self._validator.with_its_score(dataclasses.replace(kept, episodes=state.eval_episodes)))
         offset = 0.0 if again.eval_return is None else again.eval_return - best.eval_return
         state.standings = [each.with_scores_moved(offset) for each in state.standings]
         if state.progress.score_to_beat is not None:

@@ -21,7 +21,9 @@ from es_controller.training.start import Start
 from es_controller.training.state import TrainingState
 from es_controller.training.stopping import StopRules
 
-EVAL_DIVISOR, _MOST_EVAL_EPISODES = 14, 1024
+_COUNTERS = ("turn", "turn_began_at", "validation_steps", "eval_episodes")
+_EVAL_DIVISOR, _MOST_EVAL_EPISODES = 14, 1024
+_HURRYING_PLATEAU = 2.5
 _LEAST_LENGTH = 0.1  # of the longest; a shorter episode counts as this long, as starting one costs time too
 _MEMORY = 0.9  # of `luck`, from one generation to the next
 
@@ -51,7 +53,8 @@ class RaceState(TrainingState):
 
     @property
     def leader(self) -> Standing:
-        return self.standings[self.best.start - 1 if self.best else 0]
+        """The first, if the best policy is from beyond the checkpoint that the run has gone back to."""
+        return self.standings[self.best.start - 1 if self.best and self.best.start <= len(self.standings) else 0]
 
     @property
     def stop_rules(self) -> StopRules:
@@ -83,7 +86,7 @@ class RaceState(TrainingState):
         super().forget_the_scores(best)
         blank: dict[str, Any] = {"highs": (), "to_beat": None, "plateaus": 0}
         self.standings = [dataclasses.replace(each, quiet_since=each.generations, **blank) for each in self.standings]
-        self.standings[best.start - 1] = self.leader.with_score(best.eval_return, best.eval_return or 0.0)
+        self.standings[self.leader.number - 1] = self.leader.with_score(best.eval_return, best.eval_return or 0.0)
 
     # What is measured.
 
@@ -125,9 +128,8 @@ class RaceState(TrainingState):
     def note_ties(self, all_tie: bool) -> None:
         """Short episodes may end before any reward comes, or before any candidate fails."""
         standing = self.standing = dataclasses.replace(self.standing, ties=(self.standing.ties + 1) * all_tie)
-        if standing.ties >= tuning.MOST_TIES and (
-            longer := tuning.longer_episodes(standing, self._plan, self.measures)
-        ):
+        longer = standing.ties >= tuning.MOST_TIES and tuning.longer_episodes(standing, self._plan, self.measures)
+        if longer:
             self.standing = dataclasses.replace(standing, ties=0, quiet_since=standing.generations)
             self.change(longer)
 
@@ -147,7 +149,7 @@ class RaceState(TrainingState):
     def wants_more_eval_episodes(self) -> bool:
         """A longer run has finer differences to tell."""
         length = max(self.leader.validation_length, _LEAST_LENGTH * self.measures.longest)
-        affordable = min((self.progress.env_steps / length) ** 0.75 / EVAL_DIVISOR, _MOST_EVAL_EPISODES)
+        affordable = min((self.progress.env_steps / length) ** 0.75 / _EVAL_DIVISOR, _MOST_EVAL_EPISODES)
         is_open = "eval_episodes" in self._plan.settings.open
         return is_open and self.measures.is_noisy and 2 * self.eval_episodes <= affordable
 
@@ -174,31 +176,31 @@ class RaceState(TrainingState):
             self._enter(recipe)
         elif self._live:
             self._give_turn_to(race.next_turn(self.standings).number)
+        newest = self.standings[-1]
+        self.progress.has_more_to_try = newest.number < len(self._planned) + race.is_on_trial(newest)
 
     def _next_recipe(self) -> Recipe | None:
-        count, settings = len(self.standings), self._plan.settings
-        if self._live and (race.is_on_trial(self.standings[-1]) or not race.is_an_entry_due(self.standings)):
+        """Planned starts enter early while nothing is gained. Restarts enter only while the leader has stalled."""
+        count, settings, progress = len(self.standings), self._plan.settings, self.progress
+        if race.is_on_trial(self.standings[-1]):
             return None
+        is_due = not self._live or race.is_an_entry_due(self.standings)
         if count < len(self._planned):
-            self.progress.gained_at = self.progress.env_steps  # the run does not give up before it has tried them all
-            return self._planned[count]
-        may_restart = (
-            "search_restarts" in settings.open or self.progress.search_restarts < settings.search.search_restarts
-        )
-        if not may_restart or (self.leader.is_live and not self.leader.plateaus):
+            return self._planned[count] if is_due or progress.plateau >= _HURRYING_PLATEAU else None
+        has_stalled = self.leader.plateaus or not self.leader.is_live
+        is_allowed = "search_restarts" in settings.open or progress.search_restarts < settings.search.search_restarts
+        if not (is_due and has_stalled and is_allowed):
             return None
-        self.progress.search_restarts += 1
-        return recipes.another(
-            Recipe(*self.leader.recipe), seeds.generator(settings.search.seed, seeds.Stream.RACE, count)
-        )
+        progress.search_restarts += 1
+        rng = seeds.generator(settings.search.seed, seeds.Stream.RACE, count)
+        return recipes.another(Recipe(*self.leader.recipe), rng)
 
     def _enter(self, recipe: Recipe) -> None:
         if len(self._live) >= race.MOST_LIVE:
             self._retire([each for each in race.by_promise(self.standings) if each is not self.leader][-1])
-        values, length = tuning.first_values(recipe, self._plan, self.measures), float(self.measures.longest)
-        self.standings.append(
-            standing := Standing(len(self.standings) + 1, recipe, (values,), validation_length=length)
-        )
+        number, values = len(self.standings) + 1, tuning.first_values(recipe, self._plan, self.measures)
+        trial, length = race.trial_for_a_newcomer(self.standings), self.measures.longest
+        self.standings.append(standing := Standing(number, recipe, (values,), trial=trial, validation_length=length))
         self._live[standing.number] = start = self._start_for(standing)
         start.normaliser = self.normaliser  # or its first generation would meet the task's raw units
         self._give_turn_to(standing.number)
@@ -246,6 +248,3 @@ class RaceState(TrainingState):
                 self._live[standing.number], self._paused[standing.number] = start, Checkpoint(description, arrays)
         self._paused.pop(self.turn, None)
         return warning
-
-
-_COUNTERS = ("turn", "turn_began_at", "validation_steps", "eval_episodes")

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from es_controller.policies.architecture import Architecture
 from es_controller.search import recipes
 from es_controller.search.optimizers.cma_es import FullCma
+from es_controller.search.optimizers.mirrored_cma import MirroredCma
 from es_controller.search.optimizers.registry import optimizers
 from es_controller.search.race import Standing
 from es_controller.search.recipes import Recipe
@@ -16,12 +17,12 @@ from es_controller.training.start import Start
 Values = dict[str, Any]
 
 FIRST_POPULATION, LARGEST_POPULATION, MOST_EPISODES = 16, 512, 256
-CANDIDATES_AN_EPISODE = 4
-FIRST_GROWTH, GROWTH = 80, 0.68  # a generation of k times the first size doubles after the first times k to the second
+CANDIDATES_AN_EPISODE = 4  # episodes and population grow in about this ratio
+FIRST_GROWTH, GROWTH = 80, 0.68  # under noise, generations of k times the first size last until 80 * k ** 0.68
 FULL_MATRIX_UP_TO = 30  # parameters; under noise, a larger matrix learns too slowly to help
 SHORT_FACTOR = 4.5  # a short episode has this many times the square root of the longest one's steps
 AVERAGING = 10
-MOST_TIES = 8
+MOST_TIES = 8  # generations in a row, before short episodes lengthen
 FIRST_EVAL_EPISODES, VALIDATION_SHARE = 16, 0.16  # the second is of the training steps
 TOO_MUCH_LUCK = 0.2  # of the variance among candidates; RA-CMA-ES aims for the same
 _CAUTION_WITH_INIT = 0.2
@@ -67,33 +68,30 @@ def plan_of(recipe: Recipe, values: Values, plan: PolicyPlan) -> PolicyPlan:
 
 
 def first_values(recipe: Recipe, plan: PolicyPlan, measures: Measures) -> Values:
-    architecture = plan.shapes[shape_for(recipe, plan)]
-    sigma, output_gain = _first_steps(
-        recipe.reach * (_CAUTION_WITH_INIT if plan.settings.policy.init else 1), architecture
-    )
-    is_shifted, short = recipe.cancels and measures.lengths_differ, int(SHORT_FACTOR * math.sqrt(measures.longest))
+    settings, architecture = plan.settings, plan.shapes[shape_for(recipe, plan)]
+    reach = recipe.reach * (_CAUTION_WITH_INIT if settings.policy.init else 1)
+    sigma, output_gain = _first_steps(reach, architecture)
+    is_small = architecture.parameter_count <= FULL_MATRIX_UP_TO
+    has_a_matrix = is_small and settings.optimizer.population >= FullCma.minimum_population
     # Against costs, staying alive must pay, and not only be free.
     shift = -recipe.cancels * measures.idle_reward * (2 if measures.idle_reward < 0 < recipe.cancels else 1)
-    is_small = architecture.parameter_count <= FULL_MATRIX_UP_TO
-    values = {
-        **{name: value for name, value in architecture.as_settings().items() if name != "model"},
-        "optimizer": "cma"
-        if is_small and plan.settings.optimizer.population >= FullCma.minimum_population
-        else "mirrored-cma",
+    shift *= measures.lengths_differ and "reward_shift" in settings.open
+    short = int(SHORT_FACTOR * math.sqrt(measures.longest))
+    is_short = recipe.is_short and not shift and 2 * short <= measures.longest
+    values = architecture.as_settings() | {
+        "optimizer": FullCma.name if has_a_matrix else MirroredCma.name,
         "population": FIRST_POPULATION,
         "episodes": 1,
         "sigma": _plain(sigma),
-        "output_gain": _plain(output_gain),
-        "learning_rate": _plain((sigma if "sigma" in plan.settings.open else plan.settings.optimizer.sigma) / 10),
         "averaging": AVERAGING if measures.is_noisy else 1,
-        "reward_shift": _plain(shift) if is_shifted else 0.0,
-        "max_steps": short
-        if recipe.is_short and not is_shifted and 2 * short <= measures.longest
-        else plan.longest_allowed,
+        "reward_shift": _plain(shift),
+        "max_steps": short if is_short else plan.longest_allowed,
     }
-    idle = {"learning_rate"} if "optimizer" in plan.settings.open else set()
-    idle |= set() if values.get("hidden") else {"output_gain"}
-    return {name: value for name, value in values.items() if name in plan.settings.open - idle}
+    if values.get("hidden"):
+        values["output_gain"] = _plain(output_gain)
+    if "optimizer" not in settings.open:
+        values["learning_rate"] = _plain((sigma if "sigma" in settings.open else settings.optimizer.sigma) / 10)
+    return {name: value for name, value in values.items() if name in settings.open}
 
 
 def _first_steps(reach: float, architecture: Architecture) -> tuple[float, float]:
@@ -152,11 +150,8 @@ def values_that_mattered(standing: Standing, first_score: float) -> Values:
     """For a plain search like this start: those with which it made most of its gain, and its growth as a ramp."""
     scores = [-math.inf if score is None else score for score in (*standing.stage_scores, standing.best)]
     enough = min(first_score + _MOST_OF_THE_GAIN * (scores[-1] - first_score), scores[-1])
-    stage, last = (
-        next(each for each, score in zip(standing.stages, scores, strict=True) if score >= enough),
-        standing.values,
-    )
-    values = stage | {name: last[name] for name in ("episodes", "averaging") if name in last}
+    stage = next(each for each, score in zip(standing.stages, scores, strict=True) if score >= enough)
+    values = stage | {name: value for name, value in standing.values.items() if name in ("episodes", "averaging")}
     if values.get("episodes", 1) > 1:
         values["episode_ramp"] = math.ceil(standing.generations / values["episodes"])
     return values
