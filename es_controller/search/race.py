@@ -15,6 +15,7 @@ TRIAL_SHARE = 0.4  # of the rounds until the next entry
 STEEPNESS = 2.0  # the start in place k gets a share of 1 / k to this power
 STALE_SHARE = 0.6  # and this factor for each plateau in a row
 LEAST_PATIENCE, PATIENCE_SHARE = 20, 0.5  # generations without a gain that make a plateau, and as a share of all
+FADING = 0.6  # of a start's gain, from one doubling of its steps to the next
 MOST_LIVE = 8
 _LEAST_GAIN, _FINEST_GAIN = 0.005, 0.0001
 
@@ -79,11 +80,12 @@ class Standing:
         return replace(self, highs=highs, to_beat=None if self.to_beat is None else self.to_beat + offset)
 
     def promise(self, horizon: float) -> float:
-        """Its score after so many rounds, if each doubling gains as much as the last."""
+        """Its score after so many rounds, to judge by the gain of its last doubling."""
         if self.best is None:
             return -math.inf
         earlier = [score for rounds, score in self.highs if rounds <= self.rounds / 2] or [self.highs[0][1]]
-        return self.best + (self.best - earlier[-1]) * math.log2(horizon / self.rounds)
+        doublings = math.log2(horizon / self.rounds)
+        return self.best + (self.best - earlier[-1]) * FADING * (1 - FADING**doublings) / (1 - FADING)
 
 
 def by_promise(standings: Sequence[Standing]) -> list[Standing]:
