@@ -195,3 +195,4 @@ def test_a_stored_sweep_is_reported_and_resumes(es_train):
     trials = json.loads(Path("old/sweep.json").read_text())["trials"]
     run("es-sweep --out old --resume --trust --seeds 1-2")
     assert [row["stop_reason"] for row in rows("old/runs.csv")] == ["max_generations"] * (trials + 2)
+    assert not any("start" in history(Path("old", Path(row["path"]).name))[0] for row in rows("old/runs.csv"))
