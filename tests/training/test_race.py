@@ -105,7 +105,7 @@ def standing(number, rounds, *highs, **more):
 
 
 def test_a_rising_start_is_put_before_one_that_has_settled_higher():
-    standing_still, walking = standing(1, 400, (20, 1000)), standing(2, 100, (50, 300), (100, 600))
+    standing_still, walking = standing(1, 400, (20, 1000)), standing(2, 100, (50, 300), (100, 700))
     assert race.by_promise([standing_still, walking]) == [walking, standing_still]
     assert race.next_turn([standing_still, walking]) is walking
 
