@@ -24,3 +24,15 @@ class Ledge(gymnasium.Env):
         self.place, self.steps = 1.3 * self.place + 0.4 * action.item(), self.steps + 1
         has_fallen = abs(self.place) > 1.2
         return np.float32([self.place]), -abs(self.place) - 5 * has_fallen, has_fallen, self.steps == 8, {}
+
+
+class Climb(gymnasium.Env):
+    """It never ends, and pays for a large action."""
+
+    observation_space, action_space = Box(-1, 1, (1,)), Box(-1, 1, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        return np.zeros(1, np.float32), action.item(), False, False, {}

@@ -13,6 +13,7 @@ from race_envs import Ledge
 import es_controller as es
 from es_controller.cli import report
 from es_controller.config.settings import ADAPTED
+from es_controller.errors import UsageError
 from es_controller.search import race
 from es_controller.search.race import Standing
 
@@ -113,3 +114,14 @@ def test_a_rising_start_is_put_before_one_that_has_settled_higher():
 @pytest.mark.parametrize(("plateaus", "turn"), [(0, 1), (4, 2)])
 def test_a_leader_yields_after_some_plateaus(plateaus, turn):
     assert race.next_turn([standing(1, 300, (20, 9), plateaus=plateaus), standing(2, 100, (20, 1))]).number == turn
+
+
+def test_the_winners_flags_do_not_cut_the_test_of_an_endless_task(es_train):
+    said = es_train("race_envs:Climb --hidden 0 --max-generations 45 --test-episodes 0 --out run")
+    assert summary("run")["starts"][summary("run")["winner"] - 1]["settings"]["max_steps"] < 1000
+    assert "Directly" in said and "--max-steps" not in said.splitlines()[-1]
+
+
+def test_minimize_has_no_race():
+    with pytest.raises(UsageError, match="but not adapt"):
+        es.minimize(sum, [1.0], adapt=True)

@@ -35,7 +35,7 @@ from es_controller.training.search_checks import check_search
 from es_controller.training.stopping import Progress, StopRules
 
 _SETTINGS = {name for name, option in OPTIONS.items() if option.heading in (STOP, LAUNCH, RUN)}
-_SETTINGS |= {"task", *OptimizerSettings.options(), *SearchSettings.options()} - {"averaging", "retrain"}
+_SETTINGS |= {"task", *OptimizerSettings.options(), *SearchSettings.options()} - {"adapt", "averaging", "retrain"}
 _USUAL_SIGMA = 0.5
 _COLLAPSE = 1e-12  # of the first step size
 _SAMPLES_OF_NOISE, _SURELY_NOT_NOISE = 10, 8  # the second in standard deviations

@@ -134,11 +134,15 @@ def _size(values: Values) -> int:
     return values.get("population", 1) * values.get("episodes", 1)
 
 
+def can_change_its_population(optimizer: str) -> bool:
+    """In mid-search. The state of any other may have a row for each candidate."""
+    return optimizer in optimizers() and optimizers()[optimizer].grows_at_a_restart
+
+
 def _doubled(values: Values, plan: PolicyPlan, is_lucky: bool) -> Values:
     """With few episodes, ranks overlook a rare failure however many candidates there are."""
     episodes, population = plan.settings.episodes.episodes, plan.settings.optimizer.population
-    kind = optimizers().get(plan.settings.optimizer.optimizer)
-    may_grow = "population" in values and kind and kind.grows_at_a_restart
+    may_grow = "population" in values and can_change_its_population(plan.settings.optimizer.optimizer)
     may_grow = may_grow and 2 * population <= min(LARGEST_POPULATION, _MOST_NUMBERS // plan.space.size)
     may_repeat = is_lucky and "episodes" in values and episodes < MOST_EPISODES
     if may_repeat and not (may_grow and CANDIDATES_AN_EPISODE * episodes >= population):
