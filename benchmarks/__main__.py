@@ -41,6 +41,7 @@ SECTIONS = {
     "car-default": scores.car_default,
     "no-preset": defaults.without_presets,
     "everyday": defaults.everyday,
+    "dm-control": defaults.dm_control,
     "tuning": scores.tuning,
     "presets": scores.presets,
     "world-zh": world_models.with_memory,

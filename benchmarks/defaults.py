@@ -20,6 +20,27 @@ TARGETS = {
     "hopper": (15, 3, 3000, 2400),
     "half_cheetah": (15, 3, 4500, 3500),
 }
+# CleanRL's training returns of PPO after 8 million steps.
+PPO_ON_DM_CONTROL = {
+    "acrobot-swingup": 27,
+    "ball_in_cup-catch": 935,
+    "cartpole-balance": 790,
+    "cartpole-balance_sparse": 986,
+    "cartpole-swingup": 590,
+    "cartpole-swingup_sparse": 240,
+    "cheetah-run": 472,
+    "finger-spin": 630,
+    "finger-turn_easy": 238,
+    "finger-turn_hard": 84,
+    "hopper-hop": 6,
+    "hopper-stand": 3,
+    "pendulum-swingup": 472,
+    "reacher-easy": 773,
+    "reacher-hard": 638,
+    "walker-run": 128,
+    "walker-stand": 439,
+    "walker-walk": 306,
+}
 _RANGES = {
     "optimizer": ["cma", "mirrored-cma", "openes"],
     "sigma": "0.02:3:log",
@@ -55,3 +76,15 @@ def everyday(options):
         share = (median - zero) / (tuned - zero)
         cells = " | ".join(f"{score:.1f}" for score in (zero, tuned, median, worst))
         print(f"| {name} | {cells} | {share:.0%} | 90%: {verdict(share >= 0.9)}", flush=True)
+
+
+def dm_control(options):
+    """It needs `pip install shimmy dm_control`."""
+    tasks = {f"shimmy:dm_control/{name}-v0": name for name in PPO_ON_DM_CONTROL}
+    flags = {"seeds": [FIRST_SEED], "vary": {"task": list(tasks)}, "max_env_steps": 5 * 10**6}
+    rows = sweep(out=options.runs / "dm-control", resume=True, quiet=True, **flags).results
+    ours = {tasks[row["task"]]: row["median"] for row in rows}
+    for name, theirs in PPO_ON_DM_CONTROL.items():
+        print(f"| {name} | {ours[name]:.0f} | {theirs} |")
+    mean, target = (np.mean(list(each.values())) for each in (ours, PPO_ON_DM_CONTROL))
+    print(f"| Mean | {mean:.0f} | {target:.0f} | {verdict(mean >= target)}")

@@ -2,9 +2,11 @@
 
 import contextlib
 import ctypes
+import decimal
 import gc
 import importlib
 import linecache
+import locale
 import logging
 import os
 import random
@@ -14,7 +16,7 @@ import threading
 import warnings
 from collections.abc import Iterator, MutableMapping
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any
 
 import cloudpickle
@@ -29,7 +31,6 @@ _PROC = Path("/proc/self")
 _INHERITED = ("Umask:", "Uid:", "Gid:", "Groups:", "Cpus_allowed:")
 _SYSTEM_LIBRARIES = ("/usr/lib", "/lib", os.path.join(sys.prefix, "lib"), os.path.join(sys.base_prefix, "lib"))
 _THREADS_END_SECONDS = 0.3
-_MISSING = object()
 
 
 def inherited_limits() -> object:
@@ -40,22 +41,20 @@ def inherited_limits() -> object:
 class Slate:
     def __init__(self, imports: ImportWatch) -> None:
         self._imports, self._settings, self._machine_code = imports, _settings(), _foreign_machine_code()
-        self._members: dict[ModuleType, dict[str, Any]] = {}
         gc.freeze()
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[None]:
         """Undoes the changes that a module commonly makes when it is imported, as the next import repeats them."""
         importlib.invalidate_caches()
-        roots = [module for name, module in sys.modules.copy().items() if "." not in name]
-        imported = [module for module in roots if type(module) is ModuleType and module.__spec__]
-        self._members = {module: dict(vars(module)) for module in imported}
+        self._imports.patches.note_new_modules()
         search_path = list(sys.path)
         with (
             contextlib.chdir("."),
             warnings.catch_warnings(),
             np.errstate(**np.geterr()),
             np.printoptions(),
+            decimal.localcontext(),
             _restoring(os.environ),
             _restoring(gymnasium.registry),
         ):
@@ -82,7 +81,7 @@ class Slate:
             is_gone
             and _settings() == self._settings
             and _foreign_machine_code() <= self._machine_code
-            and not any(_was_patched(*each) for each in self._members.items())
+            and not self._imports.patches.finds_a_patch()
             and not _numba_was_extended()
         )
 
@@ -104,7 +103,7 @@ def _settings() -> object:
         len(os.listdir(_PROC / "fd")),
         list(map(signal.getsignal, range(1, signal.SIGRTMIN))),
         (logging.root.level, [each for each in handlers if not isinstance(each, logging.NullHandler)]),
-        (sys.getrecursionlimit(), sys.gettrace(), sys.getprofile(), gc.isenabled()),
+        (locale.setlocale(locale.LC_ALL), sys.getrecursionlimit(), sys.gettrace(), sys.getprofile(), gc.isenabled()),
     )
 
 
@@ -122,17 +121,6 @@ def _other_threads_end() -> bool:
         if thread.is_alive():
             return False
     return True
-
-
-def _was_patched(module: ModuleType, before: dict[str, Any]) -> bool:
-    """A module may gain submodules, and fill in what it has left as None."""
-    return any(
-        value is not (was := before.get(name, _MISSING))
-        and was is not None
-        and not isinstance(value, ModuleType)
-        and not name.startswith("__")
-        for name, value in vars(module).items()
-    )
 
 
 def _is_still_in_use(modules: set[str]) -> bool:

@@ -1,5 +1,6 @@
 """A second call of the Python interface gets the first one's processes, and cannot tell them from new ones."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -131,6 +132,11 @@ def test_other_surroundings_get_new_processes(monkeypatch):
         "import numpy; numpy.mine = 1",
         "import subprocess; subprocess.run('sleep 1000 &', shell=True)",
         "import gymnasium; gymnasium.Env.close = lambda self: None",
+        "from gymnasium.envs.box2d import lunar_lander; lunar_lander.MAIN_ENGINE_POWER = 20",
+        "import gymnasium; gymnasium.spec('Pendulum-v1').kwargs['g'] = 2",
+        repeat("from gymnasium.envs.classic_control import AcrobotEnv; AcrobotEnv.AVAIL_TORQUE[0] = -2"),
+        repeat("from gymnasium.envs.classic_control import AcrobotEnv; AcrobotEnv.action_arrow = 1"),
+        repeat("import matplotlib"),
         repeat("import sortedcontainers"),
         repeat("import threading, time; threading.Thread(target=time.sleep, args=[1000]).start()"),
         repeat("import os; os.open('.', os.O_RDONLY)"),
@@ -157,6 +163,18 @@ def test_nothing_is_kept_after_a_failure_or_for_long(monkeypatch):
     monkeypatch.setattr(keeping, "_IDLE_SECONDS", 0.1)
     lowest(lambda x: 0)
     wait_until(lambda: not psutil.Process().children())
+
+
+@pytest.mark.parametrize("trouble", [repeat("time.sleep(1000)"), "os.kill(os.getpid(), 15)"])
+def test_nothing_is_kept_after_a_hang_or_a_signal(trouble):
+    def f(x):
+        exec(f"import os, time; {trouble}")
+        return 0.0
+
+    with contextlib.suppress(RuntimeError):
+        lowest(f, episode_timeout=0.5, out="run", **TWO)
+    assert summary("run")["stop_reason"] in ("failed", "interrupted")
+    assert not psutil.Process().children()
 
 
 def test_threads_do_not_share_a_process():
