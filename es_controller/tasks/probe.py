@@ -95,6 +95,13 @@ def _copies_pay(unused: gymnasium.Env, trace: Tracer, expected: list[Step], seco
         return False
 
 
+def _is_of_the_control_suite(env: gymnasium.Env, task: Task) -> bool:
+    """Those of dm_control, as shimmy registers them, clear everything in `reset`."""
+    maker = getattr(env.spec and env.spec.entry_point, "func", None)
+    is_shimmys = getattr(maker, "__name__", "") == "_make_dm_control_suite_env"
+    return is_shimmys and str(task.id).startswith(("shimmy:dm_control/", "dm_control/")) and not task.wrappers
+
+
 def probe(request: ProbeRequest, report: Report) -> None:
     """Only one environment is open at a time, as it may hold a port or a licence."""
 
@@ -133,6 +140,8 @@ def probe(request: ProbeRequest, report: Report) -> None:
         new, new_seconds = trace(env), time.monotonic() - began
         variety.check_generators(env, trace, at_birth)
         if repeats := are_same(used, new):  # by chance, if it has few cases
+            if _is_of_the_control_suite(env, task):
+                report(known_to_be_reusable=True)
             variety.check_starts(env, [first, new])
     if not repeats:
         with fresh() as env:
