@@ -133,5 +133,28 @@ def overhead(env_id):
     return {"SB3 ARS": added_by(lambda: ars.learn(5000)), "EvoTorch": added_by(evolve)}
 
 
+def ppo_actor(env_id, weights):
+    """It trains one, saves its layers, and gives its mean on our test's seeds."""
+    import torch
+    from stable_baselines3 import PPO
+
+    torch.set_num_threads(1)
+    model = PPO("MlpPolicy", env_id, gamma=0.9, learning_rate=1e-3, seed=0, device="cpu").learn(40_000)
+    torch.save(
+        torch.nn.Sequential(*model.policy.mlp_extractor.policy_net, model.policy.action_net).state_dict(), weights
+    )
+    return _test(gymnasium.make(env_id), lambda observation: model.predict(observation, deterministic=True)[0], 100)
+
+
+def _test(env, act, episodes):
+    earned = 0.0
+    for seed in range(episodes):
+        observation, ended = env.reset(seed=seed)[0], False
+        while not ended:
+            observation, reward, terminated, truncated, _ = env.step(act(observation))
+            earned, ended = earned + reward, terminated or truncated
+    return float(earned / episodes)
+
+
 if __name__ == "__main__":
     print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))

@@ -16,7 +16,7 @@ from es_controller.core.events import Ending
 from es_controller.errors import Interrupted, RunError, UsageError
 
 if TYPE_CHECKING:
-    from es_controller.policies.policy import Policy
+    from es_controller.formats.policy_file import WholePolicy
 
 EnvFactory = Callable[..., gymnasium.Env]
 CodeOrName = str | Callable[..., Any]  # a class or a function, or its name as module:Name or file.py:Name
@@ -32,7 +32,7 @@ class Run:
     _model: CodeOrName | None = field(default=None, compare=False)
 
     @property
-    def policy(self) -> "Policy":
+    def policy(self) -> "WholePolicy":
         """The user has just run the code that it needs, so here they need not name it again."""
         from es_controller.formats.policy_file import read_policy
 
@@ -78,6 +78,17 @@ class Score:
     episode_length: float | None = None
     info: dict[str, float] = field(default_factory=dict)
     changed: list[str] = field(default_factory=list)  # how the task differs from the one that the policy names
+    written: list[str] = field(default_factory=list)  # the files of `trace` and `plot`
+
+
+@dataclass(frozen=True)
+class ScoreMap:
+    """What `evaluate` returns with `vary`."""
+
+    env_id: str
+    episodes: int  # in each cell
+    cells: list[dict[str, Any]] = field(repr=False)  # the rows of scores.csv
+    written: list[str]
 
 
 @dataclass(frozen=True)
@@ -93,7 +104,7 @@ class Sweep:
         return str(self.path)
 
 
-def load_policy(path: str | os.PathLike, *, model: CodeOrName | None = None) -> "Policy":
+def load_policy(path: str | os.PathLike, *, model: CodeOrName | None = None) -> "WholePolicy":
     """Open a policy file or a run folder. Needs no MPI, and imports nothing that the file names.
 
     So a policy that was trained with a `model` of your own needs that model again.
@@ -145,9 +156,9 @@ def sweep(
 
 
 def evaluate(
-    policy: "str | os.PathLike",
+    policy: "str | os.PathLike | None" = None,
     *,
-    episodes: int = 100,
+    episodes: int | None = None,
     seed: int = 0,
     workers: int | str = "auto",
     env: str | EnvFactory | None = None,
@@ -159,7 +170,12 @@ def evaluate(
     model: CodeOrName | None = None,
     info: str | Sequence[str] | None = None,
     trust: bool = False,
-) -> Score | None:
+    param: Mapping[str, Any] | None = None,
+    trace: str | os.PathLike | None = None,
+    plot: str | os.PathLike | None = None,
+    vary: Mapping[str, Any] | None = None,
+    out: str | os.PathLike | None = None,
+) -> Score | ScoreMap | None:
     """Score a policy file or run folder as `es-eval` does; the keywords are its flags.
 
     Under your own mpirun the result is None on every rank but 0.
@@ -175,7 +191,27 @@ def evaluate(
     with catching_stop_signals() as stop, keeping_children(), contextlib.suppress(Interrupted):
         ending = run_evaluation(policy, options, Console(quiet), stop)[0]
     _pass_on(ending, stop())
-    return Score(**ending.result) if ending.result else None
+    return (ScoreMap if options.vary else Score)(**ending.result) if ending.result else None
+
+
+def linear_policy(
+    task: str | EnvFactory,
+    weights: Any,
+    bias: Any = 0,
+    *,
+    env_arg: Mapping[str, Any] | None = None,
+    wrapper: CodeOrName | Sequence[CodeOrName] | None = None,
+) -> "WholePolicy":
+    """The policy whose action is `weights @ observation + bias`, clipped to the space. Of a choice, the highest wins.
+
+    It has `save(path)`, and can stand wherever a policy file is expected, such as for `init`.
+    """
+    from es_controller.commands.untrained import linear
+    from es_controller.config.scoring import ScoringOptions
+    from es_controller.processes.keeping import keeping_children
+
+    with keeping_children():
+        return linear(ScoringOptions.read({"env": task, "env_arg": env_arg, "wrapper": wrapper}), weights, bias).ready()
 
 
 def run_search(flags: dict[str, Any], function: OnGeneration | None, **more: Any) -> tuple[Path, dict] | None:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from es_controller.api import CodeOrName, OnGeneration, run_search
+from es_controller.core.parameters import Parameters
 from es_controller.errors import UsageError
 
 _SCIPYS_NAMES = {"maxiter": "max_generations", "maxfev": "max_episodes", "maxfun": "max_episodes"}
@@ -21,7 +22,7 @@ _SUCCESSES = ("converged", "target_return", "patience")
 class Minimum:
     """What `minimize` returns, under the names that SciPy uses."""
 
-    x: np.ndarray  # the best point that was evaluated or, for a noisy function, the mean of the search
+    x: Any  # the best point that was evaluated or, for a noisy function, the mean of the search
     fun: float  # its value, or a fresh average there
     nfev: int  # calls of the function
     nit: int  # generations
@@ -42,6 +43,8 @@ def minimize(
     **flags: Any,
 ) -> Minimum | None:
     """Search for the vector x at which `f(x, *args)` is lowest, from `x0`. `f` is never called outside the `bounds`.
+
+    `x0` may be a dict of `Real`, `Integer` and `Choice`. `f` then gets their values by name, and `x` is a dict.
 
     `sigma` is the size of the first steps: a number, or one for each parameter. By default they follow the bounds, or
     else x0. The other keywords are SciPy's `maxiter`, `maxfev`, `popsize`, `tol`, `jac` and `disp`, and those of
@@ -64,7 +67,8 @@ def minimize(
         return None
     path, summary = ended
     reason, counts = summary["stop_reason"], (summary["nfev"], summary["generations"])
-    return Minimum(np.array(summary["x"]), summary["fun"], *counts, reason, path, reason in _SUCCESSES)
+    x = Parameters.of(x0).values(np.array(summary["x"])) if isinstance(x0, Mapping) else np.array(summary["x"])
+    return Minimum(x, summary["fun"], *counts, reason, path, reason in _SUCCESSES)
 
 
 def scipy_method(

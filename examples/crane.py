@@ -15,7 +15,7 @@ class Crane(es.CompiledEnv):
     action_space = Box(-1, 1, (1,))
     state_size = 4  # the trolley's place and speed, and the rope's angle and spin
     max_episode_steps = 400
-    constants = {"rope": 2.0, "gravity": 9.8, "seconds": 0.05}  # noqa: RUF012
+    constants = {"rope": 2.0, "gravity": 9.8, "seconds": 0.05}
 
     @staticmethod
     def start(state, c, rng):

@@ -23,6 +23,8 @@ from es_controller.store.run_folder import CHECKPOINT
 TESTS = Path(__file__).parent
 BIN = Path(sys.executable).parent
 ECHO = "toy_envs:Echo-v0 --adapt 0 --population 8 --episodes 2 --eval-every 3 --eval-episodes 4 --test-episodes 0"
+EXAMPLE = TESTS.parent / "examples/quadrotor.py"
+QUADROTOR, CASCADE = f"{EXAMPLE}:Quadrotor", f"{EXAMPLE}:Cascade"
 TWO = "--workers 2 --oversubscribe"
 PATIENCE = 240  # seconds; only a broken run takes this long
 MAINS = {each.name: each for each in importlib.metadata.distribution("es-controller").entry_points}
@@ -132,9 +134,9 @@ def history(folder):
     return []
 
 
-def outcome(folder):
+def outcome(folder, model=None):
     """All that must not depend on ranks, stops or failures."""
-    return load_policy(folder).params.tobytes(), [row | {"seconds": None} for row in history(folder)]
+    return load_policy(folder, model=model).params.tobytes(), [row | {"seconds": None} for row in history(folder)]
 
 
 def search_state(folder):

@@ -22,7 +22,7 @@ def accelerations(sin, cos, spin, force, gravity):
 
 class Cart(es.CompiledEnv):
     observation_space, action_space, state_size, max_episode_steps = OBSERVATIONS, ACTIONS, 4, STEPS
-    constants = {"gravity": 9.8}  # noqa: RUF012
+    constants = {"gravity": 9.8}
 
     @staticmethod
     def start(state, c, rng):
@@ -70,7 +70,7 @@ class PlainCart(gymnasium.Env):
 class Carts(VectorEnv):
     """With `one_generator`, all places draw from the same one."""
 
-    metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}  # noqa: RUF012
+    metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
 
     def __init__(self, num_envs, one_generator=False, max_episode_steps=STEPS):
         self.num_envs, self.one_generator, self.limit = num_envs, one_generator, max_episode_steps
@@ -112,7 +112,7 @@ class Dial(es.CompiledEnv):
 
     observation_space, action_space = Box(-9, 9, (2, 1), np.float64), Discrete(3, start=-1)
     state_size, max_episode_steps = 1, 30
-    constants = {"goals": [1.0, 2.0], "which": 0, "spin_at": -1.0, "overrun_at": -1.0}  # noqa: RUF012
+    constants = {"goals": [1.0, 2.0], "which": 0, "spin_at": -1.0, "overrun_at": -1.0}
 
     @staticmethod
     def start(state, c, rng):

@@ -143,7 +143,7 @@ class Words(Bowl):
 class Glider(gymnasium.Env):
     """A bar with momentum, seen as a picture. It pays to hold it in the middle, and the edges end the episode."""
 
-    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+    metadata = {"render_modes": ["rgb_array"]}
     observation_space = spaces.Box(0, 255, (20, 40), np.uint8)
     action_space = spaces.Discrete(2)
 

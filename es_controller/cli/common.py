@@ -22,6 +22,7 @@ from es_controller.support.version import VERSION
 from es_controller.ui.console import silence
 
 _EXIT_USAGE = 2
+_REPEATABLE = values.texts, values.codes, values.users_arguments, values.parameter_values, values.axes
 
 
 class Parser(argparse.ArgumentParser):
@@ -48,7 +49,7 @@ def add_option(section: argparse._ArgumentGroup, flags: list[str], name: str, op
     if not option.metavar:
         section.add_argument(*flags, dest=name, action="store_const", const=True, help=option.help)
         return
-    action = "append" if option.read in (values.texts, values.codes, values.users_arguments) else "store"
+    action = "append" if option.read in _REPEATABLE else "store"
     section.add_argument(*flags, dest=name, action=action, metavar=option.metavar, help=option.help)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from es_controller.cli.common import Parser, check_new_file, run_command
 from es_controller.config import values
-from es_controller.config.options import read_value
+from es_controller.config.options import OPTIONS, read_value
 from es_controller.errors import UsageError, install_hint
 from es_controller.formats.c_source import export_c
 from es_controller.formats.estool import EstoolImporter
@@ -20,7 +20,8 @@ _EXAMPLES = """\
 examples:
   es-convert runs/car_racing-1 --out car.onnx
   es-convert runs/car_racing-1 --out car.c
-  es-convert runs/car_racing-1 --out car.json"""
+  es-convert runs/car_racing-1 --out car.json
+  es-convert runs/pid --out gains.json"""
 
 
 def _importers() -> dict[str, Importer]:
@@ -34,6 +35,8 @@ def build_parser() -> Parser:
     parser.add_argument("source", metavar="SOURCE", help="a policy file or run folder; with --from, that tool's file")
     parser.add_argument("--out", required=True, metavar="FILE", help="a new file: .h5 (ours), .onnx, .c or .json")
     parser.add_argument("--batch", action="store_true", help="give the inputs and outputs of .onnx a batch axis")
+    parser.add_argument("--model", metavar="CODE", help="for .c: the CompiledModel, if it has moved")
+    parser.add_argument("--trust", action="store_true", help=f"for .c: {OPTIONS['trust'].help}")
     parser.add_argument("--from", dest="tool", metavar="TOOL", help=f"what wrote SOURCE: {' or '.join(importers)}")
     for tool, importer in importers.items():
         for name, (metavar, help) in importer.flags.items():
@@ -59,6 +62,10 @@ def _convert(arguments: Sequence[str] | None) -> int:
         raise UsageError(f"To import a controller, name the tool that wrote it: {ways}")
 
     policy, notes = importers[tool].read(source, out, flags) if tool else Imported(read_policy(flags["source"]))
+    if policy and policy.architecture.parameters and out.suffix.lower() == ".c":
+        model = flags["model"] and read_value("--model", values.name_or_code, flags["model"])
+        policy.check_trust(source, flags["trust"], None, own_model=not model)
+        policy = policy.with_model(model)
     if policy:
         _write(policy, out, flags["batch"])
     for note in notes:

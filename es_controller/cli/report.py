@@ -23,19 +23,25 @@ def _report(arguments: Sequence[str] | None) -> int:
     parser.add_argument("runs", nargs="+", metavar="RUN", help="the folder of a run or a sweep; it may still be in use")
     parser.add_argument("--out", metavar="FILE", help="default: RUN/report.html, or report.html for several runs")
     parser.add_argument("--trust", action="store_true", help="for the clip: " + OPTIONS["trust"].help)
+    parser.add_argument("--watch", action="store_true", help="keep the page up to date until the job has ended")
     flags = parser.parse_args(arguments)
     paths = list({(path := Path(name).expanduser()).resolve(): path for name in flags.runs}.values())
     default = paths[0] / "report.html" if len(paths) == 1 else Path("report.html")
     out = default if flags.out is None else Path(read_value("--out", values.path, flags.out))
     if (kind := out.suffix.lower()) not in (*_PAGES, *_FIGURES, *_TABLES):
         raise UsageError(f"--out must end in .html, {', '.join((*_FIGURES, *_TABLES))}, unlike {out}.")
+    if flags.watch and kind not in _PAGES:
+        raise UsageError(f"--watch keeps a page up to date, so --out must end in .html, unlike {out}.")
 
     from es_controller.reports import charts, tables
     from es_controller.reports.comparison import Comparison
     from es_controller.reports.page import render_report
     from es_controller.store.atomic import check_folder_of, write_atomically
+    from es_controller.sweeps.following import follow
     from es_controller.sweeps.results import check_is_no_record, read_for_a_report
 
+    if flags.watch:
+        follow(paths, out)
     subject = read_for_a_report(paths)
     check_folder_of(out)
     check_is_no_record(out)

@@ -3,9 +3,12 @@
 import dataclasses
 import inspect
 import os
+from collections.abc import Mapping
 from typing import Any
 
+from es_controller.commands.untrained import untrained_model
 from es_controller.config.scoring import ScoringOptions
+from es_controller.errors import UsageError
 from es_controller.formats.policy_file import SavedPolicy, read_policy
 from es_controller.support.code import Code, same_code
 from es_controller.support.units import brief
@@ -13,12 +16,25 @@ from es_controller.tasks.task import Task
 from es_controller.zoo.registry import preset_for
 
 
-def open_for_scoring(source: str | os.PathLike, options: ScoringOptions) -> tuple[SavedPolicy, Task, list[str]]:
+def open_for_scoring(source: str | os.PathLike | None, options: ScoringOptions) -> tuple[SavedPolicy, Task, list[str]]:
     """The policy, and `task_to_score_on`. From here on its code may run."""
+    if source is None:
+        policy = with_params(untrained_model(options), options.param)
+        return policy, dataclasses.replace(policy.task, info=(*policy.task.info, *options.info)), []
     policy = read_policy(source)
     task, changes = task_to_score_on(policy.task, options)
     policy.check_trust(os.fspath(source), options.trust, task, own_model=not options.model)
-    return policy.with_model(options.model), task, changes
+    changes += [f"the parameter {name}={brief(value)}" for name, value in options.param.items()]
+    return with_params(policy.with_model(options.model), options.param), task, changes
+
+
+def with_params(policy: SavedPolicy, given: Mapping[str, Any]) -> SavedPolicy:
+    """Bounds are for the search, so these may lie outside them."""
+    if not given:
+        return policy
+    if not (named := policy.architecture.parameters):
+        raise UsageError(f"--param names {next(iter(given))}, but {policy.architecture.label} has no named parameters.")
+    return dataclasses.replace(policy, params=named.vector(given, policy.params, is_a_start=False))
 
 
 def task_to_score_on(stored: Task, options: ScoringOptions) -> tuple[Task, list[str]]:

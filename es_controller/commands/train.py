@@ -72,7 +72,7 @@ def run_training(
                     raise
                 request = dataclasses.replace(request, flags=request.flags | {"resume": False})
                 folder, lock, plan = _choose_folder(request), None, make_plan(request, None, resources.free_memory)
-            launch = _launch_for(plan, joined)
+            launch = launch_for(plan, joined)
 
         console = console_type(quiet=given.get("quiet", False) and not given.get("dry_run"))
         if not given.get("dry_run"):
@@ -157,7 +157,7 @@ def _earlier_run(name: str) -> RunFolder:
     return folder
 
 
-def _launch_for(plan: Plan, joined: JoinedJob | None) -> Launch:
+def launch_for(plan: Plan, joined: JoinedJob | None) -> Launch:
     asked = plan.settings.launch
     if joined:
         ignored = asked.workers not in ("auto", joined.workers) or asked.hostfile or asked.mpi_arg

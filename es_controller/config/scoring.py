@@ -7,21 +7,35 @@ from typing import Any
 from es_controller.config import values
 from es_controller.config.group import Group, setting
 from es_controller.config.options import OPTIONS, read_value
+from es_controller.config.settings import MAPPINGS
 from es_controller.config.values import whole
+from es_controller.errors import UsageError
 from es_controller.support.code import Code
 from es_controller.support.seeds import MAX_EVALUATION_EPISODES
 
-SCORING, CHANGING = "Scoring", "Scoring on a changed task"
+SCORING, CHANGING, LOOKING = "Scoring", "Scoring on a changed task", "Looking at the controller"
+MAY_VARY = ("max_steps",)  # besides the arguments of the environment, and the parameters
 
 
 @dataclass(frozen=True)
 class ScoringOptions(Group):
-    episodes: int = setting(100, SCORING, whole(1, MAX_EVALUATION_EPISODES), "N", "default: 100, or 1 when watching")
+    episodes: int = setting(
+        100, SCORING, whole(1, MAX_EVALUATION_EPISODES), "N", "default: 100, or 1 when watching or tracing"
+    )
     seed: int = setting(0, SCORING, whole(0), "N", "episode i uses this seed plus i (default: 0)")
     workers: int | str = setting("auto", SCORING, values.worker_count, "N|auto", OPTIONS["workers"].help)
     reuse_env: str = setting("auto", SCORING, values.auto_or_switch, "auto|yes|no", OPTIONS["reuse_env"].help)
     info: tuple[str, ...] = setting((), SCORING, values.texts, "KEY", OPTIONS["info"].help)
-    model: str | None = setting(None, SCORING, values.name_or_code, "CODE", "the policy's model, if it has moved")
+    model: str | None = setting(
+        None,
+        SCORING,
+        values.name_or_code,
+        "CODE",
+        "the policy's model, if it has moved; or a model to score without a POLICY",
+    )
+    param: Mapping[str, Any] = setting(
+        {}, SCORING, values.parameter_values, "NAME=VALUE", "the value of a parameter of the model; may be repeated"
+    )
     trust: bool = setting(False, SCORING, values.switch, "", OPTIONS["trust"].help)
 
     env: str | None = setting(None, CHANGING, values.task, "TASK", "another environment, without the stored arguments")
@@ -29,11 +43,25 @@ class ScoringOptions(Group):
     wrapper: tuple[Code, ...] = setting((), CHANGING, values.codes, "CODE", "a further wrapper; may be repeated")
     max_steps: int | None = setting(None, CHANGING, whole(1), "N", "cut the episodes here")
 
+    trace: str | None = setting(None, LOOKING, values.path, "FILE.csv", "write every step of the episodes")
+    plot: str | None = setting(None, LOOKING, values.path, "FILE.png", "draw them; also .svg and .pdf")
+    vary: Mapping[str, Any] | tuple[str, ...] = setting(
+        (), LOOKING, values.axes, "NAME=VALUES", "score on a grid, as in mass=0.7:1.3:7; may be repeated"
+    )
+    out: str | None = setting(None, LOOKING, values.path, "DIR", "for the scores.csv and map.png of --vary")
+
     @classmethod
     def read(cls, given: Mapping[str, Any]) -> "ScoringOptions":
         """None means not given."""
         chosen = {name: option for name, option in cls.options().items() if given.get(name) is not None}
-        return cls(**{name: read_value(flag_of(name), option.read, given[name]) for name, option in chosen.items()})
+        read = {name: read_value(flag_of(name), option.read, given[name]) for name, option in chosen.items()}
+        if "out" in read and not read.get("vary"):
+            raise UsageError("--out is the folder for a map of scores, so it needs --vary.")
+        if read.get("vary") and (single := [name for name in ("trace", "plot") if name in read]):
+            raise UsageError(f"--{single[0]} follows episodes of one task, so it does not go with --vary.")
+        if read.keys() & {"trace", "plot"}:
+            read.setdefault("episodes", 1)
+        return cls(**read)
 
     @property
     def seeds(self) -> range:
@@ -42,7 +70,7 @@ class ScoringOptions(Group):
     def as_flags(self) -> list[str]:
         """Those that it takes to play an episode again."""
         pairs = [(name, getattr(self, name)) for name in ("model", "env", "max_steps") if getattr(self, name)]
-        pairs += [("env_arg", f"{key}={value!r}") for key, value in self.env_arg.items()]
+        pairs += [(name, f"{key}={value!r}") for name in MAPPINGS for key, value in getattr(self, name).items()]
         pairs += [("wrapper", code) for code in self.wrapper]
         return [word for name, value in pairs for word in (flag_of(name), str(value))] + ["--trust"] * self.trust
 

@@ -90,6 +90,10 @@ class SearchSettings(Group):
 class PolicySettings(Group):
     init: str | None = setting(None, POLICY, values.path, "POLICY", "start from a policy file or run folder")
     model: str | None = setting(None, POLICY, values.name_or_code, "CODE", "your own policy, in place of our network")
+    param: Mapping[str, Any] = setting(
+        {}, POLICY, values.parameter_values, "NAME=VALUE", "where a parameter of the model starts; may be repeated"
+    )
+    raw: bool = setting(False, POLICY, switch, "", "no normaliser, and outputs that are clipped and not squashed")
     hidden: tuple[int, ...] = setting((), POLICY, values.layers, "32,16", "sizes of the hidden layers; 0 is linear")
     recurrent: bool = setting(False, POLICY, switch, "", "the first hidden layer remembers its last values")
     observe_as: str = setting(
@@ -169,6 +173,7 @@ class OutputSettings(Group):
 BUDGETS = ("max_generations", "max_episodes", "max_env_steps", "max_time")
 STOP_RULES = tuple(StopSettings.options())
 LAUNCH_SETTINGS = tuple(LaunchSettings.options())
+MAPPINGS = ("env_arg", "param")  # each of their keys is given, merged and varied by itself
 # With `adapt`, those of these that have no value are open: the race finds them.
 ADAPTED = frozenset(
     {"optimizer", "population", "sigma", "learning_rate", "averaging", "search_restarts", "episodes"}

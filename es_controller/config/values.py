@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import json
 import math
 import os
 import re
@@ -75,7 +76,11 @@ def choice(*options: str) -> Reader:
 
 
 def text(value: Any) -> str:
-    if not isinstance(value, str | os.PathLike) or not (spelled := str(value).strip()) or _CONTROL.search(spelled):
+    if (
+        not isinstance(value, str | os.PathLike)
+        or not (spelled := os.fspath(value).strip())
+        or _CONTROL.search(spelled)
+    ):
         raise ValueError("must be a name or a path")
     return spelled
 
@@ -119,6 +124,11 @@ def path(value: Any) -> str:
 
 def texts(value: Any) -> tuple[str, ...]:
     return tuple(map(text, value if isinstance(value, list | tuple) else [value]))
+
+
+def axes(value: Any) -> Any:
+    """Of `--vary`. axes.py reads them further."""
+    return value if isinstance(value, Mapping) else texts(value)
 
 
 def duration(value: Any) -> float:
@@ -183,6 +193,11 @@ def users_arguments(value: Any) -> dict[str, Any]:
         return os.path.abspath(item) + os.sep * item.endswith(os.sep) if is_a_path else item
 
     return tied(keyword_arguments(value))
+
+
+def parameter_values(value: Any) -> dict[str, Any]:
+    """A tuple and a list mean the same here."""
+    return json.loads(json.dumps(keyword_arguments(value)))
 
 
 def storable(value: Any) -> Any:

@@ -18,8 +18,9 @@ class Controller(abc.ABC):
     # With these, it is compiled into the episode loop if the environment is.
     kernels: ModuleType | None = None  # with act(state, observations, actions, results)
     state: Any  # an array, or a NamedTuple of arrays and numbers
-    # For a plant, the kernels are start_lane(state, lane, params, are_new) and act_in_lanes(state, features, actions).
-    # The second gives a bit for each lane whose action is valid, and the buffers have a column for each lane.
+    # For a plant, the kernels are start_lane(state, lane, params, are_new) and
+    # act_in_lanes(state, features, actions, lanes), whose buffers have a column for each lane. It gives a bit for each
+    # lane whose action is valid, or -1 if it must take the scalar path.
     parameter_count: int
 
     @abc.abstractmethod
@@ -37,3 +38,19 @@ class Controller(abc.ABC):
     def move(self, source: int, target: int) -> None:
         """An episode takes the row of one that has ended."""
         raise NotImplementedError(f"{type(self).__name__} plays several episodes at once, so it needs a method move")
+
+    # For one that runs the user's compiled code.
+
+    def prepared(self, params: np.ndarray) -> np.ndarray:
+        """Rows of parameters, as `start_lane` takes them."""
+        return params
+
+    def take_the_scalar_path(self) -> None:
+        """Episodes must then start anew."""
+
+    def failed_row(self) -> int | None:
+        """After an exception: the row that raised it, if it came from here."""
+        return None
+
+    def with_its_line(self, error: Exception) -> Exception:
+        return error

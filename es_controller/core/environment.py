@@ -64,6 +64,10 @@ class Environment(abc.ABC):
         """Go on with these rows only, in this order. None moves to a later place."""
         raise NotImplementedError(f"{type(self).__name__} plays several episodes at once, so it needs a method keep")
 
+    def change_to(self, task: Any) -> bool:
+        """Play this task from now on, if that is far quicker than building it. False if nothing was changed."""
+        return False
+
     def failed_row(self) -> int | None:
         """After an exception: the row that raised it, if that is known."""
         return None

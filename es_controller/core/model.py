@@ -1,6 +1,7 @@
 """The Model interface: parameters and an observation in, an action out."""
 
 import abc
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import gymnasium
@@ -18,7 +19,8 @@ class Model(abc.ABC):
     """
 
     name: ClassVar[str] = ""  # for `--model`, if the class lies in policies/
-    size: int  # the number of parameters
+    size: int  # the number of parameters, unless they have names
+    parameters: Mapping[str, Any]  # `Real`, `Integer` or `Choice`, by name
 
     def __init__(self, observation_space: gymnasium.Space, action_space: gymnasium.Space) -> None:
         self.observation_space, self.action_space = observation_space, action_space
@@ -31,8 +33,8 @@ class Model(abc.ABC):
         """Called before each episode."""
 
     @abc.abstractmethod
-    def act(self, params: np.ndarray, observation: Any) -> Any:
-        """The action for a raw observation. `params` is a float32 vector of length `size`."""
+    def act(self, params: Any, observation: Any) -> Any:
+        """The action for a raw observation. `params` is a float32 vector of length `size`, or has the named values."""
 
     def use_normaliser(self, table: np.ndarray, sums: np.ndarray | None = None) -> None:
         """For a model that normalises its features: the table to apply, and where to add up the features it sees."""
@@ -42,3 +44,19 @@ class Model(abc.ABC):
 
     def note_mask(self, mask: Any) -> None:
         """For a model that chooses among outputs: the choices allowed at the next observation, or None for all."""
+
+
+class CompiledModel:
+    """A controller as one numeric function, which is compiled together with the task and can be exported to C.
+
+    A subclass sets `parameters`, and has a static method `control(p, memory, observation, action)` that fills `action`.
+    `p` has the parameters as attributes, and `memory` has `memory_size` floats that are zero when an episode starts.
+    """
+
+    parameters: Mapping[str, Any]
+    memory_size = 0
+    in_python = False  # for debugging: `control` is not compiled
+    control: Callable[[Any, np.ndarray, np.ndarray, np.ndarray], None]
+
+    def __init__(self, observation_space: gymnasium.Space, action_space: gymnasium.Space) -> None:
+        self.observation_space, self.action_space = observation_space, action_space

@@ -18,6 +18,7 @@ class Optimizer(abc.ABC):
     minimum_population: ClassVar[int] = 2
     mean_can_be_set: ClassVar[bool] = False  # between generations, as `--retrain` does
     grows_at_a_restart: ClassVar[bool] = False  # whether `--search-restarts` doubles its population
+    spacing: np.ndarray | None = None  # as the `SearchSpace` has it, if any parameter is discrete
 
     def __init__(self, mean: np.ndarray, sigma: float, population: int) -> None:
         self.mean = np.array(mean, np.float64)  # the answer so far

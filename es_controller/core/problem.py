@@ -42,7 +42,7 @@ class Batch:
     def of_one(
         cls, purpose: Purpose, params: np.ndarray, normaliser: np.ndarray, seeds: Sequence[int], **more: Any
     ) -> "Batch":
-        return cls(purpose, 1, {0: np.array(params, np.float32)}, seeds, normaliser, **more)
+        return cls(purpose, 1, {0: np.array(params, more.get("parameter_type", np.float32))}, seeds, normaliser, **more)
 
     @property
     def episodes(self) -> int:

@@ -14,6 +14,10 @@ class SearchSpace:
     sources: np.ndarray | None = None  # the number of each parameter's value, if some parameters share one
 
     is_linear: ClassVar[bool] = True  # and so quick to apply on every rank
+    # For each value: how far apart its integers lie, or 0 for a real number. One that helps to pick an option has
+    # minus the standard deviation that it must keep.
+    spacing: ClassVar[np.ndarray | None] = None
+    is_discrete: ClassVar[np.ndarray | bool] = False  # for each parameter
 
     @property
     def size(self) -> int:

@@ -11,36 +11,81 @@ import numpy as np
 
 from es_controller.errors import UsageError
 from es_controller.formats.policy_file import SavedPolicy
+from es_controller.formats.transpiler.program import Program
+from es_controller.formats.transpiler.values import Array, Kind, Value
 from es_controller.policies.actions import choice_groups, output_slices, output_table
+from es_controller.policies.compiled_model import CompiledControl
 from es_controller.policies.nesting import Description
 from es_controller.policies.observations import feature_slices, image_geometry, image_matrices
 from es_controller.support.version import VERSION
 
 FORMAT_VERSION = 2
 _NUMBERS_A_LINE = 6
+_NAMES_OF_THE_TEMPLATE = [
+    "policy_reset",
+    "policy_act",
+    "policy_memory",
+    "has_failed",
+    "remembered",
+    "inputs",
+    "outputs",
+]
+_NAMES_OF_THE_TEMPLATE += ["action_low", "action_high", "action_is_whole"]
 
 
 def export_c(policy: SavedPolicy) -> bytes:
-    network = policy.plain_network("C")
+    """A `CompiledModel` is exported from its source, so its code is loaded."""
+    architecture = policy.architecture
     if policy.task.action_mask:
         raise UsageError("policy_act takes no action mask, and this policy needs one. Export it to .onnx instead.")
-    inputs, actions = list(_inputs(network.observations)), list(_actions(network.actions))
-    templates = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    if architecture.parameters:
+        template, parts = "controller.c.jinja", _of_a_controller(policy)
+    else:
+        network = policy.plain_network("C")
+        parts = {"network": network, "layers": network.split(policy.params), "normaliser": policy.normaliser}
+        template, parts = "policy.c.jinja", parts | {"table": output_table(network.actions)}
+    inputs, actions = list(_inputs(architecture.observations)), list(_actions(architecture.actions))
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
     templates.filters |= {"floats": lambda array: _literals(array, "f"), "doubles": lambda array: _literals(array, "")}
-    source = templates.from_string(Path(__file__).with_name("policy.c.jinja").read_text()).render(
-        title=_for_a_comment(f"{network} for {policy.task.label}"),
+    source = templates.get_template(template).render(
+        title=_for_a_comment(f"{architecture} for {policy.task.label}"),
         version=VERSION,
         format_version=FORMAT_VERSION,
-        network=network,
-        layers=network.split(policy.params),
-        normaliser=policy.normaliser,
-        table=output_table(network.actions),
         inputs=inputs,
         actions=actions,
         observation_size=sum(part["size"] for part in inputs),
         action_size=sum(part["size"] for part in actions),
+        **parts,
     )
     return f"{source}\n".encode()
+
+
+def _of_a_controller(policy: SavedPolicy) -> dict[str, Any]:
+    if not isinstance(model := policy.architecture.build(), CompiledControl):
+        raise UsageError(
+            f"Of your own models, only a CompiledModel can be exported as C, not {policy.architecture.label}. "
+            "Its parameters can go to .json."
+        )
+    program, layout = Program(_NAMES_OF_THE_TEMPLATE), model.layout
+    control: Any = getattr(model.theirs.control, "py_func", model.theirs.control)
+    shapes = (layout.memory_size,), layout.observation_shape, layout.action_shape
+    arguments: list[Value] = [
+        program.parameters(control.__code__.co_varnames[0], model.named.values(policy.params)),
+        *(Array.named("", shape, Kind.REAL, is_writable=True) for shape in shapes),
+    ]
+    entry, _ = program.function(control, arguments)
+    low, high, whole = zip(*layout.ranges, strict=True)
+    sizes = {
+        "memory_size": layout.memory_size,
+        "features": math.prod(layout.observation_shape),
+        "ignored": layout.ignored,
+    }
+    return sizes | {"program": program.text_for(entry), "entry": entry, "low": low, "high": high, "whole": whole}
 
 
 def _inputs(observations: Description) -> Iterator[dict[str, Any]]:

@@ -12,6 +12,10 @@ FORMAT_VERSION = 1
 
 
 def export_json(policy: SavedPolicy) -> bytes:
+    if named := policy.architecture.parameters:
+        about = {"format": "es-controller parameters", "format_version": FORMAT_VERSION, "env_id": policy.task.label}
+        values = {"model": policy.architecture.label, "parameters": named.plain(policy.params)}
+        return json.dumps(about | values, indent=2).encode() + b"\n"
     architecture = policy.plain_network("JSON")
     squash, scale, offset, low, high = output_table(architecture.actions)
     layers = architecture.split(policy.params)

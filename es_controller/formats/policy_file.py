@@ -1,7 +1,11 @@
 """best.h5: a policy that is complete by itself."""
 
 import dataclasses
+import functools
 import os
+import shutil
+import tempfile
+import weakref
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +19,7 @@ from es_controller.policies.network import NetworkArchitecture
 from es_controller.policies.policy import Policy
 from es_controller.policies.registry import family_of
 from es_controller.store import migrations
-from es_controller.store.atomic import write_atomically
+from es_controller.store.atomic import check_folder_of, write_atomically
 from es_controller.store.container import Format
 from es_controller.store.run_folder import RunFolder
 from es_controller.support.identity import Identity
@@ -52,8 +56,8 @@ class SavedPolicy:
         code = model or self.architecture.users_code
         return dataclasses.replace(self, architecture=self.architecture.with_code(code)) if code else self
 
-    def ready(self) -> Policy:
-        return Policy(self.architecture, self.params, self.normaliser, self.task.action_mask)
+    def ready(self) -> "WholePolicy":
+        return WholePolicy(self)
 
     def network(self, export: str) -> NetworkArchitecture:
         if not isinstance(self.architecture, NetworkArchitecture):
@@ -93,8 +97,42 @@ class SavedPolicy:
         write_atomically(path, self.encode())
 
     def encode(self) -> memoryview:
-        arrays = {"params": self.params.astype(np.float32), "normaliser": self.normaliser.astype(np.float32)}
+        arrays = {
+            "params": self.params.astype(self.architecture.parameter_type),
+            "normaliser": self.normaliser.astype(np.float32),
+        }
         return POLICY.encode(self.description(), arrays | self.architecture.arrays())
+
+
+class WholePolicy(Policy):
+    """It can be saved, and can stand wherever a policy file is expected."""
+
+    def __init__(self, saved: SavedPolicy) -> None:
+        super().__init__(saved.architecture, saved.params, saved.normaliser, saved.task.action_mask)
+        self._saved = saved
+
+    @property
+    def saved(self) -> SavedPolicy:
+        return dataclasses.replace(self._saved, params=self.params)
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write a policy file, which ends in .h5."""
+        check_folder_of(file := Path(path).expanduser())
+        self.saved.write(file)
+
+    def __fspath__(self) -> str:
+        self.save(self._file)
+        return self._file
+
+    @functools.cached_property
+    def _file(self) -> str:
+        """It lasts as long as this object."""
+        weakref.finalize(self, shutil.rmtree, folder := tempfile.mkdtemp(prefix="es-controller-"), ignore_errors=True)
+        return os.path.join(folder, "policy.h5")
+
+    def __reduce__(self) -> tuple:
+        # A model's arrays may be views of each other, which a copy would sever.
+        return WholePolicy, (self.saved,)
 
 
 def find_policy(source: str | os.PathLike) -> Path:
@@ -111,6 +149,8 @@ def find_policy(source: str | os.PathLike) -> Path:
 
 
 def read_policy(source: str | os.PathLike) -> SavedPolicy:
+    if isinstance(source, WholePolicy):  # with the objects that it was given, which a file cannot hold
+        return source.saved
     path = find_policy(source)
     if path.suffix in (".pk", ".pkl", ".pickle"):
         raise UsageError(
@@ -127,7 +167,9 @@ def read_policy(source: str | os.PathLike) -> SavedPolicy:
         ):
             if arrays[name].shape != shape or not np.isfinite(arrays[name]).all():
                 raise ValueError(f"{name} must be finite numbers of shape {shape}")
-        params, normaliser = arrays["params"].astype(np.float32), arrays["normaliser"].astype(np.float32)
+        params, normaliser = arrays["params"].astype(architecture.parameter_type), arrays["normaliser"].astype("f")
+        if architecture.parameters:
+            architecture.parameters.plain(params)  # each choice must have its option
         about = (
             dict(table["origin"]),
             dict(table["versions"]),

@@ -102,3 +102,13 @@ def call_in_lanes(typing: Any, entry: Any, addresses: Any, lanes: Any) -> Any:
         return builder.trunc(builder.call(builder.inttoptr(values[0], kind.as_pointer()), arguments), cgutils.bool_t)
 
     return numba.boolean(numba.int64, addresses, numba.int64), build
+
+
+@intrinsic
+def after(typing: Any, pointer: Any, numbers: Any) -> Any:
+    """The address that lies so many float64 further on."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.gep(values[0], [builder.mul(values[1], values[1].type(8))])
+
+    return pointer(pointer, numba.int64), build

@@ -35,8 +35,8 @@ def compiled(value: Any, done: dict[Any, Any], names: tuple[str, ...] = ()) -> A
             vars(module).update({name: compiled(member, done, names) for name, member in members.items()})
         return done[value, names]
     if isinstance(value, Dispatcher) and not value.locals and not _given_types(value):
-        value = value.py_func if _is_the_users(value.py_func) else value
-    if not _is_the_users(value) or value in _users_overloads():
+        value = value.py_func if is_the_users(value.py_func) else value
+    if not is_the_users(value) or value in _users_overloads():
         return value
     if value not in done:
         scope, cells = dict(value.__globals__), tuple(CellType() for _ in value.__closure__ or ())
@@ -78,7 +78,7 @@ def _facts(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[str]:
         parts = [value.py_func]
     elif isinstance(value, FunctionType):
         yield f"{value.__module__ if _is_a_library(value.__module__) else ''} {value.__name__}"
-        if value not in seen and _is_the_users(value):
+        if value not in seen and is_the_users(value):
             seen.add(value)
             names, cells = _names_in(value.__code__), [cell.cell_contents for cell in value.__closure__ or ()]
             parts = [value.__code__, value.__defaults__, *cells, *map(value.__globals__.get, names)]
@@ -114,7 +114,7 @@ def _users_overloads() -> dict[Any, Any]:
 @functools.lru_cache(1)
 def _overloads_among(count: int) -> dict[Any, Any]:
     templates = (*builtin_registry.functions, *builtin_registry.attributes)
-    bodies = [(each.key, body) for each in templates if _is_the_users(body := getattr(each, "_overload_func", None))]
+    bodies = [(each.key, body) for each in templates if is_the_users(body := getattr(each, "_overload_func", None))]
     # numba's own generated ones have no module.
     return {key: body for key, body in bodies if body.__module__ and not body.__module__.startswith("es_controller.")}
 
@@ -124,7 +124,7 @@ def _names_in(code: CodeType) -> tuple[str, ...]:
     return (*code.co_names, *inner)
 
 
-def _is_the_users(value: Any) -> bool:
+def is_the_users(value: Any) -> bool:
     return isinstance(value, FunctionType) and not _is_a_library(value.__module__)
 
 
@@ -136,6 +136,8 @@ def _is_a_library(module: str | None) -> bool:
 
 def explain(error: Exception) -> str:
     """numba's cause, and the deepest line of the user's, out of its many lines."""
+    if type(error) is KeyError:  # of a record
+        return f"there is no attribute {error}"
     text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
     lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("Failed in ")]
     call = next((line.removeprefix(">>> ") for line in lines if line.startswith(">>> ")), None)

@@ -1,6 +1,6 @@
-"""The numba pipeline for the user's functions. It differs from `Deferred` in three ways.
+"""The numba pipeline for the user's functions. It differs from `Deferred` in four ways.
 
-A failure notes its line, elementary functions are ours, and a random draw is a call that lanes can share.
+A failure notes its line, elementary functions are ours, `@` is loops, and a random draw is a call that lanes can share.
 """
 
 import re
@@ -13,10 +13,12 @@ from llvmlite import ir
 from numba.core import cgutils, lowering
 from numba.core.compiler_machinery import register_pass
 from numba.core.typed_passes import NativeLowering
+from numba.core.untyped_passes import IRProcessing
 
 from es_controller.kernels.deferred import Deferred, PlainCode
 from es_controller.kernels.elementary import REPLACEMENTS
 from es_controller.kernels.generator import DRAW, REFUSED_DRAW
+from es_controller.kernels.matrix_product import ProductsAsLoops
 
 PLACE = "es.place"  # a global that holds the mark of the function that failed last, plus the line within it
 MOST_LINES = 2**24
@@ -116,5 +118,6 @@ class UsersPipeline(Deferred):
     def define_pipelines(self) -> list[Any]:
         (manager,) = super().define_pipelines()
         manager.passes = [(_LoweringPass if step is NativeLowering else step, text) for step, text in manager.passes]
+        manager.add_pass_after(ProductsAsLoops, IRProcessing)
         manager.finalize()
         return [manager]

@@ -1,5 +1,6 @@
 """A network's outputs to a valid action. The leaves of a description are `box`, `choice` and `bits`."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator
@@ -71,6 +72,7 @@ def output_table(description: Description) -> np.ndarray:
 
     A bounded action is a tanh stretched over its range. A box may list `one_sided` elements, such as a brake: these
     rest at their lower bound until the output turns positive. Imported controllers have `plain_tanh`: no stretching.
+    With `raw`, the output is only clipped.
     """
     columns: list[tuple[float, ...]] = []
     for _, leaf in leaves(description):
@@ -79,7 +81,9 @@ def output_table(description: Description) -> np.ndarray:
             continue
         for element, low, high in zip(range(_leaf_size(leaf)), leaf["low"], leaf["high"], strict=True):
             bounds = (-math.inf if low is None else low, math.inf if high is None else high)
-            if leaf.get("plain_tanh"):
+            if leaf.get("raw"):
+                columns.append((0, 1, 0, *bounds))
+            elif leaf.get("plain_tanh"):
                 columns.append((1, 1, 0, *bounds))
             elif low is None or high is None:
                 columns.append((0, 1, low or high or 0, *bounds))
@@ -87,6 +91,33 @@ def output_table(description: Description) -> np.ndarray:
                 rest = low if element in leaf.get("one_sided", ()) else (low + high) / 2
                 columns.append((1, high - rest, rest, low, high))
     return np.array(columns, np.float32).T.copy()
+
+
+def action_ranges(description: Description) -> Iterator[tuple[float, float, bool]]:
+    """For each number of the action itself: its bounds, and whether it is whole."""
+    for _, leaf in leaves(description):
+        if leaf["kind"] == "choice":
+            yield from (
+                (start, start + size - 1, True) for start, size in zip(leaf["starts"], leaf["sizes"], strict=True)
+            )
+        elif leaf["kind"] == "bits":
+            yield from [(0, 1, True)] * _leaf_size(leaf)
+        else:
+            kind = np.dtype(leaf["dtype"])
+            extremes: Any = np.finfo(np.float32) if kind.kind == "f" else np.iinfo(kind.name)
+            least, most = float(extremes.min), float(min(extremes.max, 2**62 if kind.kind != "f" else math.inf))
+            for low, high in zip(leaf["low"], leaf["high"], strict=True):
+                yield least if low is None else low, most if high is None else high, kind.kind != "f"
+
+
+def from_numbers(description: Description, numbers: np.ndarray) -> Callable[[], Any]:
+    """A function that gives the action whose own numbers these are at the time."""
+    readers, at = list[Callable[[], Any]](), 0
+    for _, leaf in leaves(description):
+        part = numbers[at : (at := at + math.prod(leaf["shape"]))].reshape(leaf["shape"])
+        is_one_choice = leaf["kind"] == "choice" and not leaf["shape"]
+        readers.append(functools.partial(int, part) if is_one_choice else functools.partial(part.astype, leaf["dtype"]))
+    return readers[0] if "parts" not in description else lambda: assemble(description, (read() for read in readers))
 
 
 def decoder(description: Description, outputs: np.ndarray) -> Callable[[], Any]:

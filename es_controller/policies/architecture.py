@@ -12,10 +12,11 @@ from es_controller.core.backend import Backend, SimulatorAids
 from es_controller.core.controller import Controller
 from es_controller.core.environment import Environment
 from es_controller.core.model import Model
+from es_controller.core.parameters import Parameters
 from es_controller.errors import UsageError
 from es_controller.policies.actions import bounds_of, describe_actions
 from es_controller.policies.model_controller import ModelController
-from es_controller.policies.nesting import Description
+from es_controller.policies.nesting import Description, leaves
 from es_controller.policies.observations import describe_observations
 from es_controller.support.code import Code
 from es_controller.support.units import brief
@@ -23,7 +24,7 @@ from es_controller.support.units import brief
 Viewer = Callable[[Any], np.ndarray]  # from an observation to (height, width, channels), with levels from 0 to 1
 
 # Parts of a description that the policy chose, and the space does not decide.
-_POLICYS_OWN = ("one_sided", "plain_tanh", "layout", "levels", "frames")
+_POLICYS_OWN = ("one_sided", "plain_tanh", "layout", "levels", "frames", "raw")
 
 
 class HasSpaces(Protocol):
@@ -41,8 +42,15 @@ class Spaces(NamedTuple):
     actions: Description
 
     @classmethod
-    def of(cls, env: HasSpaces, observe_as: str = "auto") -> "Spaces":
-        return cls(describe_observations(env.observation_space, observe_as), describe_actions(env.action_space))
+    def of(cls, env: HasSpaces, observe_as: str = "auto", raw: bool = False) -> "Spaces":
+        spaces = cls(describe_observations(env.observation_space, observe_as), describe_actions(env.action_space))
+        for _, leaf in (*leaves(spaces.observations), *leaves(spaces.actions)) if raw else ():
+            leaf["raw"] = True
+        return spaces
+
+    @property
+    def are_raw(self) -> bool:
+        return any(leaf.get("raw") for _, leaf in leaves(self.actions))
 
     def check_fit(self, env: HasSpaces, owner: str) -> None:
         """`owner` begins the sentence that refuses an environment with other spaces."""
@@ -90,6 +98,20 @@ class Architecture(abc.ABC):
     def as_settings(self) -> dict[str, Any]:
         """The settings that a run cannot choose any more when it starts from a policy of this architecture."""
         return {}
+
+    @property
+    def parameters(self) -> Parameters | None:
+        """If they have names."""
+        return None
+
+    @property
+    def parameter_type(self) -> type[np.floating]:
+        """A gain is to be stored as the user has written it."""
+        return np.float64 if self.parameters else np.float32
+
+    @property
+    def runs_on_simulators(self) -> bool:
+        return True
 
     @property
     def users_code(self) -> Code | None:

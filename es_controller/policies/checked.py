@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium import spaces
 
 from es_controller.core.model import Model, NotFiniteError
+from es_controller.core.parameters import Parameters, Values
 from es_controller.support.boundary import MistakeError, place_of
 from es_controller.support.units import brief
 
@@ -17,12 +18,13 @@ _FEW = 32
 
 
 class CheckedModel(Model):
-    def __init__(self, theirs: Any, action_space: gymnasium.Space) -> None:
-        self.theirs, self._name = theirs, type(theirs).__name__
-        size = getattr(theirs, "size", None)
+    def __init__(self, theirs: Any, action_space: gymnasium.Space, named: Parameters | None = None) -> None:
+        self.theirs, self._name, self.named = theirs, type(theirs).__name__, named
+        size = named.size if named else getattr(theirs, "size", None)
         if not isinstance(size, numbers.Integral) or size < 1:
             raise MistakeError(
-                f"{self._name}.size must be its number of parameters, but is {brief(size)}", type(theirs)
+                f"{self._name}.size must be its number of parameters, unless it has `parameters`, but is {brief(size)}",
+                type(theirs),
             )
         if not callable(getattr(theirs, "act", None)):
             raise MistakeError(f"{self._name} has no method act(self, params, observation)", type(theirs))
@@ -31,6 +33,8 @@ class CheckedModel(Model):
         self._given: np.ndarray | None = None
 
     def initial(self, rng: np.random.Generator) -> np.ndarray:
+        if self.named:
+            return self.named.flat("start")
         if not hasattr(self.theirs, "initial"):
             return super().initial(rng)
         params = np.asarray(self.theirs.initial(rng), np.float64)
@@ -52,7 +56,7 @@ class CheckedModel(Model):
 
     def act(self, params: np.ndarray, observation: Any) -> Any:
         if params is not self._given:  # a copy, so that a change in place does not reach the next episode
-            self._given, self._params = params, params.copy()
+            self._given, self._params = params, Values(self.named.values(params)) if self.named else params.copy()
         action = self._act(self._params, observation)
         try:
             return self._conform(action)

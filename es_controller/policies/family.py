@@ -64,9 +64,6 @@ class ModelFamily(abc.ABC):
         """The variants of a preset that apply to this family."""
         return set()
 
-    def runs_on_simulators(self) -> bool:
-        return False
-
     def for_training(
         self, architecture: Any, params: np.ndarray, normaliser: np.ndarray, hints: NetworkHints
     ) -> tuple[Architecture, np.ndarray, np.ndarray]:

@@ -162,5 +162,5 @@ def start_lane(state: NetworkState, lane: int, params: np.ndarray, are_new: bool
 
 
 @inlined
-def act_in_lanes(state: NetworkState, features: np.ndarray, outputs: np.ndarray) -> int:
+def act_in_lanes(state: NetworkState, features: np.ndarray, outputs: np.ndarray, lanes: int) -> int:
     return _forward_exactly(state, 0, features, outputs)

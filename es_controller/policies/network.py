@@ -120,7 +120,7 @@ class NetworkArchitecture(Architecture):
         return {name: getattr(self, name) for name in ("observations", "actions", "hidden", "recurrent", "ignored")}
 
     def as_settings(self) -> dict[str, Any]:
-        return {"model": None, "hidden": self.hidden, "recurrent": self.recurrent}
+        return {"model": None, "hidden": self.hidden, "recurrent": self.recurrent, "raw": self.spaces.are_raw}
 
     @property
     def label(self) -> str:
@@ -191,7 +191,7 @@ class Networks(ModelFamily):
         return True
 
     def create(self, env: HasSpaces, policy: PolicySettings, own: Any, hints: NetworkHints) -> NetworkArchitecture:
-        spaces = hinted_spaces(env, hints, policy.observe_as)
+        spaces = hinted_spaces(env, hints, policy.observe_as, policy.raw)
         return NetworkArchitecture(*spaces, policy.hidden, policy.recurrent, hints.ignored_features)
 
     def read(self, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> NetworkArchitecture:
@@ -202,9 +202,6 @@ class Networks(ModelFamily):
             bool(description["recurrent"]),
             tuple(map(whole(0), description["ignored"])),
         )
-
-    def runs_on_simulators(self) -> bool:
-        return True
 
     def for_training(
         self, architecture: NetworkArchitecture, params: np.ndarray, normaliser: np.ndarray, hints: NetworkHints
@@ -238,8 +235,8 @@ class Networks(ModelFamily):
         return SearchSpace(np.where(twins < own, signs * gains[twins], gains), sources.astype(np.int32))
 
 
-def hinted_spaces(env: HasSpaces, hints: NetworkHints, observe_as: str) -> Spaces:
-    spaces = Spaces.of(env, observe_as)
+def hinted_spaces(env: HasSpaces, hints: NetworkHints, observe_as: str, raw: bool = False) -> Spaces:
+    spaces = Spaces.of(env, observe_as, raw)
     if hints.one_sided_actions and spaces.actions["kind"] == "box":
         spaces.actions["one_sided"] = list(hints.one_sided_actions)
     return spaces

@@ -21,7 +21,7 @@ def normaliser_table(
     mean = sums[SUM] / max(count, 1)
     variance = sums[SUM_OF_SQUARES] / max(count, 1) - mean**2
     for _, leaf, place in feature_slices(inputs):
-        if leaf["kind"] == "choice":
+        if leaf["kind"] == "choice" or leaf.get("raw"):
             mean[place], variance[place] = 0, 1
         elif leaf["kind"] == "image":
             low, high = leaf["levels"]

@@ -13,7 +13,7 @@ class Policy:
 
     def __init__(self, architecture: Architecture, params: np.ndarray, normaliser: np.ndarray, masked: bool) -> None:
         self._architecture, self._masked = architecture, masked
-        self._params = np.array(params, np.float32)
+        self._params = np.array(params, architecture.parameter_type)
         self._normaliser = np.array(normaliser, np.float32)
         self._model = architecture.build()
         self._model.use_normaliser(self._normaliser)
@@ -23,6 +23,11 @@ class Policy:
     def params(self) -> np.ndarray:
         """The flat parameter vector."""
         return self._params
+
+    @property
+    def parameters(self) -> dict[str, Any] | None:
+        """By name and in your own units, if the model names them."""
+        return named.values(self._params) if (named := getattr(self._model, "named", None)) else None
 
     def reset(self) -> None:
         """Forget the last episode. Call it before each new one."""
@@ -40,10 +45,6 @@ class Policy:
         self._model.note_mask(mask)
         self._model.note_reward(reward or 0.0)
         return self._model.act(self._params, observation)
-
-    def __reduce__(self) -> tuple:
-        # A model's arrays may be views of each other, which a copy would sever.
-        return Policy, (self._architecture, self._params, self._normaliser, self._masked)
 
     def __repr__(self) -> str:
         return f"<Policy: {self._architecture}>"

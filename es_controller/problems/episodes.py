@@ -56,6 +56,15 @@ class EpisodeProblem(Problem):
         for loop in {loops[0] for loops in self._loops.values()}:
             loop.environment.close()
 
+    def moved_to(self, venue: Venue) -> "EpisodeProblem":
+        """For a test alone. This problem is of no use afterwards."""
+        moved, loops = EpisodeProblem(self.architecture, {Purpose.TEST: venue}), self._loops.get(Purpose.TEST)
+        if loops and loops[0].environment.change_to(venue.task):
+            moved._loops = self._loops
+        else:
+            self.close()
+        return moved
+
     def episodes_at_once(self, purpose: Purpose) -> int:
         return self._loops[purpose][0].environment.episodes_at_once if purpose in self._loops else 1
 
@@ -74,8 +83,11 @@ class EpisodeProblem(Problem):
         table = np.full((len(job.numbers), len(names)), math.nan)
         for column, name in enumerate(EPISODE_METRICS):
             table[:, column] = metrics[name]
-        for column, key in enumerate(keys if played.infos else (), len(EPISODE_METRICS)):
-            table[:, column] = [_as_number(info.get(key)) for info in played.infos]
+        for column, key in enumerate(keys, len(EPISODE_METRICS)):
+            if played.infos:
+                table[:, column] = [as_number(info.get(key)) for info in played.infos]
+            elif key in played.measured:
+                table[:, column] = played.measured[key]
         return Outcomes(names, table, played.sums)
 
     def _loops_for(self, purpose: Purpose) -> list[Loop]:
@@ -98,13 +110,15 @@ class EpisodeProblem(Problem):
                 environment, controller, actions, bool(architecture.users_code) and venue.task.is_built_in
             )
         if environment.on_arrays:  # so that no episode waits for the compiler
-            blank = np.zeros(architecture.parameter_count), np.zeros((2, architecture.feature_count))
+            named = architecture.parameters
+            params = named.flat("start") if named else np.zeros(architecture.parameter_count)
+            blank = params, np.zeros((2, architecture.feature_count))
             conditions = venue.aids.conditions(NO_SEED, _WARM_UP_STEPS, 0)
             loop.run(Job(Batch.of_one(Purpose.TRAINING, *blank, [0]), range(1)), conditions, Watcher())
         return loop
 
 
-def _as_number(value: Any) -> float:
+def as_number(value: Any) -> float:
     if value is None:
         return math.nan
     array = np.asarray(value) if isinstance(value, numbers.Real | np.generic | np.ndarray) else np.zeros(0)

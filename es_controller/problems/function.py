@@ -8,6 +8,7 @@ import cloudpickle
 import numpy as np
 
 from es_controller.core.metrics import RETURN, STEPS
+from es_controller.core.parameters import Values, describe_parameters
 from es_controller.core.problem import Job, Outcomes, Problem, Watcher
 from es_controller.errors import RunError
 from es_controller.support.boundary import MistakeError, describe_exception, users_traceback, with_place
@@ -20,13 +21,13 @@ from es_controller.tasks.supply import Reseeder
 @dataclass
 class FunctionProblem(Problem):
     code: Code
-    arguments: bytes  # those after x, pickled
+    arguments: bytes  # pickled: the names of the parameters if they have any, and the arguments after x
     gives_a_gradient: bool  # after the value
 
     subject = "The function"
 
     def prepare(self) -> None:
-        self._source, self._arguments = self.code.load(), cloudpickle.loads(self.arguments)
+        self._source, (self._named, self._arguments) = self.code.load(), cloudpickle.loads(self.arguments)
         self._function = self.code.with_its_arguments(self._source)
         self._reseed = Reseeder()
 
@@ -41,12 +42,17 @@ class FunctionProblem(Problem):
     def value_at(self, x: np.ndarray) -> float:
         """NaN unless it is finite."""
         try:
-            result = self._function(x.copy(), *self._arguments)  # it may change its argument
+            result = self._function(self._argument_for(x), *self._arguments)
             value = self._as_number(result[0] if self.gives_a_gradient else result)
         except (Exception, SystemExit) as error:
             cause = with_place(describe_exception(error), error)
-            raise RunError(f"The function failed at x = {brief(x.tolist())}: {cause}", users_traceback(error)) from None
+            point = describe_parameters(self._named.plain(x)) if self._named else f"x = {brief(x.tolist())}"
+            raise RunError(f"The function failed at {point}: {cause}", users_traceback(error)) from None
         return value if math.isfinite(value) else math.nan
+
+    def _argument_for(self, x: np.ndarray) -> Any:
+        """A new one, as the function may change it."""
+        return Values(self._named.values(x)) if self._named else x.copy()
 
     def _as_number(self, result: Any) -> float:
         if isinstance(result, float):

@@ -26,7 +26,7 @@ from es_controller.tasks.backends.plant import (
 )
 
 _ALL_LANES = 2**WIDTH - 1
-_GOES_ON, _HAS_FINISHED, _HAS_GIVEN_UP = range(3)
+_GOES_ON, _HAS_FINISHED, _HAS_GIVEN_UP, _CONTROLLER_HAS_GIVEN_UP = range(4)
 _MOST_PARAMETERS, _FEWEST_CANDIDATES = 2**24, WIDTH  # that are in memory at once
 _FIRST_STRETCH, _STRETCH_SECONDS = 16, 0.0005  # between two signs of life: steps, which double up to this time
 
@@ -48,6 +48,7 @@ class _Work(NamedTuple):
     observed: np.ndarray  # rows of `sums`, or -1
     sums: np.ndarray
     endings: np.ndarray
+    measured: np.ndarray  # a row of the plant's metrics for each episode
     bounds: np.ndarray  # of the action
 
 
@@ -91,6 +92,9 @@ def _end_episodes(world: World, work: _Work, ended: int, invalid: int) -> None:
         ending.steps = course.clock - course.began[lane] - bool(invalid & bit)  # the policy gave no action for that one
         ending.stalled = course.began[lane] + ending.steps >= course.deadline[lane]
         ending.ended, ending.reward = bool(ended & bit), world.numbers[REWARD, lane]
+        count = work.measured.shape[1]
+        for place in range(count):
+            work.measured[course.episode[lane], place] = world.numbers[place - count + REWARD, lane]
         course.live &= ~bit
     course.watched &= course.live
 
@@ -119,7 +123,10 @@ def _compiled_with(controller: Any) -> Any:
             if not observe_lanes(world, course.live):
                 return _HAS_GIVEN_UP
             _note_features(world, work)
-            valid = controller.act_in_lanes(state, world.features, outputs) & course.live
+            valid = controller.act_in_lanes(state, world.features, outputs, course.live)
+            if valid < 0:
+                return _CONTROLLER_HAS_GIVEN_UP
+            valid &= course.live
             if course.noise:
                 _add_noise(outputs, work)
             if valid and not advance_lanes(world, outputs, valid):
@@ -149,23 +156,38 @@ class LaneLoop:
     def run(self, job: Job, conditions: Conditions, watcher: Watcher) -> Played:
         """`conditions` are those of every episode, but for the seed."""
         endings, sums = np.zeros(len(job.numbers), ENDING), dict[int, np.ndarray]()
+        measured = np.zeros((len(job.numbers), len(names := self.environment.metric_names)))
         self._controller.start((), job.batch.normaliser)
         most = max(_MOST_PARAMETERS // self._controller.parameter_count, _FEWEST_CANDIDATES) * len(job.batch.seeds)
         for first in range(0, len(job.numbers), most):
             part = Job(job.batch, job.numbers[first : first + most])
-            while (observed := self._played(part, conditions, endings[first : first + most], watcher)) is None:
-                self.environment.take_the_scalar_path()
+            own = endings[first : first + most], measured[first : first + most]
+            while (observed := self._played(part, conditions, *own, watcher)) is None:
+                pass
             sums |= observed
-        return Played(endings, [], sums)
+        return Played(endings, [], sums, dict(zip(names, measured.T, strict=True)))
 
-    def _played(self, job: Job, conditions: Conditions, endings: np.ndarray, watcher: Watcher) -> dict | None:
-        """The sums of the observed episodes. None if the plant's functions in lanes have given up."""
+    def _played(
+        self, job: Job, conditions: Conditions, endings: np.ndarray, measured: np.ndarray, watcher: Watcher
+    ) -> dict | None:
+        """The sums of the observed episodes. None if code in lanes has given up, and has taken the scalar path."""
         (seeds, candidates, params), numbers, world = job.as_arrays(), job.observed, self.environment.world
         observed, sums = np.full(len(seeds), -1), np.zeros((len(numbers), 2, len(world.features)))
         observed[[number - job.numbers.start for number in numbers]] = range(len(numbers))
         course = np.array([(0, NEVER, 0, 0, 0, *conditions[1:3], 0, -1, 0, 0, 0, conditions.action_noise)], _COURSE)
         order = np.argsort(seeds, kind="stable")  # lanes on one seed share their random draws
-        work = _Work(course, order, seeds, candidates, params, observed, sums, endings, self._bounds)
+        work = _Work(
+            course,
+            order,
+            seeds,
+            candidates,
+            self._controller.prepared(params),
+            observed,
+            sums,
+            endings,
+            measured,
+            self._bounds,
+        )
         arguments = world, self._controller.state, self._controller.actions, work
         self._play = self._play or for_types_of(_compiled_with(self._controller.kernels), (*arguments, 0))
         started, result = 0, _GOES_ON
@@ -175,8 +197,9 @@ class LaneLoop:
             try:
                 result = self._play(*arguments, self._stretch)
             except Exception as error:
-                watcher.blame(int(seeds[course["episode"][0, self.environment.failed_row()]]))
-                raise self.environment.with_its_line(error) from None
+                culprit: Any = self.environment if self._controller.failed_row() is None else self._controller
+                watcher.blame(int(seeds[course["episode"][0, culprit.failed_row()]]))
+                raise culprit.with_its_line(error) from None
             if result == _GOES_ON:
                 is_short = time.monotonic() - began < _STRETCH_SECONDS
                 self._stretch = self._stretch * 2 if is_short else max(self._stretch * 3 // 4, _FIRST_STRETCH)
@@ -184,4 +207,7 @@ class LaneLoop:
                 watcher.episodes_begin(new, seed)
                 started += new
             watcher.tick()
-        return None if result == _HAS_GIVEN_UP else dict(zip(numbers, sums, strict=True))
+        if result == _HAS_FINISHED:
+            return dict(zip(numbers, sums, strict=True))
+        (self.environment if result == _HAS_GIVEN_UP else self._controller).take_the_scalar_path()
+        return None

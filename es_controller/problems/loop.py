@@ -76,7 +76,7 @@ class EpisodeLoop:
     def run(self, job: Job, conditions: Conditions, watcher: Watcher) -> Played:
         """`conditions` are those of every episode, but for the seed."""
         count, waiting = len(job.numbers), iter(job)
-        played = Played(np.zeros(count, ENDING), [{}] * count, {})
+        played = Played(np.zeros(count, ENDING), [{}] * count, {}, {})
         conditions_for = functools.cache(lambda seed: conditions._replace(seed=seed))
         while group := list(itertools.islice(waiting, self.environment.episodes_at_once)):
             if self._seeds_globals:
@@ -119,7 +119,10 @@ class EpisodeLoop:
                     going_on[row] = going_on[-1]  # the last row fills the gap, so the others need not move
                     going_on.pop()
                 episodes, rows = [episodes[row] for row in going_on], self._keep(going_on, rows, is_noisy)
-        except Exception:
+        except Exception as error:
+            if (failed := controller.failed_row()) is not None:
+                watcher.blame(episodes[failed].seed)
+                raise controller.with_its_line(error) from None
             if (failed := environment.failed_row()) is not None:
                 watcher.blame(episodes[failed].seed)
             raise

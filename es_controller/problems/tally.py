@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from es_controller.core.environment import Info
-from es_controller.core.metrics import CUT, RETURN, STALLED, STEPS
+from es_controller.core.metrics import CUT, RETURN, STALLED, STEPS, Metrics
 from es_controller.kernels.jit import inlined, inlined_kernel, kernel
 from es_controller.policies.nesting import Description
 
@@ -32,6 +32,7 @@ class Played(NamedTuple):
     endings: np.ndarray  # an `ENDING` for each episode of a job
     infos: list[Info]  # likewise, or none if the environment has no such thing
     sums: dict[int, np.ndarray]  # of the observed episodes, by their numbers
+    measured: Metrics  # by a plant, in place of `infos`
 
     def metrics(self, time_limit: int) -> dict[str, np.ndarray]:
         """Those that no aid has a part in. If nothing else has ended an episode, our step limit has."""

@@ -17,13 +17,13 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from es_controller.reports.comparison import Comparison, Setting
 from es_controller.reports.curves import close_up, mean_and_band
 from es_controller.reports.stored_run import StoredRun
-from es_controller.store.history import START
+from es_controller.store.history import PARAMETER_PREFIX, START
 
 # Okabe and Ito's palette, which readers with a colour deficiency can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 AXES = {"generation": "generations", "env_steps": "training steps", "seconds": "seconds of training"}
 MOST_GROUPS = 24  # in one chart
-_LABEL_LETTERS, _NAMED_STARTS = 22, 6
+_LABEL_LETTERS, _NAMED_STARTS, _MOST_PARAMETERS = 22, 6, 24
 
 
 @dataclass(frozen=True)
@@ -68,10 +68,10 @@ def _dashes(repeat: int) -> tuple[int, ...]:
 
 
 def _new_axes(x_label: str, y_label: str, size: tuple[float, float] = (4.4, 2.9)) -> Axes:
-    return _labelled(Figure(size, layout="constrained").subplots(), x_label, y_label)
+    return labelled(Figure(size, layout="constrained").subplots(), x_label, y_label)
 
 
-def _labelled(axes: Axes, x_label: str, y_label: str) -> Axes:
+def labelled(axes: Axes, x_label: str, y_label: str) -> Axes:
     axes.set(xlabel=x_label, ylabel=y_label)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
@@ -140,7 +140,7 @@ def _height_for(groups: Sequence[Group]) -> float:
     return max(2.9, 0.7 + 0.42 * len(groups))
 
 
-def _saved(axes: Axes, kind: str, dpi: int = 110) -> bytes:
+def saved(axes: Axes, kind: str, dpi: int = 110) -> bytes:
     content = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -151,13 +151,13 @@ def _saved(axes: Axes, kind: str, dpi: int = 110) -> bytes:
 def close_up_svg(groups: Sequence[Group], x: str, limits: tuple[float, float]) -> bytes:
     axes = _new_axes(AXES[x], "validation")
     _draw_validation(axes, groups, x, limits)
-    return _saved(axes, "svg")
+    return saved(axes, "svg")
 
 
 def scores_svg(groups: Sequence[Group], comparison: Comparison) -> bytes:
     axes = _new_axes(f"{comparison.measure} mean", "", (4.4, _height_for(groups)))
     _draw_scores(axes, groups, comparison)
-    return _saved(axes, "svg")
+    return saved(axes, "svg")
 
 
 def figure_for_a_paper(comparison: Comparison, kind: str) -> bytes:
@@ -167,20 +167,20 @@ def figure_for_a_paper(comparison: Comparison, kind: str) -> bytes:
     legend_rows = -(-len(groups) // 2)
     *curves, scores = Figure((11.5, _height_for(groups) + 0.25 * legend_rows), layout="constrained").subplots(1, 3)
     for axes, x in zip(curves, ("env_steps", "seconds"), strict=True):
-        _draw_validation(_labelled(axes, AXES[x], "validation"), groups, x, limits)
-    _draw_scores(_labelled(scores, f"{comparison.measure} mean", ""), groups, comparison)
+        _draw_validation(labelled(axes, AXES[x], "validation"), groups, x, limits)
+    _draw_scores(labelled(scores, f"{comparison.measure} mean", ""), groups, comparison)
     lines = [Line2D([], [], color=group.colour, linestyle=group.linestyle) for group in groups]
     labels = [f" {textwrap.shorten(_numbered(group), 70, placeholder='...')}" for group in groups]
     for text in scores.figure.legend(lines, labels, loc="outside lower center", ncols=2, frameon=False).get_texts():
         text.set_parse_math(False)
     with rc_context({"pdf.fonttype": 42}):  # many publishers refuse the default Type 3 fonts
-        return _saved(scores, kind, dpi=200)
+        return saved(scores, kind, dpi=200)
 
 
 def returns_svg(groups: Sequence[Group], x: str) -> bytes:
     axes = _new_axes(AXES[x], "return")
     _draw_returns(axes, groups, x)
-    return _saved(axes, "svg")
+    return saved(axes, "svg")
 
 
 def race_svg(run: StoredRun) -> bytes:
@@ -198,7 +198,7 @@ def race_svg(run: StoredRun) -> bytes:
     if (low := np.quantile(scores, 0.1)) < scores.max():  # the first validations may be far off
         axes.set_ylim(low - (scores.max() - low) / 5, scores.max() + (scores.max() - low) / 20)
     axes.legend(fontsize=7, loc="lower right")
-    return _saved(axes, "svg")
+    return saved(axes, "svg")
 
 
 def surrogate_returns_svg(groups: Sequence[Group], surrogate: str) -> bytes:
@@ -206,7 +206,7 @@ def surrogate_returns_svg(groups: Sequence[Group], surrogate: str) -> bytes:
     for group in groups:
         if group.runs[0].surrogate == surrogate:
             _draw(axes, group, "generation", "return_mean", "")
-    return _saved(axes, "svg")
+    return saved(axes, "svg")
 
 
 def column_svg(groups: Sequence[Group], column: str, label: str) -> bytes:
@@ -214,7 +214,23 @@ def column_svg(groups: Sequence[Group], column: str, label: str) -> bytes:
     axes.set_ylabel(label, parse_math=False)
     for group in groups:
         _draw(axes, group, "generation", column, "")
-    return _saved(axes, "svg")
+    return saved(axes, "svg")
+
+
+def parameters_svg(groups: Sequence[Group], columns: Sequence[str]) -> bytes:
+    """A small panel for each."""
+    columns, across = columns[:_MOST_PARAMETERS], min(len(columns), 4)
+    down = -(-len(columns) // across)
+    with rc_context({"font.size": 9}):
+        figure = Figure((2.8 * across, 1.7 * down + 0.3), layout="constrained")
+        for place, column in enumerate(columns):
+            axes = labelled(
+                figure.add_subplot(down, across, place + 1), AXES["generation"] * (place + across >= len(columns)), ""
+            )
+            axes.set_title(column.removeprefix(PARAMETER_PREFIX), fontsize=10, loc="left", parse_math=False)
+            for group in groups:
+                _draw(axes, group, "generation", column, "")
+        return saved(axes, "svg")
 
 
 def step_size_svg(groups: Sequence[Group]) -> bytes:
@@ -224,7 +240,7 @@ def step_size_svg(groups: Sequence[Group]) -> bytes:
     sizes = np.concatenate([run.history["sigma"] for group in groups for run in group.runs])
     if np.nanmax(sizes) > 20 * np.nanmin(sizes):
         axes.set_yscale("log")
-    return _saved(axes, "svg")
+    return saved(axes, "svg")
 
 
 def test_returns_svg(groups: Sequence[Group]) -> bytes:
@@ -240,4 +256,4 @@ def test_returns_svg(groups: Sequence[Group]) -> bytes:
         axes.hist(pooled, edges, histtype="stepfilled", facecolor=fill, edgecolor=group.colour, ls=group.linestyle)
     axes.xaxis.set_major_locator(MaxNLocator(5))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-    return _saved(axes, "svg")
+    return saved(axes, "svg")

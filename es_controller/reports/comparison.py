@@ -8,23 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from es_controller.config.axes import shown
 from es_controller.reports import statistics
 from es_controller.reports.stored_run import StoredRun
-from es_controller.support.code import Code, codes_in, tell_apart
+from es_controller.support.code import codes_in, tell_apart
 from es_controller.support.units import brief
 
-DEFAULT = "default"  # as a value: the setting is left to the preset
 _ENOUGH_FOR_AN_INTERVAL = 5
 _SENTENCES, _LONGEST_VALUE = 8, 120
-
-
-def shown(value: Any) -> str:
-    """The value of a setting, for people."""
-    if isinstance(value, Code):
-        return value.label or value.short
-    if isinstance(value, list | tuple):
-        return f"[{','.join(map(shown, value))}]"
-    return DEFAULT if value is None else str(value)
 
 
 def label_of(values: Mapping[str, Any]) -> str:
@@ -110,6 +101,13 @@ class Result:
             figures["low"], figures["high"] = statistics.bootstrap_interval(scores).tolist()
         return figures | {"failed": self.failed}
 
+    @cached_property
+    def metrics(self) -> dict[str, float]:
+        """The median over the runs."""
+        known = [run.info for run in self.setting.runs]
+        names = dict.fromkeys(name for each in known for name in each)
+        return {name: float(np.median([each[name] for each in known if name in each])) for name in names}
+
 
 class Comparison:
     def __init__(self, settings: Sequence[Setting]) -> None:
@@ -140,17 +138,25 @@ class Comparison:
         best = self._best_by_task.get(result.setting.task)
         return best if best is not result and len(result.scores) else None
 
+    @property
+    def metric_names(self) -> list[str]:
+        return list(dict.fromkeys(name for result in self.results for name in result.metrics))
+
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
         """The content of results.csv."""
-        rows = []
+        rows, metrics = [], dict.fromkeys(self.metric_names)
         for result in self.results:
             rival = self.rival_of(result)
             against = {
                 "beats_best": rival and statistics.probability_of_improvement(result.scores, rival.scores),
                 "p_value": rival and statistics.p_value(result.scores, rival.scores),
             }
-            rows.append({**result.setting.values, **result.figures, **against, "scored_by": self.measure})
+            rows.append(
+                {**result.setting.values, **result.figures, **against, "scored_by": self.measure}
+                | metrics
+                | result.metrics
+            )
         return rows
 
     def conclusions(self) -> list[str]:

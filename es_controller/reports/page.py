@@ -11,8 +11,8 @@ import jinja2
 import numpy as np
 
 from es_controller.core.metrics import INFO_PREFIX, SUCCESS
+from es_controller.core.parameters import describe_bounds, describe_value
 from es_controller.errors import RunError, UsageError
-from es_controller.formats.policy_file import read_policy
 from es_controller.reports import charts, tables
 from es_controller.reports.advice import advise
 from es_controller.reports.comparison import Comparison, Setting
@@ -20,7 +20,7 @@ from es_controller.reports.curves import close_up
 from es_controller.reports.statistics import probability_of_improvement
 from es_controller.reports.stored_run import StoredRun
 from es_controller.search.scores import describe_info, describe_score, interval_of, worst_seeds
-from es_controller.store.history import COLUMNS, LENGTH, START
+from es_controller.store.history import COLUMNS, LENGTH, PARAMETER_PREFIX, START
 from es_controller.support.code import codes_in
 from es_controller.support.units import brief, format_duration, format_return
 
@@ -39,8 +39,9 @@ def render_report(
     trials: tables.Cells | None = None,
     with_clip: bool = True,
     trust: bool = False,
+    refresh_seconds: int | None = None,
 ) -> str:
-    """`trials` are those of the tuning that chose the setting."""
+    """`trials` are those of the tuning that chose the setting. With `refresh_seconds`, the page reloads itself."""
     comparison = Comparison(settings)
     settings = [result.setting for result in comparison.results]
     groups, runs = charts.worth_drawing(comparison), [run for setting in settings for run in setting.runs]
@@ -63,6 +64,8 @@ def render_report(
         trials=trials,
         charts={title: data_url("svg+xml", svg) for title, svg in drawn.items()},
         clip=_clip(runs, trust) if with_clip else None,
+        refresh_seconds=refresh_seconds,
+        courses={title: data_url("svg+xml", svg) for title, svg in _courses(groups).items()},
     )
 
 
@@ -94,12 +97,21 @@ def _charts(groups: list[charts.Group], comparison: Comparison | None) -> dict[s
             drawn[f"Return in the {surrogate}, not a real score"] = charts.surrogate_returns_svg(groups, surrogate)
         drawn["Step size"] = charts.step_size_svg(groups)
         recorded = {name for run in runs for name, values in run.history.items() if np.isfinite(values).any()}
-        for column in sorted(recorded - {*COLUMNS, START}):
+        for column in sorted(name for name in recorded - {*COLUMNS, START} if not name.startswith(PARAMETER_PREFIX)):
             title = _TITLES.get(column, f"Info: {column.removeprefix(INFO_PREFIX)}")
             drawn[title] = charts.column_svg(groups, column, title.removeprefix("Info: "))
     if any(run.test for run in runs):
         drawn["Spread of test returns"] = charts.test_returns_svg(groups)
     return drawn
+
+
+def _courses(groups: list[charts.Group]) -> dict[str, bytes]:
+    runs = [run for group in groups for run in group.runs if run.generations]
+    in_order = [PARAMETER_PREFIX + name for run in runs for name in run.summary.get("parameters", ())]
+    columns = {name for run in runs for name in run.history if name.startswith(PARAMETER_PREFIX)}
+    places = {name: place for place, name in reversed(list(enumerate(in_order)))}
+    ordered = sorted(columns, key=lambda name: (places.get(name.partition("[")[0], 0), name))
+    return {"The parameters during the search": charts.parameters_svg(groups, ordered)} if columns else {}
 
 
 def _label(group: charts.Group) -> str:
@@ -140,6 +152,8 @@ def _facts(run: StoredRun) -> dict[str, Any]:
         "error": summary.get("error"),
         "advice": advise(run),
         "starts": _starts(summary),
+        "parameters": {name: describe_value(value) for name, value in summary.get("parameters", {}).items()},
+        "on_bounds": describe_bounds(summary.get("parameters_on_bounds", {})),
         "ranks": summary.get("ranks", ()),
         "settings": {name: _as_text(value) for name, value in run.settings_that_apply.items()},
         "versions": ", ".join(f"{name} {version}" for name, version in summary.get("versions", {}).items()),
@@ -161,19 +175,16 @@ def _as_text(value: Any) -> str:
     return text if len(text) < _LONGEST_SETTING else brief(value)
 
 
-def _clip(runs: Sequence[StoredRun], trust: bool) -> dict[str, str | None] | None:
+def _clip(runs: Sequence[StoredRun], trust: bool) -> dict[str, Any] | None:
     """Of the run with the best test. A report is still worth having without one."""
-    from es_controller.reports.filming import Film
-    from es_controller.reports.video import clip_webp
-
     with_policy = [run for run in runs if run.folder.best.exists()]
     if not with_policy:
         return None
+    from es_controller.reports.showing import at_work
+
     run = max(with_policy, key=lambda run: run.test["mean"] if run.test else -np.inf)
     try:
-        policy = read_policy(run.folder.best)
-        policy.check_trust(run.folder.path, trust, policy.task)
-        url = data_url("webp", clip_webp(Film(policy), seed=0))
+        kind, content, caption = at_work(run, trust)
     except (UsageError, RunError) as error:
-        return {"url": None, "caption": f"No clip: {error}"}
-    return {"url": url, "caption": f"{run.folder.path}: the start of seed 0"}
+        return {"url": None, "caption": f"No clip: {error}", "is_wide": False}
+    return {"url": data_url(kind, content), "caption": f"{run.folder.path}: {caption}", "is_wide": kind != "webp"}

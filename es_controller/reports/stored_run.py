@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from es_controller.config.options import SETTINGS
-from es_controller.config.settings import AIDS, LAUNCH_SETTINGS, OLD_SCRIPTS, TUNING, Settings, TaskSettings
+from es_controller.config.settings import AIDS, LAUNCH_SETTINGS, MAPPINGS, OLD_SCRIPTS, TUNING, Settings, TaskSettings
+from es_controller.core.metrics import INFO_PREFIX
 from es_controller.errors import UsageError
 from es_controller.search.optimizers.registry import optimizers, options_of
 from es_controller.store import history
@@ -63,6 +64,11 @@ class StoredRun:
         return test if test and test["mean"] is not None else None
 
     @property
+    def info(self) -> dict[str, float]:
+        """The test's means of the metrics, by the names of their columns."""
+        return {INFO_PREFIX + key: mean for key, mean in self.test["info"].items()} if self.test else {}
+
+    @property
     def has_failed(self) -> bool:
         return self.summary.get("stop_reason") == "failed"
 
@@ -110,5 +116,5 @@ class StoredRun:
         """Equal for runs that differ only in seed, or in what does not touch the result."""
         ignored = {"seed", "tensorboard", "info", "test_episodes", *LAUNCH_SETTINGS}
         complete = Settings.of(self.settings).as_table() if self.settings else {}
-        arguments = {f"env_arg.{key}": value for key, value in complete.pop("env_arg", {}).items()}
+        arguments = {f"{name}.{key}": value for name in MAPPINGS for key, value in complete.pop(name, {}).items()}
         return {name: value for name, value in complete.items() if name not in ignored} | arguments

@@ -6,11 +6,14 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from es_controller.reports.comparison import Comparison, shown
+from es_controller.config.axes import shown
+from es_controller.core.metrics import INFO_PREFIX
+from es_controller.reports.comparison import Comparison
 from es_controller.support.units import format_return
 
 Cells = list[list[str]]  # the first row has the headings
 
+_MOST_METRICS = 6
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
@@ -49,18 +52,22 @@ def cells_of(comparison: Comparison) -> Cells:
     """The first column names the setting, and the others hold numbers."""
     any_failed = any(result.failed for result in comparison.results)
     cells = [["Setting", "Runs", "Median", "Worst", "IQM", "95% interval", "Beats the best", "Failed"]]
+    metrics = comparison.metric_names[:_MOST_METRICS]
+    cells[0] += [name.removeprefix(INFO_PREFIX) for name in metrics]
     for result, row in zip(comparison.results, comparison.rows, strict=True):
         scores = ["" if row[name] is None else format_return(row[name]) for name in ("median", "worst", "iqm")]
         interval = "" if row["low"] is None else f"{format_return(row['low'])} to {format_return(row['high'])}"
         beats = "" if row["beats_best"] is None else f"{row['beats_best']:.0%}"
         label = " ".join(result.setting.label.split())
-        cells.append([label, str(row["runs"]), *scores, interval, beats, str(row["failed"])])
-    kept = [True] * 6 + [any(row[6] for row in cells[1:]), any_failed]
+        medians = ["" if row[name] is None else f"{row[name]:.3g}" for name in metrics]
+        cells.append([label, str(row["runs"]), *scores, interval, beats, str(row["failed"]), *medians])
+    kept = [True] * 6 + [any(row[6] for row in cells[1:]), any_failed] + [True] * len(metrics)
     return [[cell for cell, keep in zip(row, kept, strict=True) if keep] for row in cells]
 
 
 def caption_of(comparison: Comparison) -> str:
-    return f"The {comparison.measure} means of the runs. IQM is their interquartile mean, with its bootstrap interval."
+    text = f"The {comparison.measure} means of the runs. IQM is their interquartile mean, with its bootstrap interval."
+    return text + " A metric is shown by its median." * bool(comparison.metric_names)
 
 
 def as_lines(cells: Cells) -> list[str]:
@@ -73,7 +80,11 @@ def as_markdown(comparison: Comparison) -> str:
         return re.sub(r"[\\`*_\[\]<>|&$~#!@:]|(?<=www)\.", r"\\\g<0>", " ".join(words.split()))
 
     headings, *rows = cells_of(comparison)
-    lines = [headings, [":--", *["--:"] * (len(headings) - 1)], *([text(label), *rest] for label, *rest in rows)]
+    lines = [
+        list(map(text, headings)),
+        [":--", *["--:"] * (len(headings) - 1)],
+        *([text(label), *rest] for label, *rest in rows),
+    ]
     table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
     return f"{table}\n{text(' '.join([caption_of(comparison), *comparison.conclusions()]))}\n"
 

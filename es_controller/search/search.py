@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from es_controller.config.settings import OptimizerSettings, SearchSettings
-from es_controller.core.candidates import Candidates, Perturbations
+from es_controller.core.candidates import Candidates, Perturbations, rows_of
 from es_controller.core.search_space import SearchSpace
 from es_controller.errors import RunError
 from es_controller.search.fitness import with_failures_last, with_weight_decay
@@ -41,6 +41,8 @@ class Search:
         self._began_with = settings = dataclasses.replace(settings, sigma=sigma or settings.sigma)
         values = self._space.values_of(self._start if start is None else start)
         self._optimizer, self._measured_sigma = build_optimizer(settings, values), settings.sigma
+        if np.any(self._space.is_discrete):
+            self._optimizer.spacing = self._space.spacing
         self._own_sigma: float | None = None  # the optimizer's, until it changes
         # The mean of a noisy search jitters around a better point, so the policy is its running average.
         self.average = self._space.params_of(values)
@@ -62,7 +64,7 @@ class Search:
         if isinstance(asked := self._asked, Perturbations):
             if self._space.is_linear:
                 return asked.within(self._space)
-            asked = np.array([asked[i] for i in range(len(asked))])
+            asked = asked.rows(range(len(asked)))
         return self._space.params_of(asked).astype(self.parameter_type)
 
     def while_waiting(self) -> None:
@@ -75,12 +77,12 @@ class Search:
         optimizer.limit_sigma(self._largest_sigma)
         self._own_sigma = optimizer.current_sigma()
         if self._own_sigma is None:
-            self._measured_sigma = float(np.std([asked[i] for i in range(len(asked))], axis=0).mean())
+            self._measured_sigma = float(rows_of(asked, range(len(asked))).std(axis=0).mean())
         if not np.isfinite(optimizer.mean).all() or not math.isfinite(self.sigma):
             raise RunError(f"The search diverged in generation {generation + 1}. Try a smaller --sigma.")
         span = min(self._settings.averaging, 1 + age / _EARLY_AVERAGING)
         mean = self._space.params_of(optimizer.mean)
-        self.average = mean + (1 - 1 / span) * (self.average - mean)
+        self.average = mean + np.where(self._space.is_discrete, 0, 1 - 1 / span) * (self.average - mean)
 
     def after_a_setback(self, best_params: np.ndarray) -> None:
         """With `--retrain`, a validation below the best sends the search back there."""

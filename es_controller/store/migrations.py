@@ -21,7 +21,7 @@ def policy(table: dict[str, Any], arrays: Arrays, version: int, path: Path) -> N
 
 def settings(stored: dict[str, Any]) -> dict[str, Any]:
     """Of a run. One that has not stored its aids goes on with those that its preset had then."""
-    return stored if "reward_shift" in stored else _released_aids(stored, "settings") | stored
+    return stored if "reward_shift" in stored or stored.get("adapt") else _released_aids(stored, "settings") | stored
 
 
 def checkpoint(table: dict[str, Any], arrays: Arrays, version: int, path: Path) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from es_controller.commands.train import name_for_a_folder
+from es_controller.config.axes import read_axes
 from es_controller.config.settings import LaunchSettings
 from es_controller.errors import UsageError, install_hint
 from es_controller.launcher import resources
@@ -17,7 +18,6 @@ from es_controller.store.run_folder import RunFolder, default_folder
 from es_controller.support.trust import check_trust, signatures_of
 from es_controller.support.units import counted
 from es_controller.sweeps import narration
-from es_controller.sweeps.axes import read_axes
 from es_controller.sweeps.design import Design
 from es_controller.sweeps.folder import SWEEP_VERSION, SweepFolder
 from es_controller.sweeps.jobs import Job

@@ -8,13 +8,23 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from es_controller.config import values
+from es_controller.config.axes import (
+    ENV_ARG,
+    MOST_RUNS,
+    MOST_SETTINGS,
+    Axis,
+    Range,
+    read_axes,
+    read_seeds,
+    read_typed,
+    with_values,
+)
 from es_controller.config.options import SETTINGS, flag, read_options, read_value
-from es_controller.config.settings import LAUNCH_SETTINGS, STOP_RULES
+from es_controller.config.settings import LAUNCH_SETTINGS, MAPPINGS, STOP_RULES
 from es_controller.errors import UsageError
 from es_controller.support.code import codes_in, same_code, tell_apart
 from es_controller.support.trust import Use
 from es_controller.support.units import brief
-from es_controller.sweeps.axes import ENV_ARG, MOST_RUNS, MOST_SETTINGS, Axis, Range, read_axes, read_seeds, read_typed
 from es_controller.training.request import Request
 from es_controller.training.resolve import MAY_CHANGE, overlay, uses_in
 
@@ -43,7 +53,7 @@ class Design:
             raise UsageError("Give either --seed or --seeds.")
         seeds = request.flags.get("seed") if seeds is None else seeds
         axes = read_axes(vary) if vary else dict(stored.axes if stored else {})
-        fixed = {*request.flags, *(ENV_ARG + key for key in request.flags.get("env_arg", ()))}
+        fixed = {*request.flags, *(f"{name}.{key}" for name in MAPPINGS for key in request.flags.get(name, ()))}
         if twice := sorted(fixed & axes.keys()):
             raise UsageError(f"{twice[0]} is both given and varied. Keep one of the two.")
         flags = {
@@ -166,10 +176,7 @@ class Design:
         return [{name: axis[min(place, len(axis) - 1)] for name, axis in listed.items()} for place in places]
 
     def flags_for(self, varied: Values) -> dict[str, Any]:
-        chosen = {name: value for name, value in varied.items() if value is not None}
-        arguments = {name.removeprefix(ENV_ARG): chosen.pop(name) for name in list(chosen) if name.startswith(ENV_ARG)}
-        arguments = {**self.flags.get("env_arg", {}), **arguments}
-        return {**self.flags, **chosen} | ({"env_arg": arguments} if arguments else {})
+        return with_values(self.flags, varied)
 
     def as_stored(self) -> dict[str, Any]:
         axes = {

@@ -8,7 +8,7 @@ from pathlib import Path
 from es_controller.errors import UsageError, writing
 from es_controller.store import migrations
 from es_controller.store.container import NewerFormatError
-from es_controller.store.lock import InUseError, hold_lock
+from es_controller.store.lock import InUseError, hold_lock, is_held
 from es_controller.store.records import read_record
 from es_controller.store.run_folder import RunFolder
 from es_controller.sweeps.design import Design
@@ -28,6 +28,10 @@ class SweepFolder:
 
     def run(self, name: str) -> RunFolder:
         return RunFolder(self.path / name)
+
+    @property
+    def is_in_use(self) -> bool:
+        return any(map(is_held, self._locks.glob("*")))
 
     def read_design(self) -> Design | None:
         try:

@@ -4,11 +4,11 @@ import shlex
 import textwrap
 from collections.abc import Sequence
 
+from es_controller.config.axes import Range, shown
 from es_controller.reports import tables
-from es_controller.reports.comparison import label_of, shown
+from es_controller.reports.comparison import label_of
 from es_controller.support.code import Code
 from es_controller.support.units import counted
-from es_controller.sweeps.axes import Range
 from es_controller.sweeps.results import Results
 from es_controller.sweeps.run_list import RunList
 from es_controller.training.narration import table

@@ -45,6 +45,7 @@ class Results:
     @property
     def rows(self) -> list[dict[str, Any]]:
         """The content of runs.csv."""
+        metrics = dict.fromkeys(name for _, run in self._runs for name in run.info)
         return [
             {
                 **planned.varied,
@@ -56,6 +57,7 @@ class Results:
                 "path": str(run.folder.path),
                 "validation_mean": run.summary.get("best_eval_return"),
                 "error": run.summary.get("error"),
+                **metrics | run.info,
             }
             for planned, run in self._runs
         ]

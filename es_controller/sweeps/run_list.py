@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from es_controller.reports.comparison import shown
+from es_controller.config.axes import shown
 from es_controller.support.code import Code
 from es_controller.sweeps.design import Design, Values
 from es_controller.sweeps.folder import SweepFolder

@@ -6,6 +6,7 @@ import statistics
 import warnings
 from typing import Any
 
+from es_controller.config.axes import Range, read_typed
 from es_controller.errors import UsageError, writing
 from es_controller.reports.stored_run import StoredRun
 from es_controller.store import migrations
@@ -13,7 +14,6 @@ from es_controller.store.atomic import write_atomically
 from es_controller.store.records import encode_record, read_record
 from es_controller.store.run_folder import has_finished
 from es_controller.sweeps import pruning
-from es_controller.sweeps.axes import Range, read_typed
 from es_controller.sweeps.design import Design, Values
 from es_controller.sweeps.folder import SweepFolder
 from es_controller.sweeps.run_list import Grid, PlannedRun, RunList

@@ -3,13 +3,14 @@
 import collections
 import functools
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
+from es_controller.core.metrics import RETURN, STEPS
 from es_controller.errors import did_you_mean
 from es_controller.support.boundary import MistakeError
 from es_controller.support.units import brief
@@ -27,15 +28,19 @@ class CompiledEnv(gymnasium.Env):
     - `advance(state, c, action, rng)` changes `state`, and returns the reward and whether the episode has terminated.
 
     `c` holds the constants as attributes, and `rng` is a numpy Generator that is seeded for the episode.
+
+    It may name `metrics`, which `measure(state, c, action, m)` updates after each step. They are the step's `info`.
     """
 
     state_size: int
     max_episode_steps: int | None = None
     constants: ClassVar[Mapping[str, Any]] = {}
+    metrics: ClassVar[Sequence[str] | Mapping[str, float]] = ()  # a mapping has their starting values
     in_python = False  # for debugging: the functions are not compiled anywhere
     start: Callable[[np.ndarray, Any, np.random.Generator], None]
     observe: Callable[[np.ndarray, Any, np.ndarray], None]
     advance: Callable[[np.ndarray, Any, Any, np.random.Generator], tuple[float, bool]]
+    measure: Callable[[np.ndarray, Any, Any, Any], None]
 
     def __init__(self, render_mode: str | None = None, max_episode_steps: int | None = None, **constants: Any) -> None:
         if render_mode not in (None, *self.metadata.get("render_modes", ())):
@@ -51,20 +56,36 @@ class CompiledEnv(gymnasium.Env):
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[np.ndarray, dict]:
         super().reset(seed=seed)
         self._check_definition()
-        self.state, self._steps = np.zeros(self.state_size), 0
+        self.state, self._steps, self._measured = np.zeros(self.state_size), 0, self.first_metrics()
         self._functions.start(self.state, self.c, self.np_random)
-        return self._observation(), {}
+        return self._observation(), self._info()
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
         space: Any = self.action_space
         # In float64, as the compiled code has it. A float32 would make numpy round the whole calculation.
         action = int(action) if isinstance(space, Discrete) else np.array(action, np.float64).reshape(space.shape)
         self.state = np.ascontiguousarray(self.state, np.float64)  # the user may have set it
-        result: Any = self._functions.advance(self.state, self.c, action, self.np_random)
+        arguments = self.state, self.c, action, self.np_random
+        measures = self.metrics and self._functions is not self
+        result: Any = self._functions.advance(*arguments, *[self._measured] * bool(measures))
+        if self.metrics and not measures:
+            self.measure(self.state, self.c, action, self.as_record(self._measured))
         if not isinstance(result, tuple) or len(result) != 2 or np.ndim(result[0]) or np.ndim(result[1]):
             raise MistakeError(f"advance must return (reward, terminated), not {brief(result)}", self.advance)
         self._steps += 1
-        return self._observation(), float(result[0]), bool(result[1]), self._steps == self.max_episode_steps, {}
+        is_cut = self._steps == self.max_episode_steps
+        return self._observation(), float(result[0]), bool(result[1]), is_cut, self._info()
+
+    def first_metrics(self) -> np.ndarray:
+        starts = self.metrics.values() if isinstance(self.metrics, Mapping) else [0] * len(self.metrics)
+        return np.array(list(starts), np.float64)
+
+    def as_record(self, measured: np.ndarray) -> Any:
+        """A view with an attribute for each metric."""
+        return measured.view([(name, np.float64) for name in self.metrics]).view(np.recarray)[0]
+
+    def _info(self) -> dict[str, float]:
+        return dict(zip(self.metrics, self._measured.tolist(), strict=True)) if self.metrics else {}
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_compiled"}
@@ -94,9 +115,23 @@ class CompiledEnv(gymnasium.Env):
             raise MistakeError(f"{kind.__name__} needs a whole number up to {_LARGEST_STATE:,} as its state_size", kind)
         if not isinstance(self.observation_space, Box) or not isinstance(self.action_space, Box | Discrete):
             raise MistakeError(f"{kind.__name__} needs a Box of observations, and Box or Discrete actions", kind)
-        for name in ("start", "observe", "advance"):
+        if self.metrics:
+            _check_metrics(self.metrics, kind)
+        for name in ("start", "observe", "advance", *["measure"] * bool(self.metrics)):
             if not callable(function := getattr(self, name, None)) or hasattr(function, "__self__"):
                 raise MistakeError(f"{kind.__name__} needs a @staticmethod {name}", function or kind)
+
+
+def _check_metrics(metrics: Any, kind: type) -> None:
+    starts = metrics.values() if isinstance(metrics, Mapping) else ()
+    if not (
+        metrics and isinstance(metrics, tuple | list | Mapping) and all(isinstance(x, numbers.Real) for x in starts)
+    ):
+        example = '("tilt", "effort"), or with their starts: {"gap": math.inf}'
+        raise MistakeError(f"{kind.__name__}.metrics is {brief(metrics)}, but must be names as in {example}", kind)
+    for place, name in enumerate(names := list(metrics)):
+        if not str(name).isidentifier() or name in (RETURN, STEPS, *names[:place]):
+            raise MistakeError(f"the metric {name!r} needs a name of its own that Python allows after `m.`", kind)
 
 
 @functools.cache

@@ -26,6 +26,7 @@ class Findings:
     defaults: Mapping[str, float]  # of those of its arguments that are numbers
     can_be_filmed: bool
     useless_actions: str | None  # why
+    metrics: tuple[str, ...]  # of a `CompiledEnv`
     # The rest is known only if it was stepped.
     step_seconds: float | None = None
     episode_seconds: float | None = None  # roughly, with a trained policy
@@ -56,6 +57,7 @@ class Findings:
             task,
             step_limit=None if self.time_limit else limit,
             ends_by_itself=None if self.time_limit else self.ends_by_itself,
+            info=tuple(dict.fromkeys((*task.info, *self.metrics))),
             reuse=self.known_to_be_reusable if reuse_env == "auto" else reuse_env == "yes",
             copies=self.copies_pay and reuse_env == "auto",
             depends_on_its_batch=self.depends_on_its_batch,

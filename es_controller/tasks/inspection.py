@@ -8,7 +8,7 @@ import contextlib
 import inspect
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -77,6 +77,8 @@ def first_look(task: Task, presets: Iterable[str]) -> tuple[gymnasium.Env, dict[
             raise UsageError(f"{task.id} needs an {side} from gymnasium.spaces, but has {brief(space)}.")
         seen[side] = space
     seen |= {"defaults": _defaults(task, env), "useless_actions": conventions.why_actions_are_useless(env)}
+    metrics = env.unwrapped.metrics if isinstance(env.unwrapped, CompiledEnv) else ()
+    seen["metrics"] = tuple(metrics) if isinstance(metrics, tuple | list | Mapping) else ()
     return env, seen | {"can_be_filmed": drawing.obstacle(env) is None}, folder
 
 

@@ -23,6 +23,7 @@ def training_batch(state: TrainingState) -> Batch:
     settings, candidates = start.plan.settings, start.search.ask(state.progress.generations)
     limits = [start.plan.step_limit(age), math.ceil(2 * start.mean_steps) if settings.episodes.cap_time else None]
     replayed, fresh = _seeds(state)
+    learns_its_normaliser = start.normaliser.size and not (settings.policy.init or settings.policy.raw)
     return Batch(
         Purpose.TRAINING,
         len(candidates),
@@ -31,7 +32,7 @@ def training_batch(state: TrainingState) -> Batch:
         start.normaliser,
         age,
         max_steps=min(filter(None, limits), default=None),
-        observed=0 if settings.policy.init else _OBSERVED_EPISODES,  # a given policy keeps its normaliser
+        observed=_OBSERVED_EPISODES if learns_its_normaliser else 0,
         parameter_type=start.search.parameter_type,
         seeds_by_pair=len(fresh) if settings.episodes.seeds_by_pair else 0,
         shape=start.plan.shape,

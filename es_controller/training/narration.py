@@ -8,6 +8,7 @@ from typing import Any
 from es_controller.config.options import flag
 from es_controller.config.settings import LaunchSettings
 from es_controller.core.events import Ending
+from es_controller.core.parameters import describe_bounds, describe_parameters
 from es_controller.core.problem import Purpose
 from es_controller.search.scores import describe_info, describe_score
 from es_controller.store.run_folder import RunFolder
@@ -22,7 +23,7 @@ from es_controller.training.racing.tuning import FIRST_EVAL_EPISODES, VALIDATION
 from es_controller.training.stopping import describe_rules
 
 _LABEL_WIDTH = 11
-_WRAPPED = ("Race", "Aids")
+_WRAPPED = ("Race", "Aids", "Begins at", "Parameters", "On a bound")
 
 
 def table(rows: dict[str, str]) -> list[str]:
@@ -51,6 +52,7 @@ def opening(plan: PolicyPlan, folder: RunFolder, workers: str) -> list[str]:
             "Policy": listed([each.label for each in plan.shapes], "or")
             if plan.other_shapes
             else f"{plan.architecture}{shared}{start}",
+            "Begins at": describe_parameters(plan.parameters.plain(plan.start()[0])) if plan.parameters else "",
             "Sees": seen and f"{seen} (--observe-as)",
             **(racing.opening_rows(plan) if settings.search.adapt else {"Search": describe_search(plan)}),
             "Aids": _aids(plan),
@@ -151,11 +153,17 @@ def closing(
     if summary["test"]:
         rows["Test"] = f"{describe_score(summary['test'])} of {plan.task.label}"
         rows["Info"] = ", ".join(describe_info(summary["test"]["info"]))
+    rows |= parameter_rows(summary)
     if folder.best.exists():
         rows["Policy"] = str(folder.best)
     indents: dict[str, Any] = {"initial_indent": "Advice".ljust(_LABEL_WIDTH), "subsequent_indent": " " * _LABEL_WIDTH}
     advised = [line for sentence in advice for line in textwrap.wrap(sentence, 79, break_on_hyphens=False, **indents)]
     return [*table(rows), *advised, *table(_next_steps(plan, folder, summary) | {"Directly": race.get("Directly", "")})]
+
+
+def parameter_rows(summary: dict[str, Any]) -> dict[str, str]:
+    bounds = describe_bounds(summary.get("parameters_on_bounds", {}))
+    return {"Parameters": describe_parameters(summary.get("parameters", {})), "On a bound": bounds}
 
 
 def why_stopped(plan: Plan, ending: Ending, reason: str) -> str:

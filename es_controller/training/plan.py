@@ -3,14 +3,16 @@
 import abc
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from es_controller.config.settings import Settings
 from es_controller.core.objective import Objective
+from es_controller.core.parameters import Parameters
 from es_controller.core.problem import Batch, Problem, Purpose
 from es_controller.core.search_space import SearchSpace
+from es_controller.search.named_space import NamedSpace
 from es_controller.search.optimizers.registry import find_optimizer
 from es_controller.search.restarts import RestartRules
 from es_controller.store.run_folder import RunFolder
@@ -32,7 +34,15 @@ class Snapshot:
     episodes: int = 0
 
     def batch(self, purpose: Purpose, episode_seeds: range | list[int], **more: Any) -> Batch:
-        return Batch.of_one(purpose, self.params, self.normaliser, episode_seeds, shape=self.shape, **more)
+        return Batch.of_one(
+            purpose,
+            self.params,
+            self.normaliser,
+            episode_seeds,
+            shape=self.shape,
+            parameter_type=self.params.dtype.type,
+            **more,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +61,19 @@ class Plan(abc.ABC):
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
-    parameter_type: ClassVar[type[np.floating]] = np.float32
+    @property
+    def parameter_type(self) -> type[np.floating]:
+        return np.float64
+
+    @property
+    def parameters(self) -> Parameters | None:
+        """If they have names."""
+        return self.space.parameters if isinstance(self.space, NamedSpace) else None
+
+    @property
+    def info_keys(self) -> tuple[str, ...]:
+        """Those that the user wants recorded, and the task's own metrics."""
+        return ()
 
     @abc.abstractmethod
     def problem(self) -> Problem: ...

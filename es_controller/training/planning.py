@@ -17,6 +17,7 @@ from es_controller.policies.actions import is_box_of_floats
 from es_controller.policies.architecture import Architecture
 from es_controller.policies.family import ModelFamily, NetworkHints
 from es_controller.policies.registry import families, family_asked_for, family_of
+from es_controller.search.named_space import NamedSpace
 from es_controller.search.objectives import Mean
 from es_controller.search.optimizers.mirrored_cma import MirroredCma
 from es_controller.search.optimizers.registry import default_optimizer
@@ -35,7 +36,7 @@ from es_controller.training.search_checks import check_policy_size, check_search
 from es_controller.training.task_checks import TaskChecks
 from es_controller.training.venues import aids_of_simulator, choose_for_a_new_run, simulator_on_offer, venues_for
 from es_controller.zoo.preset import Preset
-from es_controller.zoo.registry import preset_in
+from es_controller.zoo.registry import for_named_parameters, preset_in
 
 _TIMES_THE_FIRST_EPISODE = 10
 _LAYERS_TO_RACE = ({"hidden": (16,), "recurrent": False}, {"hidden": (8,), "recurrent": True})
@@ -72,11 +73,20 @@ def make_plan(
     preset = preset_in(values, is_stored=bool(earlier))
     asked = _task_asked_for(preset, TaskSettings.of(values), stored)
     simulator = simulator_on_offer(preset, asked, values, checks, notes)
+    findings = checks.findings(asked)
+    if values.get("model") and not architecture:  # what suits the run depends on its kind
+        policy = PolicySettings.of(_how_to_observe(findings) | values)
+        architecture = family.create(findings, policy, policy, preset.hints_for_any_model)
+    elif architecture:
+        architecture.spaces.check_fit(findings, f"The policy {values['init']}" if initial else "The run")
+        architecture = _with_todays_code(architecture, values.get("model"), is_resumed=bool(stored))
+    if architecture and architecture.parameters:
+        preset = for_named_parameters(preset)
     if not earlier:
-        where = choose_for_a_new_run(simulator, asked, values, family, checks, notes)
+        is_covered = not architecture or architecture.runs_on_simulators
+        where = choose_for_a_new_run(simulator, asked, values, is_covered, checks, notes)
         values = resolve.for_new_run(values, preset, where, family, architecture)
 
-    findings = checks.findings(asked)
     task, training_task = _settled(asked, findings, TaskSettings.of(values), values.get("max_steps"), stored)
     if not TaskSettings.of(values).on_simulator:
         simulator = None
@@ -91,11 +101,13 @@ def make_plan(
         values = _suited_to(findings, simulator or GYMNASIUM, values) | values
 
     policy, own, hints = PolicySettings.of(values), family.settings_group.of(values), preset.hints
-    if architecture:
-        architecture.spaces.check_fit(findings, f"The policy {policy.init}" if initial else "The run")
-        architecture = architecture.with_code(policy.model) if policy.model else architecture
-    else:
-        architecture = family.create(findings, policy, own, hints)
+    architecture = architecture or family.create(findings, policy, own, hints)
+    if simulator and not architecture.runs_on_simulators:
+        raise UsageError(f"The run began with a compiled model, which {architecture.label} no longer is.")
+    if policy.raw and not architecture.feature_count:
+        raise UsageError("--raw is for our network or a torch module. Your model has raw observations already.")
+    if policy.param and not architecture.parameters:
+        raise UsageError(f"--param names {next(iter(policy.param))}, but {architecture.label} has no named parameters.")
     if initial:
         initial = SavedPolicy(task, *family.for_training(architecture, initial.params, initial.normaliser, hints))
         architecture = initial.architecture
@@ -136,6 +148,8 @@ def make_plan(
         simulator_aids=own_aids,
         earlier_test=_test_of(earlier),
     )
+    if architecture.parameters:
+        plan.start()  # refuses one outside its bounds
     plan = check_search(plan, request, free_memory(), first_plans(plan) if settings.search.adapt else ())
     if plan.optimizer_seconds > _NEGLIGIBLE_SECONDS:
         seconds = simulator.episode_seconds if simulator else checks.episode_seconds(task, findings)
@@ -146,6 +160,19 @@ def make_plan(
     difference, is_insisted_on = checks.disagreement(simulator, asked), "simulator" in request.flags
     agreement = judge_agreement(difference, is_insisted_on, f"{fallback}--simulator gymnasium")
     return dataclasses.replace(plan, warnings=(*plan.warnings, *agreement))
+
+
+def _with_todays_code(architecture: Architecture, model: str | None, is_resumed: bool) -> Architecture:
+    if not (code := model or architecture.users_code):
+        return architecture
+    now, then = architecture.with_code(code), architecture.parameters
+    if is_resumed and then and now.parameters and (difference := now.parameters.difference_from(then)):
+        raise UsageError(f"Cannot resume with other parameters: {difference}. To go on: --init RUN --out NEW")
+    return now
+
+
+def _how_to_observe(findings: Findings) -> resolve.Values:
+    return {"observe_as": "frames"} if findings.stacked_frames else {}
 
 
 def _test_of(run: RunFolder | None) -> dict[str, Any] | None:
@@ -179,7 +206,7 @@ def _settled(
 
 def _suited_to(findings: Findings, backend: Backend, values: resolve.Values) -> resolve.Values:
     """Defaults that follow from the check of the environment, and from what a step costs."""
-    suited: resolve.Values = {"observe_as": "frames"} if findings.stacked_frames else {}
+    suited = _how_to_observe(findings)
     if (longest := _longest_allowed(findings)) and not values.get("adapt"):
         suited["max_steps"] = longest
     if not values.keys() & BUDGETS:
@@ -211,6 +238,8 @@ def _search_space(
     policy: PolicySettings,
 ) -> SearchSpace:
     """An --init policy that is not symmetric cannot be searched as one."""
+    if architecture.parameters:
+        return NamedSpace.of(architecture.parameters)
     space = family.search_space(architecture, policy, hints)
     if initial and not np.allclose(space.params_of(space.values_of(initial.params)), initial.params):
         return family.search_space(architecture, dataclasses.replace(policy, symmetric=False), hints)

@@ -5,7 +5,7 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -52,7 +52,12 @@ class PolicyPlan(Plan):
         """The plain search that has these values for the open settings."""
         settings, architecture = Settings.of({**self.settings.as_table(), **values, "adapt": False}), self.shapes[shape]
         space = self.space_of(architecture, settings.policy)
-        return dataclasses.replace(self, settings=settings, architecture=architecture, space=space, shape=shape)
+        training = self.venues[Purpose.TRAINING]
+        venues = {
+            **self.venues,
+            Purpose.TRAINING: replace(training, aids=replace(training.aids, general=settings.aids)),
+        }
+        return replace(self, settings=settings, architecture=architecture, space=space, shape=shape, venues=venues)
 
     @property
     def task(self) -> Task:
@@ -63,12 +68,23 @@ class PolicyPlan(Plan):
     def family_settings(self) -> Any:
         return self.settings.group(self.family.settings_group)
 
+    @property
+    def parameter_type(self) -> type[np.floating]:
+        return self.architecture.parameter_type
+
+    @property
+    def info_keys(self) -> tuple[str, ...]:
+        return self.task.info
+
     def problem(self) -> "EpisodeProblem":
         from es_controller.problems.episodes import EpisodeProblem
 
         return EpisodeProblem(self.architecture, self.venues, self.other_shapes)
 
     def start(self) -> tuple[np.ndarray, np.ndarray]:
+        if named := self.parameters:
+            given = self.initial.params if self.initial else None
+            return named.vector(self.settings.policy.param, given), self.normaliser(np.zeros((2, 0)), 0)
         if self.initial:
             return self.initial.params, self.initial.normaliser
         rng = seeds.generator(self.settings.search.seed, seeds.Stream.INITIAL_PARAMETERS)
@@ -80,15 +96,14 @@ class PolicyPlan(Plan):
         return self.architecture.normaliser(sums, count, self.settings.policy.variance_floor)
 
     def step_limit(self, generation: int) -> int | None:
-        return dataclasses.replace(self.venues[Purpose.TRAINING].aids, general=self.settings.aids).step_limit(
-            generation
-        )
+        return self.venues[Purpose.TRAINING].aids.step_limit(generation)
 
     def why_invalid(self) -> str:
         if not (code := self.architecture.users_code):
             return "a reward or an observation that is NaN or infinite"
         source = code.load()
-        return f"NaN or infinity, in a reward or from {code.short} ({place_of(getattr(source, 'act', source))})"
+        acting = getattr(source, "act", getattr(source, "control", source))
+        return f"NaN or infinity, in a reward or from {code.short} ({place_of(acting)})"
 
     def checkpoint_entries(self) -> dict[str, Any]:
         own = {
@@ -101,6 +116,9 @@ class PolicyPlan(Plan):
 
     def keep_with_run(self, folder: RunFolder) -> None:
         self.family.keep_with_run(self.architecture, self.settings.policy, self.family_settings, folder.path)
+        if self.initial:  # for the report, as the file may not last
+            start = replace(self.initial, params=self.start()[0], signatures=self.signatures)
+            folder.write(folder.start, start.encode())
         if arrays := self.family.arrays_of_a_run(self.architecture):
             folder.write(folder.fixed_arrays, FIXED_ARRAYS.encode({}, arrays))
 

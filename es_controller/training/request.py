@@ -6,6 +6,7 @@ from typing import Any
 
 from es_controller.config.files import read_config
 from es_controller.config.options import only_settings, read_options
+from es_controller.config.settings import MAPPINGS
 from es_controller.errors import UsageError
 
 
@@ -29,8 +30,8 @@ class Request:
     @property
     def given(self) -> dict[str, Any]:
         """A flag wins over the config file."""
-        arguments = self.config.get("env_arg", {}) | self.flags.get("env_arg", {})
-        return self.config | self.flags | ({"env_arg": arguments} if arguments else {})
+        merged = {name: self.config.get(name, {}) | self.flags.get(name, {}) for name in MAPPINGS}
+        return self.config | self.flags | {name: mapping for name, mapping in merged.items() if mapping}
 
     @property
     def settings(self) -> dict[str, Any]:

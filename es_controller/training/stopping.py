@@ -9,7 +9,7 @@ import numpy as np
 from es_controller.config.settings import EpisodeSettings, StopSettings
 from es_controller.support.units import counted, format_duration
 
-_FLAT_GENERATIONS, _BLIND_GENERATIONS = 10, 30
+_BLIND_GENERATIONS = 30
 _LEAST_SHARE_OF_THE_BUDGET = 0.2
 _STRETCHES = 256  # of a run, in each of which the step limit counts as constant
 
@@ -47,6 +47,7 @@ class StopRules:
     population_after: Callable[[int], int]  # this many restarts of the search
     first_sigma: float
     collapse: float = 1e-5  # of the first step size; smaller steps are lost in float32 parameters
+    flat_generations: int = 10  # in a row, after which a search has converged
     kept_back: Callable[[Progress], int] | None = None  # episodes of the budget, for the end of the run
 
     def reason(self, progress: Progress, sigma: float, restarting: bool = False) -> str | None:
@@ -77,7 +78,7 @@ class StopRules:
         return not progress.has_more_to_try and max(shares, default=1) >= _LEAST_SHARE_OF_THE_BUDGET
 
     def has_converged(self, progress: Progress, sigma: float) -> bool:
-        return sigma < self.collapse * self.first_sigma or progress.flat_generations >= _FLAT_GENERATIONS
+        return sigma < self.collapse * self.first_sigma or progress.flat_generations >= self.flat_generations
 
     def budget_used(self, progress: Progress, of_next_generation: float = 0.0) -> float:
         """The share used of the budget that is nearest its end."""

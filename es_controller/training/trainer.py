@@ -99,7 +99,8 @@ class Trainer:
         self._look_at_the_task()
         if plan.resumed_at is not None and isinstance(plan, PolicyPlan):
             self._score_the_best_again(plan)
-        if plan.settings.policy.init and not state.progress.generations:  # it is the best until it is beaten
+        has_a_start = plan.settings.policy.init or (plan.parameters and isinstance(plan, PolicyPlan))
+        if has_a_start and not state.progress.generations:  # it is the best until it is beaten
             self._consider(self._validator.scored(state))
             self._writer.flush()
 
@@ -171,6 +172,10 @@ class Trainer:
             self._learn_from(batch, self._fitness(outcomes.by_candidate(batch.size)))
         state.count_generation(outcomes)
         row = history_row(batch, outcomes.metrics, state.progress, state.search.sigma, self.digits)
+        row |= {
+            column: float(f"{state.search.average[at]:.10g}")
+            for at, column in enumerate(self._writer.parameter_columns)
+        }
         self._meter.trained(row, batch.episodes)
         return row
 

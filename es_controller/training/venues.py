@@ -7,7 +7,6 @@ from typing import Any
 from es_controller.core.backend import Backend, SimulatorAids
 from es_controller.core.problem import Purpose
 from es_controller.errors import UsageError
-from es_controller.policies.family import ModelFamily
 from es_controller.problems.episodes import Venue
 from es_controller.tasks.aids import Aids
 from es_controller.tasks.backends.choice import choose_simulator, uncovered_note
@@ -32,7 +31,7 @@ def choose_for_a_new_run(
     simulator: Backend | None,
     task: Task,
     given: Mapping[str, Any],
-    family: ModelFamily,
+    covers_the_model: bool,
     checks: TaskChecks,
     notes: list[str],
 ) -> str:
@@ -40,7 +39,7 @@ def choose_for_a_new_run(
     if choose_simulator(simulator, given, notes) == "gymnasium" or not simulator:
         return "gymnasium"
     is_insisted_on = "simulator" in given
-    if not family.runs_on_simulators():
+    if not covers_the_model:
         if is_insisted_on:
             raise UsageError("The fast simulator does not cover this kind of model. Leave out --simulator.")
         notes.append(uncovered_note("this kind of model"))

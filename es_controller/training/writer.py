@@ -5,6 +5,8 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from es_controller.core.events import Listener
 from es_controller.core.metrics import INFO_PREFIX
 from es_controller.store import history
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from es_controller.store.tensorboard_log import TensorBoardLog
 
 _AT_STAKE_SECONDS = 1.5  # of finished work that a kill may take
+_MOST_PARAMETER_COLUMNS = 64
 
 
 class RunWriter:
@@ -30,6 +33,8 @@ class RunWriter:
         self._tensorboard: TensorBoardLog | None = None
         self._latest: Checkpoint
         self._columns: list[str] = []
+        labels = plan.parameters.labels()[:_MOST_PARAMETER_COLUMNS] if plan.parameters else []
+        self.parameter_columns = [history.PARAMETER_PREFIX + label for label in labels]
 
     def load(self, state: TrainingState) -> None:
         """From the folder's checkpoint, if it has one."""
@@ -73,8 +78,8 @@ class RunWriter:
         self._folder.check_ownership()
         if state.progress.generations:
             self.offer_policy(state.current())
-        settings = self._plan.settings
-        further = [INFO_PREFIX + key for key in settings.task.info] + [history.START] * settings.search.adapt
+        further = [INFO_PREFIX + key for key in self._plan.info_keys] + self.parameter_columns
+        further += [history.START] * self._plan.settings.search.adapt
         self._columns, aside = history.cut_back(self._folder.history, state.progress.generations, further)
         if aside:
             self._listener.warn(f"history.csv was not as we wrote it. The edited file is kept as {aside.name}.")
@@ -125,6 +130,9 @@ class RunWriter:
             "best_eval_return": self._kept and self._kept.eval_return,
             "identity": vars(self._plan.identity),
         }
+        if (named := self._plan.parameters) and self._kept:
+            params = np.array(known.get("x", self._kept.params))
+            known |= {"parameters": named.plain(params), "parameters_on_bounds": named.on_bounds(params)}
         population = known.pop("population", self._plan.settings.optimizer.population)
         summary = summarise(population, self._latest, reason, self._restarts, workers, **known)
         if surrogate := self._plan.settings.surrogate:

@@ -33,6 +33,8 @@ class WorldModelFamily(Networks):
         return own.world_model is not None
 
     def create(self, env: HasSpaces, policy: PolicySettings, own: Any, hints: NetworkHints) -> LatentArchitecture:
+        if policy.raw:
+            raise UsageError("--raw is for observations as they come, but a world model stands in front of them.")
         model = _read_named(own.world_model)
         Spaces(model.observations, model.actions).check_fit(env, "The world model")
         layers, with_memory = (policy.hidden, policy.recurrent), own.controller_input != "z"

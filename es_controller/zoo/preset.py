@@ -29,6 +29,10 @@ class Preset:
     alive_bonus: str | None = None  # the argument of the environment whose value `reward_shift` takes off
     pretrained: Path | None = None  # a policy that ships with the package
 
+    @property
+    def hints_for_any_model(self) -> NetworkHints:
+        return NetworkHints(ignored_features=self.simulator.missing_features if self.simulator else ())
+
     def without(self, names: Collection[str]) -> "Preset":
         def kept(settings: Mapping[str, Any]) -> dict[str, Any]:
             return {name: value for name, value in settings.items() if name not in names}

@@ -38,8 +38,8 @@ def preset_in(settings: Mapping[str, Any], is_stored: bool = False) -> Preset:
     preset = preset_for(settings["task"])
     if settings.get("no_preset") or (is_stored and settings["task"] != preset.name):
         simulator = preset.simulator if settings.get("simulator") == "fast" else None
-        hints = NetworkHints(ignored_features=simulator.missing_features if simulator else ())
-        return Preset(preset.env_id, preset.env_id, _WITHOUT_A_PRESET, _PLAIN, hints=hints, simulator=simulator)
+        general = Preset(preset.env_id, preset.env_id, _WITHOUT_A_PRESET, _PLAIN, simulator=simulator)
+        return dataclasses.replace(general, hints=general.hints_for_any_model)
     arguments = settings.get("env_arg", {})
     if settings.get("wrapper") or any(key in preset.hints_spoiled_by for key in arguments):
         preset = dataclasses.replace(preset, hints=NetworkHints())
@@ -48,3 +48,9 @@ def preset_in(settings: Mapping[str, Any], is_stored: bool = False) -> Preset:
     if "reward_shift" in preset.settings and isinstance(bonus := arguments.get(preset.alive_bonus), int | float):
         preset = dataclasses.replace(preset, settings={**preset.settings, "reward_shift": 0.0 - bonus})
     return preset.without(["target_return"]) if arguments else preset
+
+
+def for_named_parameters(preset: Preset) -> Preset:
+    """They have scales of their own, so of a preset only the simulator serves them."""
+    plain = {NOT_ADAPTING: _PLAIN[NOT_ADAPTING] | {"sigma": 1.0}}
+    return dataclasses.replace(preset, settings=_WITHOUT_A_PRESET, variants=plain)

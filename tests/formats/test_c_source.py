@@ -1,15 +1,13 @@
 """The C export, compiled with every warning as an error."""
 
-import ctypes
 import dataclasses
 import shutil
-import subprocess
-import tempfile
 from pathlib import Path
 
 import gymnasium
 import numpy as np
 import pytest
+from c_library import Compiled
 from helpers import TESTS
 from hypothesis import given, settings
 from samples import IMAGES, LEAVES, by_name, nested, random_policy
@@ -20,20 +18,6 @@ from es_controller.formats.c_source import export_c
 from es_controller.tasks.task import Task
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
-
-
-class Compiled:
-    def __init__(self, source):
-        folder = Path(tempfile.mkdtemp(dir=".")).absolute()
-        (folder / "policy.c").write_bytes(source)
-        command = "cc -std=c99 -pedantic -O2 -Wall -Wextra -Werror -shared -fPIC policy.c -o policy.so -lm"
-        subprocess.run(command.split(), cwd=folder, check=True)
-        self.library = ctypes.CDLL(folder / "policy.so")
-
-    def act(self, observation, size):
-        observation, action = np.ascontiguousarray(observation, "f"), np.zeros(size, "f")
-        self.code = self.library.policy_act(*(each.ctypes.data_as(ctypes.c_void_p) for each in (observation, action)))
-        return action
 
 
 @pytest.mark.parametrize(

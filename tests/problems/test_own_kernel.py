@@ -27,7 +27,7 @@ def start_lane(gains, lane, params, are_new):
 
 
 @kernel
-def act_in_lanes(gains, observations, actions):
+def act_in_lanes(gains, observations, actions, lanes):
     for lane in range(16):
         actions[0, lane] = gains[lane] * observations[2, lane]
     return 2**16 - 1

@@ -8,6 +8,7 @@ import numpy as np
 
 from es_controller.core.candidates import Perturbations
 from es_controller.core.optimizer import Optimizer
+from es_controller.search.integers import typical_std
 
 _SIGMA_FLOOR = 0.02  # where the old scripts end the decay
 
@@ -30,7 +31,7 @@ class DecayingSearch(Optimizer):
         self.sigma = np.full(len(self.mean), self.sigma) if self.sigma_per_parameter else np.array(self.sigma)
 
     def current_sigma(self) -> float:
-        return float(np.mean(self.sigma))
+        return typical_std(self.sigma, self.spacing)
 
     def limit_sigma(self, largest: float) -> None:
         self.sigma = np.minimum(self.sigma, largest)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from es_controller.core.optimizer import Optimizer
+from es_controller.search.integers import centred, least_stds, typical_std
 from es_controller.search.pycma import import_cma
 
 # pycma has no way to save its state but pickle. These attributes are all of it, under the options below.
@@ -77,7 +78,9 @@ class SeparableCma(Optimizer):
         self._search.timer = cma.utilities.utils.ElapsedWCTime()  # as its `ask` would
 
     def current_sigma(self) -> float:
-        return float(self._search.stds.mean())
+        if self.spacing is not None and self.spacing.all():  # without the scales, which keep all steps from shrinking
+            return float(np.mean(self._search.stds / self._search.sigma_vec.scaling))
+        return typical_std(self._search.stds, self.spacing)
 
     def limit_sigma(self, largest: float) -> None:
         if (own := self._search.stds.max()) > largest:
@@ -85,13 +88,23 @@ class SeparableCma(Optimizer):
 
     def ask(self, rng: np.random.Generator) -> np.ndarray:
         self._rng = rng
+        if self.spacing is not None:  # or it would pass over the scales that `tell` sets
+            scales = self._search.sigma_vec
+            scales.scaling, scales.is_identity = scales.scaling * np.ones(len(self.mean)), False
         # Its `ask` would also file each candidate, for features that we do not use.
         self._asked = np.ascontiguousarray(self._search.ask_geno())
         return self._asked.copy()
 
     def tell(self, fitness: np.ndarray) -> None:
+        search = self._search
+        if self.spacing is not None:
+            best = np.argsort(-fitness)[: search.sp.weights.mu]
+            self._asked[best] = centred(self._asked[best], self.mean, self.spacing)
         self._update(-fitness)
-        self.mean = np.array(self._search.mean)
+        self.mean = np.array(search.mean)
+        if self.spacing is not None:
+            shortfalls = least_stds(self.spacing, search.sp.weights.mueff) / search.stds
+            search.sigma_vec.scaling = search.sigma_vec.scaling * np.maximum(shortfalls, 1)
 
     def _update(self, costs: np.ndarray) -> None:
         self._search.tell(list(self._asked), costs.tolist(), check_points=False)

@@ -10,6 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from es_controller.search.integers import least_stds
 from es_controller.search.optimizers.base import GaussianSearch, decayed_rate
 
 
@@ -53,6 +54,8 @@ class MirroredCma(GaussianSearch):
             self.mean = self.mean + rate / math.sqrt(self._parents) * self.sigma * step
             log_change += self._follow_the_paths(step)
         self.sigma = self.sigma * np.exp(np.clip(log_change, -1, 1))
+        if self.spacing is not None:
+            self.sigma = np.maximum(self.sigma, least_stds(self.spacing, self._parents))
 
     def _weights_for(self, fitness: np.ndarray) -> np.ndarray:
         """Candidates that tie share their weights."""

@@ -11,11 +11,11 @@ from es_controller.errors import UsageError
 from es_controller.kernels.generator import new_streams, seed_stream
 from es_controller.kernels.jit import aligned_zeros, for_types_of, inlined, inlined_kernel
 from es_controller.kernels.lanes import WIDTH, load, lowest_bit, spread, store_doubles, where
-from es_controller.kernels.machine_code import call, call_in_lanes
+from es_controller.kernels.machine_code import IN_LANES, call, call_in_lanes
 from es_controller.kernels.translation import explain
 from es_controller.support.boundary import refusing_mistakes
 from es_controller.tasks.backends.comparison import random_outputs, trace_last_row
-from es_controller.tasks.backends.plant_code import code_of, record_of
+from es_controller.tasks.backends.plant_code import Layout, code_of, functions_of, record_of
 from es_controller.tasks.compiled_env import CompiledEnv
 from es_controller.tasks.task import Task, time_limit_of
 
@@ -34,7 +34,8 @@ class World(NamedTuple):
     columns: np.ndarray  # the states, for the functions in lanes
     observations: np.ndarray  # room for them in their own type
     features: np.ndarray
-    numbers: np.ndarray  # the action, the reward and the return
+    numbers: np.ndarray  # the action, the metrics, the reward and the return
+    first_metrics: np.ndarray
     ended: np.ndarray
     own_numbers: np.ndarray  # of one lane
     own_floats: np.ndarray
@@ -66,6 +67,8 @@ def start_lane(world: World, lane: int, seed: int) -> None:
     _call_for(world, _START, lane, world.own_numbers)
     for place in range(len(world.columns)):
         world.columns[place, lane] = world.states[lane, place]
+    for place in range(len(world.first_metrics)):
+        world.numbers[place - len(world.first_metrics) + REWARD, lane] = world.first_metrics[place]
     world.numbers[RETURN, lane] = 0
 
 
@@ -102,7 +105,9 @@ def advance_lanes(world: World, outputs: np.ndarray, lanes: int) -> bool:
         for place in range(len(own)):
             own[place] = numbers[place, lane]
         _call_for(world, _ADVANCE, lane, own)
-        numbers[REWARD, lane], numbers[RETURN, lane], world.ended[lane] = own[REWARD], own[RETURN], world.own_floats[0]
+        for place in range(len(own)):
+            numbers[place, lane] = own[place]
+        world.ended[lane] = world.own_floats[0]
     return True
 
 
@@ -122,19 +127,22 @@ class PlantAdapter(Environment):
         self._env, self._code = env, code_of(env, constants := record_of(env.c))
         code, layout, streams = self._code, self._code.layout, new_streams()
         self._typed: dict[Any, Any] = {}
+        self.metric_names = layout.metrics
+        entries = list(map(code.address, ("start", "observe", "advance", "observe" + IN_LANES, "advance" + IN_LANES)))
         self.world = World(
-            np.array([code.start, code.observe, code.advance, *code.in_lanes]),
+            np.array(entries),
             constants.view(np.uint8),
             layout.first_choice is not None,
             streams,
             np.array([[streams[:, lane:].ctypes.data, *code.draws] for lane in range(WIDTH)]),
             np.zeros((WIDTH, layout.state_size)),
-            columns(layout.state_size * all(code.in_lanes), np.float64),
+            columns(layout.state_size * all(entries), np.float64),
             columns(layout.features, np.float64),
             columns(layout.features),
-            columns(layout.actions + 2, np.float64),
+            columns(layout.exchanged, np.float64),
+            env.first_metrics(),
             aligned_zeros(WIDTH),
-            np.zeros(layout.actions + 2),
+            np.zeros(layout.exchanged),
             np.zeros(layout.features + 1, np.float32),
             np.zeros(1, np.int64),
         )
@@ -149,8 +157,18 @@ class PlantAdapter(Environment):
         self.world.entries[_OBSERVE_IN_LANES:] = 0
         self._code.has_left_the_lanes = True
 
+    def change_to(self, task: Task) -> bool:
+        """If only the values of its constants differ."""
+        plant: Any = (env := task.make()).unwrapped
+        if type(plant) is not type(self._env) or functions_of(plant) != functions_of(self._env):
+            return False
+        if is_alike := Layout.of(plant, constants := record_of(plant.c)) == self._code.layout:
+            self._env, self.time_limit = plant, time_limit_of(env)
+            self.world.constants[...], self.world.first_metrics[...] = constants.view(np.uint8), plant.first_metrics()
+        return is_alike
+
     def with_its_line(self, error: Exception) -> Exception:
-        return self._code.with_its_line(error, self._env)
+        return self._code.with_its_line(error, functions_of(self._env))
 
     def failed_row(self) -> int:
         return int(self.world.lane_at_work[0])

@@ -1,26 +1,14 @@
 """For the Gymnasium form of a plant: the code of the episode loop, under the signatures of the user's functions."""
 
 import contextlib
-import functools
 from typing import Any
 
 import numpy as np
 
 from es_controller.kernels.generator import addresses_of
-from es_controller.kernels.jit import for_types_of, kernel
-from es_controller.kernels.machine_code import call
-from es_controller.tasks.backends.plant_code import code_of, record_of
+from es_controller.kernels.users_code import call_from_python
+from es_controller.tasks.backends.plant_code import code_of, functions_of, record_of
 from es_controller.tasks.compiled_env import CompiledEnv
-
-
-@kernel
-def _call(entry: int, c: np.ndarray, rng: np.ndarray, state: np.ndarray, first: np.ndarray, second: np.ndarray) -> None:
-    call(entry, (c.ctypes.data, rng.ctypes.data, state.ctypes.data, first.ctypes.data, second.ctypes.data))
-
-
-@functools.cache
-def _typed_call() -> Any:
-    return for_types_of(_call, (0, *(np.zeros(1, kind) for kind in ("u1", "i8", "f8", "f8", "f4"))))
 
 
 class CompiledFunctions:
@@ -40,34 +28,44 @@ class CompiledFunctions:
 
     def start(self, state: np.ndarray, c: Any, rng: Any) -> None:
         self._use(c, rng)
-        self._run(self._code.start, state)
+        self._run("start", state)
 
     def observe(self, state: np.ndarray, c: Any, observation: np.ndarray) -> None:
         self._use(c)
-        self._run(self._code.observe, state)
+        self._run("observe", state)
         observation[...] = self._observation
 
-    def advance(self, state: np.ndarray, c: Any, action: Any, rng: Any) -> tuple[float, bool]:
+    def advance(self, state: np.ndarray, c: Any, action: Any, rng: Any, metrics: Any = None) -> tuple[float, bool]:
+        """It also measures, into an array of the metrics."""
         self._use(c, rng)
         self._action[...] = action - first if (first := self._code.layout.first_choice) else action
-        self._run(self._code.advance, state)
-        return self._numbers.item(self._action.size), bool(self._floats[0])
+        if metrics is not None:
+            self._metrics[...] = metrics
+        self._run("advance", state)
+        if metrics is not None:
+            metrics[...] = self._metrics
+        if first is None:  # the function may have changed it in place
+            action[...] = self._action
+        return self._numbers.item(self._action.size + len(self._metrics)), bool(self._floats[0])
 
     def _use(self, c: Any, rng: Any = None) -> None:
         if c is not getattr(self, "_c", None):
             self._code = code_of(self._env, record := record_of(c))
             self._c, self._constants, layout = c, record.view(np.uint8), self._code.layout
-            self._numbers = np.zeros(layout.actions + 2 + layout.features)
+            self._numbers = np.zeros(layout.exchanged + layout.features)
+            self._metrics = self._numbers[layout.actions :][: len(layout.metrics)]
             self._floats = np.zeros(layout.features + 1, np.float32)
             self._action = np.ndarray(layout.action_shape, np.float64, self._numbers)
             self._observation = np.ndarray(layout.observation_shape, layout.observation_type, self._numbers)
         if rng is not None and rng is not self._rng:
             self._rng, self._addresses = rng, addresses_of(rng.bit_generator)
 
-    def _run(self, entry: int, state: np.ndarray) -> None:
+    def _run(self, entry: str, state: np.ndarray) -> None:
         if state.shape != (self._code.layout.state_size,) or state.dtype != np.float64 or not state.flags.carray:
             raise ValueError(f"the state must be an array of {self._code.layout.state_size} floats")
         try:
-            _typed_call()(entry, self._constants, self._addresses, state, self._numbers, self._floats)
+            call_from_python()(
+                self._code.address(entry), self._constants, self._addresses, state, self._numbers, self._floats
+            )
         except Exception as error:
-            raise self._code.with_its_line(error, self._env) from None
+            raise self._code.with_its_line(error, functions_of(self._env)) from None

@@ -1,22 +1,19 @@
-"""Refusing a plant whose arithmetic means one thing to its author, in Python, and another to numba."""
+"""A trial episode of a plant, both in Python and compiled."""
 
 import copy
-import sys
-import warnings
-from collections.abc import Callable
-from types import FrameType
+import functools
 from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from es_controller.errors import UsageError
+from es_controller.kernels.meaning import compare_meanings
 from es_controller.support.boundary import refusing_mistakes
 from es_controller.support.seeds import TEST_SEEDS
 from es_controller.tasks.backends.plant_functions import CompiledFunctions
 from es_controller.tasks.task import Task
 
-_STEPS, _MOST_TRACED = 50, 1000  # the second counts numbers
+_STEPS = 50
 
 
 def check_meaning(task: Task) -> None:
@@ -27,55 +24,23 @@ def check_meaning(task: Task) -> None:
             return
         state, rng, actions = np.zeros(env.state_size), np.random.default_rng(TEST_SEEDS), env.action_space
         (actions := copy.deepcopy(actions)).seed(0)
-        _compare(env.start, compiled.start, state, env.c, rng)
+        measured = env.first_metrics()
+        compare_meanings(env.start, compiled.start, state, env.c, rng)
         for _ in range(min(_STEPS, env.max_episode_steps or _STEPS)):
             observation = np.zeros(env.observation_space.shape, env.observation_space.dtype)
-            _compare(env.observe, compiled.observe, state, env.c, observation)
+            compare_meanings(env.observe, compiled.observe, state, env.c, observation)
             action = int(actions.sample()) if isinstance(actions, Discrete) else np.array(actions.sample(), float)
-            if _compare(env.advance, compiled.advance, state, env.c, action, rng)[1]:
+            before, advance = measured.copy(), functools.partial(compiled.advance, metrics=measured)
+            has_ended = compare_meanings(env.advance, advance, state, env.c, action, rng)[1]
+            if env.metrics:
+                compare_meanings(
+                    env.measure, functools.partial(_as_measured, measured), state, env.c, action, env.as_record(before)
+                )
+            if has_ended:
                 return
 
 
-def _compare(python: Callable[..., Any], compiled: Callable[..., Any], *arguments: Any) -> Any:
-    """Returns what the compiled one does. Where Python raises, such as on an overflow, only that has a meaning."""
-    theirs = copy.deepcopy(arguments)
-    result, lines, earlier_tracer = compiled(*arguments), _Lines(python, theirs), sys.gettrace()
-    sys.settrace(lines)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            expected = python(*theirs)
-    except (ArithmeticError, ValueError):
-        return result
-    finally:
-        sys.settrace(earlier_tracer)
-    ours, meant = _numbers(arguments, result), _numbers(theirs, expected)
-    scale = np.abs(meant[np.isfinite(meant)]).max(initial=1)
-    if not (same := np.isclose(ours, meant, 1e-4, 1e-6 * scale, equal_nan=True)).all():
-        place = int(same.argmin())
-        raise UsageError(
-            f"{python.__name__} gives {meant[place]:.6g} in Python, but {ours[place]:.6g} when it is compiled "
-            f"({python.__code__.co_filename}, line {lines.last_change.get(place, lines.line)}). The two treat whole "
-            "numbers and truth values differently, as in 2 ** -1 or True + True. Turn those into floats."
-        )
-    return result
-
-
-def _numbers(arguments: tuple, result: Any = None) -> np.ndarray:
-    arrays = [each.ravel() for each in arguments if isinstance(each, np.ndarray)]
-    return np.concatenate([*arrays, [result[0], bool(result[1])] if result else []]).real.astype(float)
-
-
-class _Lines:
-    """A tracer that notes which line of a function has last changed each number in its arguments."""
-
-    def __init__(self, function: Callable[..., Any], arguments: tuple) -> None:
-        self._code, self._arguments, self._numbers = function.__code__, arguments, _numbers(arguments)
-        self.line, self.last_change = self._code.co_firstlineno, dict[int, int]()
-
-    def __call__(self, frame: FrameType, event: str, value: Any) -> Any:
-        if frame.f_code is not self._code or len(self._numbers) > _MOST_TRACED:
-            return None
-        before, self._numbers = self._numbers, _numbers(self._arguments)
-        self.last_change |= dict.fromkeys(np.flatnonzero(before != self._numbers).tolist(), self.line)
-        self.line = frame.f_lineno
-        return self
+def _as_measured(measured: np.ndarray, state: Any, c: Any, action: Any, m: Any) -> None:
+    """The compiled `advance` has measured already."""
+    for name, value in zip(m.dtype.names, measured, strict=True):
+        m[name] = value

@@ -81,8 +81,14 @@ class Minimizer(Trainer):
         if are_equal and not _differ(top, to_beat) and progress.blind_generations == progress.generations:
             progress.blind_generations += 1
             return state.search.rescale(_WIDENING, self._plan.x0)
-        is_flat = are_equal or top - levels.min() <= self._plan.tolerance
-        progress.flat_generations = progress.flat_generations + 1 if is_flat else 0
+        if not np.any(self._plan.space.is_discrete):
+            is_flat = are_equal or top - levels.min() <= self._plan.tolerance
+            progress.flat_generations = progress.flat_generations + 1 if is_flat else 0
+        elif top - to_beat > self._plan.tolerance and _differ(top, to_beat):
+            progress.flat_generations = 0
+        else:  # some candidates always try other values, so only the best two can agree
+            second = np.sort(levels)[-2]
+            progress.flat_generations += int(not _differ(second, top) or top - second <= self._plan.tolerance)
         state.search.tell(fitness, batch.generation, state.trend.began_at)
 
     def _note_best(self, x: np.ndarray, earned: float, generation: int) -> None:
@@ -101,7 +107,8 @@ class Minimizer(Trainer):
 
     def _call_back(self, row: Row) -> str | None:
         best: Any = self._writer.kept_policy
-        return super()._call_back(row | {"x": best.params, "fun": best.eval_return and -best.eval_return})
+        x = self._plan.parameters.plain(best.params) if self._plan.parameters else best.params
+        return super()._call_back(row | {"x": x, "fun": best.eval_return and -best.eval_return})
 
     def _conclude(self) -> dict[str, Any]:
         best, progress = self._writer.kept_policy, self._state.progress

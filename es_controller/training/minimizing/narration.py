@@ -4,13 +4,14 @@ from typing import Any
 
 from es_controller.core.events import Ending
 from es_controller.store.run_folder import RunFolder
-from es_controller.support.units import counted, format_duration
+from es_controller.support.units import counted, format_duration, listed
 from es_controller.training.minimizing.planning import MinimizationPlan
-from es_controller.training.narration import describe_search, launch_rows, table, why_stopped
+from es_controller.training.narration import describe_search, launch_rows, parameter_rows, table, why_stopped
 
 
 def opening(plan: MinimizationPlan, folder: RunFolder, workers: str) -> list[str]:
     point = f"a point{'' if plan.space.is_linear else ' within bounds'}, {counted(len(plan.x0), 'parameter')}"
+    point = listed(list(plan.parameters.declared)) if plan.parameters else point
     rows = {"Minimize": f"{plan.function.code.short}, over {point}", "Search": describe_search(plan)}
     return table(rows | launch_rows(plan, folder, workers))
 
@@ -30,6 +31,7 @@ def closing(
         rows["Stopped"] = "converged (the candidates' values are equal)"
     if "fun" in summary:
         rows["Best"] = f"{summary['fun']:.10g}"
+    rows |= parameter_rows(summary)
     if summary["stop_reason"] in ("interrupted", "failed"):
         rows["Resume"] = f"call minimize again with out={str(folder.path)!r}, resume=True"
     return table(rows)

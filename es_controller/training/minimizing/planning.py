@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,11 +14,13 @@ from es_controller.config.options import OPTIONS, read_value
 from es_controller.config.settings import BUDGETS, LAUNCH, RUN, STOP, OptimizerSettings, SearchSettings, Settings
 from es_controller.config.values import number
 from es_controller.core.metrics import RETURN
+from es_controller.core.parameters import Parameters
 from es_controller.core.search_space import SearchSpace
 from es_controller.errors import AnotherProblemError, UsageError
 from es_controller.policies.fixed_arrays import seeded
 from es_controller.problems.function import FunctionProblem
 from es_controller.search.bounds import BoundedSpace
+from es_controller.search.named_space import NamedSpace
 from es_controller.search.objectives import Mean
 from es_controller.search.optimizers.registry import default_optimizer
 from es_controller.store.run_folder import Checkpoint, RunFolder
@@ -35,10 +37,15 @@ from es_controller.training.search_checks import check_search
 from es_controller.training.stopping import Progress, StopRules
 
 _SETTINGS = {name for name, option in OPTIONS.items() if option.heading in (STOP, LAUNCH, RUN)}
-_SETTINGS |= {"task", *OptimizerSettings.options(), *SearchSettings.options()} - {"adapt", "averaging", "retrain"}
+_SETTINGS |= {"task", "param", *OptimizerSettings.options(), *SearchSettings.options()} - {
+    "adapt",
+    "averaging",
+    "retrain",
+}
 _USUAL_SIGMA = 0.5
 _COLLAPSE = 1e-12  # of the first step size
 _SAMPLES_OF_NOISE, _SURELY_NOT_NOISE = 10, 8  # the second in standard deviations
+_PATIENCE_WITH_A_DISCRETE_VALUE = 5  # generations, in which its neighbours get tried
 MOST_FINAL_CALLS = 101
 
 
@@ -61,8 +68,6 @@ class MinimizationPlan(Plan):
     tolerance: float  # values that differ by no more count as equal
     widest: float  # the step size that spans the bounds
 
-    parameter_type = np.float64
-
     def problem(self) -> FunctionProblem:
         return self.function
 
@@ -70,7 +75,10 @@ class MinimizationPlan(Plan):
         return self.x0, np.zeros((2, 0))
 
     def checkpoint_entries(self) -> dict[str, Any]:
-        return super().checkpoint_entries() | {"point": self.digest}
+        return super().checkpoint_entries() | {
+            "point": self.digest,
+            "named": self.parameters and self.parameters.description(),
+        }
 
     def why_invalid(self) -> str:
         return f"NaN or infinity from {self.function.code.short} ({place_of(self.function.code.load())})"
@@ -82,9 +90,13 @@ class MinimizationPlan(Plan):
     @property
     def stop_rules(self) -> StopRules:
         # Bounds that are wide only for safety's sake must not cost digits.
+        rules = dataclasses.replace(super().stop_rules, collapse=_COLLAPSE, kept_back=self._kept_back)
+        if self.parameters:
+            patience = _PATIENCE_WITH_A_DISCRETE_VALUE * np.count_nonzero(self.space.spacing)  # type: ignore[arg-type]
+            return dataclasses.replace(rules, flat_generations=rules.flat_generations + int(patience))
         first_steps = self.settings.optimizer.sigma * self.space.gains
         share = min(1.0, float((1000 * np.maximum(np.abs(self.x0), 1) / first_steps).min()))
-        return dataclasses.replace(super().stop_rules, collapse=_COLLAPSE * share, kept_back=self._kept_back)
+        return dataclasses.replace(rules, collapse=_COLLAPSE * share)
 
     def _kept_back(self, progress: Progress) -> int:
         """One call checks the answer, and those for a noisy function measure it."""
@@ -100,27 +112,42 @@ def plan_minimization(
             f"minimize takes the keywords for the search, stopping, launching and the run, but not {stray[0]}."
         )
     warnings: list[str] = []
-    low, high = box = read_bounds(question.bounds, x0 := read_x0(question.x0))
+    named = _named_in(question, request)
+    if named:
+        x0, low, high = named.vector(request.given.get("param", {})), named.flat("low"), named.flat("high")
+    else:
+        low, high = read_bounds(question.bounds, x0 := read_x0(question.x0))
+    box = low, high
     digest = hashlib.sha256(np.array([x0, low, high]).tobytes()).hexdigest()
     checkpoint = earlier.read_checkpoint() if earlier else None
     stored = checkpoint.description if checkpoint else {}
-    if stored and stored.get("point") != digest:
+    if named and stored.get("named") and (difference := _difference(named, Parameters.read(stored["named"]))):
+        raise AnotherProblemError(f"Cannot resume with other parameters: {difference}. For a new run, give a new out.")
+    if stored and (bool(named) != bool(stored.get("named")) or stored.get("point") != digest):
         raise AnotherProblemError("Cannot resume with another x0 or other bounds. For a new run, give a new out.")
     resumed = earlier and resolve.for_resumed_run(request, earlier, checkpoint, warnings)
-    values = resumed or _for_new_run(request, len(x0))
-    settings, function = Settings.of(values), _function_in(values["task"], question)
+    values = resumed or _for_new_run(
+        request, NamedSpace.of(named).size if named else len(x0), 1.0 if named else _USUAL_SIGMA
+    )
+    settings, function = Settings.of(values), _function_in(values["task"], question, named)
     if checkpoint:
         _check_is_the_same(function, checkpoint)
         gains = checkpoint.arrays["gains"]
+    elif named:
+        gains = named.flat("step")
     elif "sigma" in request.settings:
         gains = np.ones(len(x0))
     else:
         gains = first_steps(question.sigma, x0, box) / _USUAL_SIGMA
+    space = BoundedSpace(gains, low=low, high=high) if np.isfinite(box).any() else SearchSpace(gains)
     with np.errstate(over="ignore"):
         widest = float(((high - low) / gains).max())
+    if named:
+        space = NamedSpace.of(named)
+        widest = float(np.max(space.widths))
     plan = MinimizationPlan(
         settings=settings,
-        space=BoundedSpace(gains, low=low, high=high) if np.isfinite(box).any() else SearchSpace(gains),
+        space=space,
         objective=Mean(RETURN),
         stored=stored,
         identity=Identity(digests_of_code([function.code])),
@@ -135,13 +162,27 @@ def plan_minimization(
     return check_search(plan, request, free_memory())
 
 
-def _function_in(code: Any, question: Question) -> FunctionProblem:
+def _named_in(question: Question, request: Request) -> Parameters | None:
+    if not isinstance(question.x0, Mapping):
+        if "param" in request.given:
+            raise UsageError("param needs named parameters, but x0 is a vector.")
+        return None
+    if question.bounds is not None or question.sigma is not None:
+        raise UsageError("Named parameters have their own bounds and scales, as in es.Real(0, 5, scale=0.1).")
+    return Parameters.of(question.x0)
+
+
+def _difference(now: Parameters, then: Parameters) -> str | None:
+    return now.difference_from(then) or (None if list(now.declared) == list(then.declared) else "their order differs")
+
+
+def _function_in(code: Any, question: Question, named: Parameters | None) -> FunctionProblem:
     if not isinstance(code, Code):
         raise UsageError(f"minimize needs a function, or its name as module:Name or file.py:Name, not {brief(code)}.")
     with refusing_mistakes("The function"):
         code.load()
     with refusing_mistakes("args"):
-        arguments = cloudpickle.dumps(question.args if isinstance(question.args, tuple) else (question.args,))
+        arguments = cloudpickle.dumps((named, question.args if isinstance(question.args, tuple) else (question.args,)))
     return FunctionProblem(code, arguments, question.jac is True)
 
 
@@ -163,11 +204,11 @@ def _check_is_the_same(function: FunctionProblem, checkpoint: Checkpoint) -> Non
         )
 
 
-def _for_new_run(request: Request, dimensions: int) -> resolve.Values:
+def _for_new_run(request: Request, dimensions: int, sigma: float) -> resolve.Values:
     """The population and the budget are those of Hansen's "The CMA Evolution Strategy: A Tutorial" and of pycma."""
     given = request.settings
     population = given.get("population", 4 + int(3 * math.log(dimensions)))
-    defaults = {"optimizer": default_optimizer(dimensions), "population": population, "sigma": _USUAL_SIGMA}
+    defaults = {"optimizer": default_optimizer(dimensions), "population": population, "sigma": sigma}
     if not given.keys() & BUDGETS:
         defaults["max_generations"] = 100 + int(150 * (dimensions + 3) ** 2 / math.sqrt(population))
     return defaults | given | {"episodes": 1, "eval_every": 1, "test_episodes": 0}

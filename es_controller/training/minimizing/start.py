@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from es_controller.core.parameters import NO_REAL_WIDTH, OF_THE_SIZE, OF_THE_WIDTH
 from es_controller.errors import UsageError
 from es_controller.support.units import brief
 
 Box = tuple[np.ndarray, np.ndarray]
 
 _MAX_DIMENSIONS = 10_000_000
-_OF_THE_WIDTH, _OF_THE_SIZE = 0.2, 0.5
-_NO_REAL_WIDTH = 1e18  # such bounds stand for none
 
 
 def read_x0(x0: Any) -> np.ndarray:
@@ -67,8 +66,8 @@ def first_steps(sigma: Any, x0: np.ndarray, box: Box) -> np.ndarray:
     if sigma is None:
         with np.errstate(over="ignore"):
             width = box[1] - box[0]
-        by_size = _OF_THE_SIZE * np.where(x0 == 0, 1, np.abs(x0))
-        return np.where((width > 0) & (width < _NO_REAL_WIDTH), _OF_THE_WIDTH * width, by_size)
+        by_size = OF_THE_SIZE * np.where(x0 == 0, 1, np.abs(x0))
+        return np.where((width > 0) & (width < NO_REAL_WIDTH), OF_THE_WIDTH * width, by_size)
     with contextlib.suppress(ValueError, TypeError):
         steps = np.array(sigma, np.float64)
         if steps.shape == x0.shape and np.isfinite(steps).all() and (steps > 0)[box[0] < box[1]].all():

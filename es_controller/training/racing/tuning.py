@@ -69,7 +69,7 @@ def plan_of(recipe: Recipe, values: Values, plan: PolicyPlan) -> PolicyPlan:
 
 def first_values(recipe: Recipe, plan: PolicyPlan, measures: Measures) -> Values:
     settings, architecture = plan.settings, plan.shapes[shape_for(recipe, plan)]
-    reach = recipe.reach * (_CAUTION_WITH_INIT if settings.policy.init else 1)
+    reach = recipe.reach * (_CAUTION_WITH_INIT if settings.policy.init and not architecture.parameters else 1)
     sigma, output_gain = _first_steps(reach, architecture)
     is_small = architecture.parameter_count <= FULL_MATRIX_UP_TO
     has_a_matrix = is_small and settings.optimizer.population >= FullCma.minimum_population
@@ -95,7 +95,9 @@ def first_values(recipe: Recipe, plan: PolicyPlan, measures: Measures) -> Values
 
 
 def _first_steps(reach: float, architecture: Architecture) -> tuple[float, float]:
-    """`sigma` and `output_gain`. Nothing tells the scale of a model's own parameters, so those are spread wider."""
+    """`sigma` and `output_gain`. Nothing tells the scale of a model's unnamed parameters, so those are spread wider."""
+    if architecture.parameters:
+        return reach / recipes.PLANNED[0].reach, 1.0
     if not (features := architecture.feature_count):
         return reach**2, 1.0
     hidden = architecture.as_settings().get("hidden")

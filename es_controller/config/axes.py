@@ -8,15 +8,19 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from es_controller.config import values
-from es_controller.config.options import OLD_NAMES, SETTINGS, read_value, spelled_as_setting
-from es_controller.config.settings import LAUNCH_SETTINGS
+from es_controller.config.group import Option
+from es_controller.config.options import OLD_NAMES, SETTINGS, flag, read_value, spelled_as_setting
+from es_controller.config.settings import LAUNCH_SETTINGS, MAPPINGS
 from es_controller.errors import UsageError, did_you_mean
-from es_controller.reports.comparison import DEFAULT, shown
-from es_controller.support.code import codes_in, tell_apart
+from es_controller.support.code import Code, codes_in, tell_apart
 
 MOST_RUNS, MOST_SETTINGS = 10_000, 1000
-ENV_ARG = "env_arg."  # before the key of an environment's argument
+ENV_ARG, PARAM = PREFIXES = tuple(f"{name}." for name in MAPPINGS)  # before a key
+DEFAULT = "default"  # as a value: the setting is left to the preset
+Options = Mapping[str, Option]
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,15 @@ class Range:
 
 
 Axis = tuple[Any, ...] | Range  # among the values, None leaves the setting to the preset
+
+
+def shown(value: Any) -> str:
+    """The value of a setting, for people."""
+    if isinstance(value, Code):
+        return value.label or value.short
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(shown, value))}]"
+    return DEFAULT if value is None else str(value)
 
 
 def read_seeds(given: Any) -> tuple[int, ...]:
@@ -62,15 +75,28 @@ def read_seeds(given: Any) -> tuple[int, ...]:
     return tuple(seeds)
 
 
-def read_axes(given: Any) -> dict[str, Axis]:
+def read_axes(given: Any, settings: Options = SETTINGS) -> dict[str, Axis]:
     """From NAME=VALUES texts, or from a mapping of names to such a text or to values."""
-    pairs = given.items() if isinstance(given, Mapping) else map(_split, read_value("--vary", values.texts, given))
     axes: dict[str, Axis] = {}
-    for spelled, content in pairs:
-        if (name := _name_of(str(spelled))) in axes:
+    for spelled, content in as_pairs(given):
+        if (name := _name_of(str(spelled), settings)) in axes:
             raise UsageError(f"--vary has {name} twice. Put all of its values into one list.")
-        axes[name] = _read_axis(name, content)
+        axes[name] = _read_axis(name, content, settings)
     return axes
+
+
+def as_pairs(given: Any) -> list[tuple[Any, Any]]:
+    return list(given.items() if isinstance(given, Mapping) else map(_split, read_value("--vary", values.texts, given)))
+
+
+def with_values(flags: Mapping[str, Any], varied: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings of one point among the axes."""
+    settings = dict(flags)
+    for name, value in varied.items():
+        if value is not None:
+            setting, dot, key = name.partition(".")
+            settings[setting] = {**settings.get(setting, {}), key: value} if dot else value
+    return settings
 
 
 def _split(text: str) -> tuple[str, str]:
@@ -80,26 +106,32 @@ def _split(text: str) -> tuple[str, str]:
     return name, content
 
 
-def _name_of(spelled: str) -> str:
+def _name_of(spelled: str, settings: Options) -> str:
     setting, dot, key = spelled.partition(".")
     name = OLD_NAMES.get(spelled_as_setting(setting), spelled_as_setting(setting))
-    if name == "env_arg":
+    if name in MAPPINGS:
         if not key.strip().isidentifier():
-            raise UsageError("--vary takes an argument of the environment by its key, as in env_arg.gravity=5,10.")
-        return ENV_ARG + key.strip()
-    if name in ("seed", "seeds"):
+            raise UsageError(f"--vary takes a value of {flag(name)} by its key, as in {name}.gravity=5,10.")
+        return f"{name}.{key.strip()}"
+    if name in ("seed", "seeds") and settings is SETTINGS:
         raise UsageError("Give the seeds with --seeds, not with --vary.")
-    if dot or name not in SETTINGS:
-        hint = did_you_mean(name, SETTINGS, 0.6) or f" An argument of the environment is written {ENV_ARG}KEY."
-        raise UsageError(f"--vary has {spelled.strip()[:80]!r}, which is no setting.{hint}")
     if name in LAUNCH_SETTINGS:
         raise UsageError(f"--vary has {name}, which does not change a result.")
-    return name
+    if name in settings and not dot:
+        return name
+    if not spelled.strip().isidentifier():
+        raise UsageError(
+            f"--vary has {spelled.strip()[:80]!r}, which is no setting.{did_you_mean(name, settings, 0.6)}"
+        )
+    return ENV_ARG + spelled.strip()
 
 
-def _read_axis(name: str, content: Any) -> Axis:
+def _read_axis(name: str, content: Any, settings: Options) -> Axis:
     if isinstance(content, str):
-        if span := _as_range(name, [part.strip() for part in content.split(":")]):
+        parts = [part.strip() for part in content.split(":")]
+        if steps := _as_steps(name, parts, settings):
+            return steps
+        if span := _as_range(name, parts):
             return span
         items = [_read_text(name, text) for text in _split_at_commas(content)] if content.strip() else []
     else:
@@ -136,15 +168,29 @@ def _read_text(name: str, text: str) -> Any:
         raise UsageError(f"--vary {name} has an empty value. Remove the extra comma.")
     if text.lower() == DEFAULT:
         return None
-    if name.startswith(ENV_ARG):
+    if name.startswith(PREFIXES):
         return read_value(f"--vary {name}", lambda _: values.keyword_arguments(f"key={text}")["key"], text)
     return read_typed(name, text)
 
 
 def read_typed(name: str, value: Any) -> Any:
-    if name.startswith(ENV_ARG):
+    if name.startswith(PREFIXES):
         return read_value(f"--vary {name}", lambda _: values.keyword_arguments({"key": value})["key"], value)
     return read_value(f"--vary {name}", SETTINGS[name].read, value)
+
+
+def _as_steps(name: str, parts: list[str], settings: Options) -> tuple[Any, ...] | None:
+    """None unless the parts are LOW, HIGH, their number and perhaps a scale."""
+    is_a_time = name in settings and settings[name].read is values.duration
+    if is_a_time or len(parts) not in (3, 4) or not all(map(_is_number, parts[:3])):
+        return None
+    count = read_value(f"The number of steps in --vary {name}", values.whole(2, MOST_SETTINGS), parts[2])
+    if not (span := _as_range(name, parts[:2] + parts[3:])):
+        return None
+    steps = [float(f"{x:.12g}") for x in (np.geomspace if span.log else np.linspace)(span.low, span.high, count)]
+    steps = [0.0 if abs(x) < 1e-12 * (span.high - span.low) and not span.log else x for x in steps]
+    are_whole = isinstance(span.low + span.high, int) and all(x.is_integer() for x in steps)
+    return tuple(read_typed(name, int(x) if are_whole else x) for x in steps)
 
 
 def _as_range(name: str, parts: list[Any]) -> Range | None:
