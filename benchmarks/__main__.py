@@ -6,6 +6,7 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
 
 from benchmarks import (  # noqa: E402
+    beside_ppo,
     defaults,
     fixed_costs,
     many_ranks,
@@ -47,6 +48,7 @@ SECTIONS = {
     "no-preset": defaults.without_presets,
     "everyday": defaults.everyday,
     "dm-control": defaults.dm_control,
+    "ppo": beside_ppo.compare,
     "tuning": scores.tuning,
     "presets": scores.presets,
     "world-zh": world_models.with_memory,

@@ -146,6 +146,28 @@ def ppo_actor(env_id, weights):
     return _test(gymnasium.make(env_id), lambda observation: model.predict(observation, deterministic=True)[0], 100)
 
 
+def _flat(env_id):
+    return gymnasium.wrappers.FlattenObservation(gymnasium.make(env_id))
+
+
+def ppo(env_id, seed, seconds, episodes):
+    """On its defaults, with eight normalised environments, until this process has used so much CPU time."""
+    import torch
+    from stable_baselines3 import PPO
+    from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+
+    torch.set_num_threads(1)
+    envs = VecNormalize(DummyVecEnv([lambda: _flat(env_id)] * 8))
+    model, began = PPO("MlpPolicy", envs, seed=int(seed), device="cpu"), time.process_time()
+    model.learn(10**9, lambda *_: time.process_time() - began < float(seconds))
+    return _test(_flat(env_id), lambda x: model.predict(envs.normalize_obs(x), deterministic=True)[0], int(episodes))
+
+
+def random_policy(env_id, episodes):
+    (env := gymnasium.make(env_id)).action_space.seed(0)
+    return _test(env, lambda _: env.action_space.sample(), int(episodes))
+
+
 def _test(env, act, episodes):
     earned = 0.0
     for seed in range(episodes):

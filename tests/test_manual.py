@@ -21,14 +21,14 @@ ONLY_PRINT += "pip() { :; }; pytest() { :; }; "
 
 
 def blocks(page):
-    return re.findall(r"^```(sh|python|toml)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return re.findall(r"^```(sh|python|toml|c)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(page, es_train):
     shutil.copytree(TESTS.parent / "examples", "examples")
     for language, code in blocks(page):
-        name = re.match(r"# (\S+\.py)\n", code)
+        name = re.match(r"(?:#|//) (\S+\.(?:py|c))\n", code)
         (file := Path(name[1] if name else f"example.{language}")).write_text(code)
         if language == "python":
             runpy.run_path(str(file), run_name="__main__")
@@ -38,6 +38,8 @@ def test_the_examples_run(page, es_train):
             for command in subprocess.check_output(["bash", "-ec", ONLY_PRINT + line], text=True).splitlines():
                 if launched := re.match(r"mpirun -np (\d+) (.*)", command):
                     run(f"{launched[2]} {_SHORT}", ranks=int(launched[1]))
+                elif command.startswith("action:"):  # the tutorial's C program has run
+                    assert float(command.split()[1]) != 0
                 else:
                     program, arguments = command.split(" ", 1)
                     es_train(f"{arguments} {SMALL_BUDGETS.get(program, '')}", main=MAINS[program].load())

@@ -119,10 +119,10 @@ def _name_of(spelled: str, settings: Options) -> str:
         raise UsageError(f"--vary has {name}, which does not change a result.")
     if name in settings and not dot:
         return name
-    if not spelled.strip().isidentifier():
-        raise UsageError(
-            f"--vary has {spelled.strip()[:80]!r}, which is no setting.{did_you_mean(name, settings, 0.6)}"
-        )
+    hint = did_you_mean(name, settings, 0.8)  # an environment may take any argument, so a slip would go unnoticed
+    if hint or not spelled.strip().isidentifier():
+        way = f"An argument of the environment can be written {ENV_ARG}KEY."
+        raise UsageError(f"--vary has {spelled.strip()[:80]!r}, which is no setting.{hint} {way}")
     return ENV_ARG + spelled.strip()
 
 

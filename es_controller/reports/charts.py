@@ -187,7 +187,9 @@ def race_svg(run: StoredRun) -> bytes:
     """The validations of the best starts in colour, and of the others in grey."""
     axes, validated = _new_axes(AXES["env_steps"], "validation"), np.isfinite(run.history["eval_return"])
     starts, steps, scores = (run.history[name][validated] for name in (START, "env_steps", "eval_return"))
-    ranked = sorted(set(starts.tolist()), key=lambda start: -scores[starts == start].max())
+    # Early validations have fewer episodes, so they may lie above all later ones.
+    standing = {each["number"]: each["best_eval_return"] for each in run.summary.get("starts", ())}
+    ranked = sorted(set(starts.tolist()), key=lambda start: -(standing.get(start) or scores[starts == start][-1]))
     for place, start in enumerate(ranked):
         colour, label = (COLOURS[place], f"start {start:.0f}") if place < _NAMED_STARTS else ("#cccccc", "")
         own = starts == start
@@ -195,9 +197,9 @@ def race_svg(run: StoredRun) -> bytes:
             steps[own], scores[own], ".-", color=colour, label=label, linewidth=1, markersize=3, zorder=99 - place
         )
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    if (low := np.quantile(scores, 0.1)) < scores.max():  # the first validations may be far off
-        axes.set_ylim(low - (scores.max() - low) / 5, scores.max() + (scores.max() - low) / 20)
-    axes.legend(fontsize=7, loc="lower right")
+    if (low := np.quantile(scores, 0.1)) < (high := scores.max()):  # the first validations may be far off
+        axes.set_ylim(low - (high - low) / 5, high + (high - low) / 20)
+    axes.legend(fontsize=7, loc="best", ncols=2)
     return saved(axes, "svg")
 
 

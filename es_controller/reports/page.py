@@ -20,7 +20,7 @@ from es_controller.reports.curves import close_up
 from es_controller.reports.statistics import probability_of_improvement
 from es_controller.reports.stored_run import StoredRun
 from es_controller.search.scores import describe_info, describe_score, interval_of, worst_seeds
-from es_controller.store.history import COLUMNS, LENGTH, PARAMETER_PREFIX, START
+from es_controller.store.history import COLUMNS, LEADER, LENGTH, PARAMETER_PREFIX, START
 from es_controller.support.code import codes_in
 from es_controller.support.units import brief, format_duration, format_return
 
@@ -56,6 +56,7 @@ def render_report(
             for group in groups
         ],
         left_out=len(settings) - len(groups),
+        has_a_race=any(run.is_a_race for run in runs),
         banded=len(settings) < len(runs),
         results=tables.cells_of(comparison) if compares else None,
         caption=tables.caption_of(comparison),
@@ -97,7 +98,9 @@ def _charts(groups: list[charts.Group], comparison: Comparison | None) -> dict[s
             drawn[f"Return in the {surrogate}, not a real score"] = charts.surrogate_returns_svg(groups, surrogate)
         drawn["Step size"] = charts.step_size_svg(groups)
         recorded = {name for run in runs for name, values in run.history.items() if np.isfinite(values).any()}
-        for column in sorted(name for name in recorded - {*COLUMNS, START} if not name.startswith(PARAMETER_PREFIX)):
+        for column in sorted(
+            name for name in recorded - {*COLUMNS, START, LEADER} if not name.startswith(PARAMETER_PREFIX)
+        ):
             title = _TITLES.get(column, f"Info: {column.removeprefix(INFO_PREFIX)}")
             drawn[title] = charts.column_svg(groups, column, title.removeprefix("Info: "))
     if any(run.test for run in runs):

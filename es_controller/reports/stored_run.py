@@ -47,9 +47,9 @@ class StoredRun:
         """The history. Of a race, only the generations of the start that led at the time."""
         if not self.is_a_race:
             return self.history
-        starts, scores = self.history[history.START], np.nan_to_num(self.history["eval_return"], nan=-np.inf)
-        is_a_high = np.isfinite(self.history["eval_return"]) & (scores >= np.maximum.accumulate(scores))
-        leads = starts == starts[np.maximum.accumulate(np.arange(len(starts)) * is_a_high)]
+        starts = self.history[history.START]
+        leaders = self.history.get(history.LEADER, starts)
+        leads = (starts == leaders) | (starts == np.append(leaders[1:], np.nan))  # its validation may take the lead
         return {name: values[leads] for name, values in self.history.items()}
 
     @property

@@ -14,7 +14,7 @@ from es_controller.reports.traces import Trace
 
 _MOST_OBSERVATIONS, _MOST_ACTIONS, _MOST_METRICS, _MOST_EPISODES = 12, 8, 6, 10
 _MOST_POINTS = 4000
-_ROOM = 1.5  # for the starting policy, on each side, in heights of the trained one's curve
+_ROOM = 3  # for the starting policy, on each side, in heights of the trained one's curve
 _PALE = "#999999"
 
 
@@ -43,7 +43,10 @@ def trace_picture(trace: Trace, kind: str, start: Trace | None = None) -> bytes:
             if start:
                 low, high = panel.get_ylim()
                 _draw(panel, start, name, _PALE, 1.1, linestyle="--", zorder=1)
-                room, (lowest, highest) = _ROOM * (high - low), panel.get_ylim()
+                room, (lowest, highest) = (
+                    (math.inf if name in trace.metrics else _ROOM) * (high - low),
+                    panel.get_ylim(),
+                )
                 panel.set_ylim(max(lowest, low - room), min(highest, high + room))
         legend = {title: Line2D([], [], color=colour) for title, (names, colour) in groups.items() if names}
         legend |= {"with the starting policy": Line2D([], [], color=_PALE, linestyle="--")} if start else {}

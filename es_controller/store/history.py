@@ -31,12 +31,12 @@ COLUMNS = (
 )
 # After those come the episode length and the means of `info`. A history that began without them goes on so.
 LENGTH = "episode_length"
-START = "start"  # of a race, the one whose generation it is
+START, LEADER = "start", "leader"  # of a race: the one whose generation it is, and the one with the best policy
 PARAMETER_PREFIX = "param_"  # before the name of a parameter, whose value is that of the search's mean
 _PREFIXES = INFO_PREFIX, PARAMETER_PREFIX
 Row = dict[str, float | None]
 _OPTIONAL = ("return_mean", "return_std", "return_min", "return_max", "return_noise", "eval_return")
-_WHOLE = ("generation", "episodes", "env_steps", "invalid_episodes", START)
+_WHOLE = ("generation", "episodes", "env_steps", "invalid_episodes", START, LEADER)
 _UNREADABLE = (OSError, ValueError, IndexError, OverflowError, csv.Error)
 _MAX_BYTES = 500_000_000
 
@@ -75,7 +75,10 @@ def _read_table(path: Path) -> _Table:
         raise ValueError(f"it has no column {missing[0]}; the names go in the first line, between commas")
     if rows and len(rows[-1]) < len(header):
         rows.pop()
-    columns = [*COLUMNS, *sorted({name for name in names if name in (LENGTH, START) or name.startswith(_PREFIXES)})]
+    columns = [
+        *COLUMNS,
+        *sorted({name for name in names if name in (LENGTH, START, LEADER) or name.startswith(_PREFIXES)}),
+    ]
     places = [names.index(column) for column in columns]
     has_others = bool(set(names) - {*columns, ""})  # pandas writes its index under no name
     return _Table(columns, [[row[place].strip() for place in places] for row in rows], has_others)

@@ -36,7 +36,7 @@ from es_controller.training.search_checks import check_policy_size, check_search
 from es_controller.training.task_checks import TaskChecks
 from es_controller.training.venues import aids_of_simulator, choose_for_a_new_run, simulator_on_offer, venues_for
 from es_controller.zoo.preset import Preset
-from es_controller.zoo.registry import for_named_parameters, preset_in
+from es_controller.zoo.registry import preset_in, untuned
 
 _TIMES_THE_FIRST_EPISODE = 10
 _LAYERS_TO_RACE = ({"hidden": (16,), "recurrent": False}, {"hidden": (8,), "recurrent": True})
@@ -81,7 +81,9 @@ def make_plan(
         architecture.spaces.check_fit(findings, f"The policy {values['init']}" if initial else "The run")
         architecture = _with_todays_code(architecture, values.get("model"), is_resumed=bool(stored))
     if architecture and architecture.parameters:
-        preset = for_named_parameters(preset)
+        preset = untuned(preset, sigma=1.0)
+    elif values.get("raw") or (architecture and architecture.spaces.are_raw):
+        preset = untuned(preset)
     if not earlier:
         is_covered = not architecture or architecture.runs_on_simulators
         where = choose_for_a_new_run(simulator, asked, values, is_covered, checks, notes)

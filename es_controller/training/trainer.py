@@ -99,7 +99,7 @@ class Trainer:
         self._look_at_the_task()
         if plan.resumed_at is not None and isinstance(plan, PolicyPlan):
             self._score_the_best_again(plan)
-        has_a_start = plan.settings.policy.init or (plan.parameters and isinstance(plan, PolicyPlan))
+        has_a_start = plan.settings.policy.init or plan.settings.policy.model
         if has_a_start and not state.progress.generations:  # it is the best until it is beaten
             self._consider(self._validator.scored(state))
             self._writer.flush()

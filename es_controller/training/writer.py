@@ -79,7 +79,7 @@ class RunWriter:
         if state.progress.generations:
             self.offer_policy(state.current())
         further = [INFO_PREFIX + key for key in self._plan.info_keys] + self.parameter_columns
-        further += [history.START] * self._plan.settings.search.adapt
+        further += [history.START, history.LEADER] * self._plan.settings.search.adapt
         self._columns, aside = history.cut_back(self._folder.history, state.progress.generations, further)
         if aside:
             self._listener.warn(f"history.csv was not as we wrote it. The edited file is kept as {aside.name}.")

@@ -50,7 +50,8 @@ def preset_in(settings: Mapping[str, Any], is_stored: bool = False) -> Preset:
     return preset.without(["target_return"]) if arguments else preset
 
 
-def for_named_parameters(preset: Preset) -> Preset:
-    """They have scales of their own, so of a preset only the simulator serves them."""
-    plain = {NOT_ADAPTING: _PLAIN[NOT_ADAPTING] | {"sigma": 1.0}}
-    return dataclasses.replace(preset, settings=_WITHOUT_A_PRESET, variants=plain)
+def untuned(preset: Preset, **plain: Any) -> Preset:
+    """For parameters with scales of their own: only the simulator stays. `plain` is for a run that is no race."""
+    return dataclasses.replace(
+        preset, settings=_WITHOUT_A_PRESET, variants={NOT_ADAPTING: _PLAIN[NOT_ADAPTING] | plain}
+    )

@@ -6,6 +6,7 @@ import scipy.linalg
 from helpers import QUADROTOR
 
 import es_controller as es
+from es_controller.store.run_folder import CHECKPOINT
 from es_controller.tasks.task import Task
 
 HOVER = 9.81 / 2
@@ -54,6 +55,12 @@ def test_a_raw_module_keeps_its_score():
     small = {"population": 4, "eval_episodes": 1, "test_episodes": 1, "max_generations": 2}
     run = es.train(QUADROTOR, model=module, raw=True, sigma=1e-9, quiet=True, **small)
     assert run.summary["test"]["mean"] == pytest.approx(by_hand(lambda x: HOVER - lqr_gain() @ x, 0), rel=1e-4)
+
+
+def test_a_presets_tuning_does_not_move_a_raw_policy():
+    policy = es.linear_policy("pendulum", [0, -1, -1])
+    run = es.train("pendulum", init=policy, sigma=1e-9, max_generations=5, test_episodes=0, quiet=True)
+    assert CHECKPOINT.read(run.path / "checkpoint.h5")[1]["1.average"] == pytest.approx(policy.params, abs=1e-6)
 
 
 def test_our_raw_network_is_its_weights():

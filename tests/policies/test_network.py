@@ -53,7 +53,7 @@ def test_the_kernel_matches_plain_numpy(inputs, hidden, recurrent):
 
 @kernel
 def _exactly_in_lanes(state, features, outputs):
-    return act_in_lanes(state, features, outputs)
+    return act_in_lanes(state, features, outputs, 2**WIDTH - 1)
 
 
 @given(

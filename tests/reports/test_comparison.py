@@ -21,7 +21,7 @@ SAMPLES = [np.random.default_rng(count).standard_t(3, count).round(1) for count 
 def setting(value, scores, **settings):
     def run(seed, score):
         history = dict.fromkeys(COLUMNS, np.arange(1.0, 21)) | {"eval_return": score * (1 - 0.3 ** np.arange(20.0))}
-        summary = {"stop_reason": "max_generations", "test": {"mean": score}}
+        summary = {"stop_reason": "max_generations", "test": {"mean": score, "info": {}}}
         return StoredRun(RunFolder(Path("run")), {"task": "cartpole", "seed": seed, **settings}, history, summary)
 
     return Setting({"env_arg.name": value}, [run(*pair) for pair in enumerate(scores)])

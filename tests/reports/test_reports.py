@@ -114,7 +114,7 @@ def test_a_run_in_progress_a_killed_one_and_an_empty_one(page):
     with Path("run/history.csv").open("a") as file:
         file.write("9999,16")
     assert "--resume continues it" in (html := page("run"))
-    assert "no render mode" in html and "Return against seconds" in html
+    assert "the episode of seed 0" in html and "Return against seconds" in html
     Path("empty").mkdir()
     assert "no generation yet" in page("empty")
     assert "2 runs" in page("empty run")

@@ -9,7 +9,7 @@ from es_controller.core.metrics import AIDED_RETURN, STEPS, Metrics
 from es_controller.core.problem import Batch, Purpose
 from es_controller.search.race import Standing
 from es_controller.search.recipes import Recipe
-from es_controller.store.history import START, Row
+from es_controller.store.history import LEADER, START, Row
 from es_controller.support import seeds
 from es_controller.training.policy_plan import PolicyPlan
 from es_controller.training.racing import tuning
@@ -42,7 +42,7 @@ class Racer(Trainer):
         state, row = self._state, super()._train_one_generation()
         state.note_luck(row["return_noise"], row["return_std"])
         state.note_ties(not row["return_std"])
-        return row | {START: state.turn}
+        return row | {START: state.turn, LEADER: state.leader.number}
 
     def _fitness(self, metrics: Metrics) -> np.ndarray:
         """The ranks know only a shift that the user has given."""
