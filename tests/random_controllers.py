@@ -22,6 +22,9 @@ def halved(values):
     values = values / 2
     return values
 
+def blend(into, other):
+    into[:] = np.tanh(into + other[::-1])
+
 class Random(es.CompiledModel):
     parameters = dict(k=es.Real(start=0.7), n=es.Integer(-3, 3, start=-2), gain=es.Real(shape=(3, 3), start=TABLE.T))
     memory_size, in_python = 3, IN_PYTHON
@@ -29,6 +32,7 @@ class Random(es.CompiledModel):
     @staticmethod
     def control(p, memory, observation, action):
         x, y, index, m, v = observation[0], 0.5, 1, -4, observation[:3] * 1
+        w = memory
 """
 RULES = {
     "real": [
@@ -64,7 +68,15 @@ RULES = {
         *("index = (<whole>) % 3", "x, y = y, x", "x, y = both(np.tanh(<real>), <whole> % 2)", "pass"),
         *("memory[<index>] = np.tanh(<real>)", "memory[1:] = memory[:-1]", "memory[:] = np.tanh(<vector>)"),
         *("v = np.tanh(<vector>)", "v[0], v[1] = v[1], v[0]", "v -= 0.1 * np.sin(<vector>)", "leak(memory, 1, y)"),
-        *("action[m % 2] += np.tanh(<real>)", "unused = <real>", "memory[0] -= leak(memory, 0, <real>)"),
+        *(
+            "action[m % 2] += np.tanh(<real>)",
+            "unused = <real>",
+            "w[:] = np.sin(memory[::-1] + <vector>)",
+            "memory[1:] += 0.1 * np.sin(w[:2])",
+            "blend(memory, w)",
+            "blend(v, <vector>)",
+            "memory[0] -= leak(memory, 0, <real>)",
+        ),
     ],
 }
 

@@ -208,7 +208,7 @@ class Parameters:
 def describe_value(value: Any) -> str:
     """Of what `plain` gives."""
     if isinstance(value, list):
-        return f"[{','.join(map(describe_value, value))}]" if len(str(value)) < _LONGEST_SHOWN else brief(value)
+        return f"[{', '.join(map(describe_value, value))}]" if len(str(value)) < _LONGEST_SHOWN else brief(value)
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 

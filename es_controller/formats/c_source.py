@@ -71,8 +71,8 @@ def _of_a_controller(policy: SavedPolicy) -> dict[str, Any]:
             f"Of your own models, only a CompiledModel can be exported as C, not {policy.architecture.label}. "
             "Its parameters can go to .json."
         )
-    program, layout = Program(_NAMES_OF_THE_TEMPLATE), model.layout
     control: Any = getattr(model.theirs.control, "py_func", model.theirs.control)
+    program, layout = Program(control, _NAMES_OF_THE_TEMPLATE), model.layout
     shapes = (layout.memory_size,), layout.observation_shape, layout.action_shape
     arguments: list[Value] = [
         program.parameters(control.__code__.co_varnames[0], model.named.values(policy.params)),

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from es_controller.formats.transpiler.arithmetic import choice
 from es_controller.formats.transpiler.names import Names
@@ -14,10 +14,12 @@ _MOST_ON_THE_STACK = 256
 
 
 class Body:
-    def __init__(self, names: Names) -> None:
+    def __init__(self, names: Names, variables: Iterable[str]) -> None:
+        self._users = set(map(names.of, variables))
         self.names, self.lines = names, list[str]()
         self.declarations: dict[str, str] = {}
-        self.changing_arrays: set[str] = set()  # by their names in C; any of them may be an alias of another
+        self.changing_arrays: set[str] = set()  # by their names in C
+        self.aliases: set[str] = set()  # those that may share numbers with any other
         self.effects = 0  # calls so far that change an array
         self.nesting = 0  # of what is being added
         self._numbers, self._depth = itertools.count(1), 0
@@ -47,7 +49,7 @@ class Body:
         with contextlib.ExitStack() as nest:
             indices = []
             for size in shape:
-                name = self.names.of("ijk"[self._depth % 3], self._depth)
+                name = self.names.temporary("ijk"[self._depth % 3] * (1 + self._depth // 3), self._users)
                 nest.enter_context(self.block(f"for (int {name} = 0; {name} < {size}; {name}++)"))
                 indices.append(Scalar(name, Kind.WHOLE, span=(0, size - 1)))
                 self._depth += 1
@@ -65,7 +67,7 @@ class Body:
             )
 
     def new_name(self, purpose: str) -> str:
-        return self.names.of(f"{purpose}_{next(self._numbers)}", "temporary")
+        return self.names.temporary(f"{purpose}_{next(self._numbers)}", self._users)
 
     def new_scalar(self, purpose: str, kind: Kind) -> Scalar:
         self.declare(name := self.new_name(purpose), kind)
@@ -85,11 +87,20 @@ class Body:
         source = elementwise(lambda _, each: each, target, value)
         if not isinstance(source, Array) or source.shape != target.shape:
             raise RefusalError(f"storing so many values in an array of shape {target.shape}")
-        words = set(re.findall(r"\w+", source.element([Scalar("0", Kind.WHOLE)] * len(source.shape)).text))
-        if target.view and target.view.base in self.changing_arrays and words & self.changing_arrays:
+        if self._overlaps(target, source):
             return self.fill(target, self.kept(value.computed if isinstance(value, Array) else value))
         with self.loops(target.shape) as at:
             self.assign(target.element(at), source.element(at))
+
+    def _overlaps(self, target: Array, source: Array) -> bool:
+        """Whether an element may depend on another one of the target."""
+        at, own = (
+            [Scalar(f"#{axis}", Kind.WHOLE) for axis in range(len(target.shape))],
+            target.view and target.view.base,
+        )
+        rest = re.sub(rf"(?<![\w.]){re.escape(target.element(at).text)}", "", source.element(at).text)
+        others = self.changing_arrays if own in self.aliases else {own, *self.aliases}
+        return own in self.changing_arrays and bool(others & set(re.findall(r"\w+", rest)))
 
     def kept(self, value: Value) -> Value:
         """It no longer changes with what it was computed from. A view stays one, as in Python."""
@@ -154,4 +165,6 @@ class Body:
         pointers = {name for name in arguments if re.search(rf"^ *{name}\[", "\n".join(self.lines), re.MULTILINE)}
         unread = [f"(void){name};" for name in (*arguments, *declarations) if name not in read | pointers]
         opening = [*declarations.values(), *unread]
-        return "\n".join(f"    {line}".rstrip() for line in [*opening, *[""] * bool(opening), *self.lines])
+        return "\n".join(
+            f"    {line}".rstrip() for line in [*opening, *[""] * bool(opening and self.lines), *self.lines]
+        )

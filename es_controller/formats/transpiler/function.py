@@ -39,12 +39,12 @@ class Function(Expressions):
     def __init__(self, program: "Program", source: FunctionType, arguments: list[Value]) -> None:
         self._program, self._source, self.file = program, source, source.__code__.co_filename
         self._definition, self._arguments = _definition_of(source), arguments
-        self._variables = variables = Variables(self._definition)
+        self._variables = variables = Variables(self._definition, are_apart=source is program.entry)
         self.results: list[Type] = []
         self.returns_a_tuple = self.changes_its_arrays = False
         types = None
         while types != (types := (dict(variables.types), list(self.results))):
-            variables.begin(body := Body(program.names))
+            variables.begin(body := Body(program.names, variables.assignments))
             self.body = body
             for name, value in zip(variables.arguments, arguments, strict=True):
                 variables.note_argument(name, value)
@@ -92,7 +92,7 @@ class Function(Expressions):
         except TypeError:
             raise RefusalError("this function with these arguments") from None
         values = [
-            self._as_an_argument(given[name] if name in given else self.from_outside(name, each.default))
+            self._as_an_argument(given[name] if name in given else self._default(name, each.default))
             for name, each in inspect.signature(helper).parameters.items()
         ]
         name, callee = self._program.function(helper, values)
@@ -112,6 +112,9 @@ class Function(Expressions):
             texts.append(results[-1].address if each.shape else f"&{results[-1].text}")
         body.add(f"{name}({', '.join(texts)});")
         return results if callee.returns_a_tuple else next(iter(results), None)
+
+    def _default(self, name: str, value: Any) -> Value:
+        return literal(value) if type(value) in (int, float, bool) else self.from_outside(name, value)
 
     def _as_an_argument(self, value: Value) -> Value:
         """A copy of scattered elements must not be written to, as the original would miss that."""

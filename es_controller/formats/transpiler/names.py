@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 
 _KEYWORDS = """auto break case char const continue default do double else enum extern float for goto if inline int long
 register restrict return short signed sizeof static struct switch typedef union unsigned void volatile while asm typeof
@@ -26,6 +26,7 @@ class Names:
             *_KEYWORDS.split(),
             *(name + end for name in _FUNCTIONS.split() for end in ("", "f", "l")),
         }
+        self._temporaries = set[str]()
         self._given: dict[tuple[str, Hashable], str] = {}
 
     def of(self, name: str, scope: Hashable = "local") -> str:
@@ -33,10 +34,18 @@ class Names:
         if (name, scope) not in self._given:
             text = in_ascii(name).lstrip("_") or "unused"
             text = f"my_{text}" if _MACROS.fullmatch(text) or text[0].isdigit() else text
-            while text in self._taken:
+            while text in self._taken or (scope != "local" and text in self._temporaries):
                 text += "_"
             self._taken.add(self._given.setdefault((name, scope), text))
         return self._given[name, scope]
+
+    def temporary(self, name: str, own: Collection[str]) -> str:
+        """For a function with these variables of the user's. Other functions may have one of that name."""
+        text = in_ascii(name)
+        while text in own or (text in self._taken and text != self._given.get((text, "local"))):
+            text += "_"
+        self._temporaries.add(text)
+        return text
 
 
 def in_ascii(name: str) -> str:

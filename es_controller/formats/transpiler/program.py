@@ -23,8 +23,9 @@ _LINE = 100
 class Program:
     is_the_users = staticmethod(is_the_users)
 
-    def __init__(self, taken: Iterable[str]) -> None:
+    def __init__(self, entry: FunctionType, taken: Iterable[str]) -> None:
         """`taken` are the names that the rest of the file has."""
+        self.entry = entry
         parts = _SUPPORT.read_text().strip().split("\n\n")
         self._definitions = {re.findall(r"^static [\w ]*?(\w+)\(", part, re.MULTILINE)[0]: part for part in parts}
         self.names = Names([*taken, *self._definitions])

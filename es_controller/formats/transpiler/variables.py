@@ -20,7 +20,9 @@ class Type:
 
 
 class Variables:
-    def __init__(self, definition: ast.FunctionDef) -> None:
+    def __init__(self, definition: ast.FunctionDef, are_apart: bool) -> None:
+        """`are_apart` says that no two arguments share numbers."""
+        self._are_apart = are_apart
         self.types: dict[str, Type] = {}
         self._aliases = set[str]()  # by an assignment, and not as an argument
         self.arguments = [each.arg for each in (*definition.args.posonlyargs, *definition.args.args)]
@@ -55,6 +57,8 @@ class Variables:
                 self._body.declare(text, own.kind)
             return Scalar(text, own.kind)
         self._body.changing_arrays.add(text)
+        if name in self._aliases or (own.is_an_alias and (own.has_own_numbers or not self._are_apart)):
+            self._body.aliases.add(text)
         return Array.named(text, own.shape, own.kind, own.is_writable, name if own.has_own_numbers else None)
 
     def note_argument(self, name: str, value: Value) -> None:
@@ -81,6 +85,7 @@ class Variables:
             text, numbers = body.names.of(name), body.names.of(f"{name}_numbers" if own.is_an_alias else name)
             body.declare(numbers, own.kind, value.size)
             body.changing_arrays |= {text, numbers}
+            self.value_of(name)  # notes it if it is an alias
             body.fill(Array.named(numbers, value.shape, own.kind, True), value)
             if own.is_an_alias:
                 self._point(name, numbers)
