@@ -47,6 +47,7 @@ SECTIONS = {
     "car-default": scores.car_default,
     "no-preset": defaults.without_presets,
     "everyday": defaults.everyday,
+    "small-budgets": defaults.small_budgets,
     "dm-control": defaults.dm_control,
     "ppo": beside_ppo.compare,
     "tuning": scores.tuning,

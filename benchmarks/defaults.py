@@ -88,3 +88,16 @@ def dm_control(options):
         print(f"| {name} | {ours[name]:.0f} | {theirs} |")
     mean, target = (np.mean(list(each.values())) for each in (ours, PPO_ON_DM_CONTROL))
     print(f"| Mean | {mean:.0f} | {target:.0f} | {verdict(mean >= target)}")
+
+
+def small_budgets(options):
+    """The steps that a slow environment gets in a minute. The race has fewer, as it validates more."""
+    tasks = [f"benchmarks.everyday_plants:{plant.__name__}" for plant in (*FOR_TUNING, *KEPT_OUT)]
+    flags = {"seeds": range(FIRST_SEED, FIRST_SEED + 5), "vary": {"task": tasks}, "test_episodes": 30, "quiet": True}
+    for steps in (20_000, 200_000):
+        race, plain = (
+            sweep(adapt=adapt, max_env_steps=budget, out=options.runs / f"small-{budget}", resume=True, **flags).results
+            for adapt, budget in ((True, steps * 9 // 10), (False, steps))
+        )
+        for task, ours, theirs in zip(tasks, race, plain, strict=True):
+            print(f"| {task.partition(':')[2]} | {steps:,} | {ours['median']:.4g} | {theirs['median']:.4g} |")

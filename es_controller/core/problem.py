@@ -32,8 +32,7 @@ class Batch:
     generation: int = 0
     max_steps: int | None = None
     observed: int = 0  # this many candidates lend one episode each to the normaliser
-    least_job: int = 1  # episodes; the evaluator raises it for a problem that plays many at once
-    has_fixed_groups: bool = False  # every job then begins at a multiple of `least_job`
+    least_job: int = 1  # episodes; every job begins at a multiple of it
     parameter_type: type[np.floating] = np.float32
     seeds_by_pair: int = 0  # this many of the last seeds differ from one pair of candidates to the next
     shape: int = 0  # which of the problem's policies the parameters are for

@@ -9,7 +9,7 @@ def with_weight_decay(fitness: np.ndarray, candidates: Candidates, decay: float)
     """Less `decay` times each candidate's mean squared parameter."""
     if not decay:
         return fitness
-    vectors = (candidates[i] for i in range(len(candidates)))
+    vectors = (candidates[i] for i in range(len(candidates)))  # one by one, as all may not fit into memory
     return fitness - decay * np.array([vector @ vector for vector in vectors]) / len(candidates[0])
 
 

@@ -1,4 +1,4 @@
-"""Tuned settings for known tasks. Budgets count generations, so a slow machine reaches the same policy later."""
+"""Tuned settings for known tasks. Budgets never count time, so a slow machine reaches the same policy later."""
 
 import dataclasses
 import functools

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from es_controller.core.candidates import Perturbations
+from es_controller.core.candidates import Perturbations, rows_of
 from es_controller.core.problem import Batch, Job, Outcomes
 from es_controller.evaluators.mpi.messages import JobOrder
 
@@ -67,10 +67,8 @@ class Schedule:
         candidates: Any = batch.candidates
         if isinstance(candidates, Perturbations):
             return JobOrder(numbers, batch if is_first else None, None, expected)
-        is_a_matrix = isinstance(candidates, np.ndarray)
-        vectors = candidates[start:end] if is_a_matrix else np.array([candidates[each] for each in range(start, end)])
         outline = dataclasses.replace(batch, candidates={}) if is_first else None
-        return JobOrder(numbers, outline, vectors if start < end else None, expected)
+        return JobOrder(numbers, outline, rows_of(candidates, range(start, end)) if start < end else None, expected)
 
     def record(self, numbers: range | np.ndarray, outcomes: Outcomes) -> None:
         self.unfinished -= len(numbers)

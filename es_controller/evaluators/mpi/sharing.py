@@ -53,5 +53,5 @@ class Sharing:
         else:
             units = max(int(min(_LEAST_JOB_SECONDS / seconds, fair) / unit), 1)
         if units * unit > 1:
-            batch = dataclasses.replace(batch, least_job=units * unit, has_fixed_groups=is_fixed)
+            batch = dataclasses.replace(batch, least_job=units * unit)
         return Schedule.of_all(batch, ranks)
