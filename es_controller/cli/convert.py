@@ -1,19 +1,17 @@
 """es-convert"""
 
-import importlib.util
 from collections.abc import Sequence
 from pathlib import Path
 
 from es_controller.cli.common import Parser, check_new_file, run_command
 from es_controller.config import values
 from es_controller.config.options import OPTIONS, read_value
-from es_controller.errors import UsageError, install_hint
-from es_controller.formats.c_source import export_c
+from es_controller.errors import UsageError
 from es_controller.formats.estool import EstoolImporter
+from es_controller.formats.exports import ENDINGS, check_can_write, write_policy
 from es_controller.formats.importer import Imported, Importer
-from es_controller.formats.plain_json import export_json
 from es_controller.formats.policy_file import SavedPolicy, read_policy
-from es_controller.store.atomic import write_atomically
+from es_controller.support.identity import Identity, digests_of_code
 from es_controller.support.registry import plugged_in
 
 _EXAMPLES = """\
@@ -48,11 +46,10 @@ def _convert(arguments: Sequence[str] | None) -> int:
     flags, importers = vars(build_parser().parse_args(arguments)), _importers()
     source = Path(read_value("SOURCE", values.path, flags["source"]))
     out = Path(read_value("--out", values.path, flags["out"]))
-    check_new_file(out, (".h5", ".onnx", ".c", ".json"))
+    check_new_file(out, ENDINGS)
     if flags["batch"] and out.suffix.lower() != ".onnx":
         raise UsageError("--batch belongs to an --out that ends in .onnx.")
-    if out.suffix.lower() == ".onnx" and importlib.util.find_spec("onnx") is None:
-        raise UsageError(f"ONNX export needs the onnx package. {install_hint('onnx')}")
+    check_can_write(out)
     tool = flags["tool"] and read_value("--from", values.choice(*importers), flags["tool"])
     for other, importer in importers.items():
         if other != tool and (stray := next((name for name in importer.flags if flags[name]), None)):
@@ -66,6 +63,8 @@ def _convert(arguments: Sequence[str] | None) -> int:
         model = flags["model"] and read_value("--model", values.name_or_code, flags["model"])
         policy.check_trust(source, flags["trust"], None, own_model=not model)
         policy = policy.with_model(model)
+        if edits := Identity(others=digests_of_code([policy.architecture.users_code])).changes_since(policy.identity):
+            notes = (*notes, f"Warning: the parameters were tuned for other code, as {', '.join(edits)}.")
     if policy:
         _write(policy, out, flags["batch"])
     for note in notes:
@@ -74,19 +73,9 @@ def _convert(arguments: Sequence[str] | None) -> int:
 
 
 def _write(policy: SavedPolicy, out: Path, batch: bool) -> None:
-    kind = out.suffix.lower()
-    if kind == ".h5":
-        policy.write(out)
-    elif kind == ".json":
-        write_atomically(out, export_json(policy))
-    elif kind == ".c":
-        write_atomically(out, export_c(policy))
-    else:
-        from es_controller.formats.onnx_graph import export_onnx
-
-        write_atomically(out, export_onnx(policy, batch))
+    write_policy(policy, out, batch)
     print(f"Wrote {out}: {policy.task.id}, {policy.architecture}.")
-    if kind != ".h5" and policy.task.wrappers:
+    if out.suffix.lower() != ".h5" and policy.task.wrappers:
         print(f"It does not hold the wrappers, so apply them yourself: {', '.join(policy.task.wrappers)}.")
 
 

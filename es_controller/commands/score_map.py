@@ -65,8 +65,8 @@ class ScoreMap:
     def run(self, settled: Task, findings: Findings, launch: Callable[[Workload, int], Ending]) -> Ending:
         """`launch` also gets the number of workers that could be of use."""
         architecture, seeds = self._policy.architecture, self._options.seeds
-        is_compiled = findings.fast_form == "compiled" and not (findings.not_covered or settled.wrappers)
-        is_compiled = is_compiled and architecture.runs_on_simulators and not settled.action_mask
+        is_compiled = findings.compiles and not (findings.not_covered or settled.wrappers or settled.action_mask)
+        is_compiled = is_compiled and architecture.runs_on_simulators and architecture.observations["kind"] == "vector"
         policies, venues = [], []
         for changes in map(self._changes_at, self._points):
             policies.append(with_params(self._policy, changes.param))

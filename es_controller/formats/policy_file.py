@@ -19,7 +19,7 @@ from es_controller.policies.network import NetworkArchitecture
 from es_controller.policies.policy import Policy
 from es_controller.policies.registry import family_of
 from es_controller.store import migrations
-from es_controller.store.atomic import check_folder_of, write_atomically
+from es_controller.store.atomic import write_atomically
 from es_controller.store.container import Format
 from es_controller.store.run_folder import RunFolder
 from es_controller.support.identity import Identity
@@ -116,9 +116,10 @@ class WholePolicy(Policy):
         return dataclasses.replace(self._saved, params=self.params)
 
     def save(self, path: str | os.PathLike) -> None:
-        """Write a policy file, which ends in .h5."""
-        check_folder_of(file := Path(path).expanduser())
-        self.saved.write(file)
+        """Write a policy file that ends in .h5, or an export that ends in .c, .json or .onnx."""
+        from es_controller.formats.exports import write_policy  # which imports this file
+
+        write_policy(self.saved, Path(path).expanduser())
 
     def __fspath__(self) -> str:
         self.save(self._file)

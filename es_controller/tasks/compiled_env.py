@@ -66,7 +66,7 @@ class CompiledEnv(gymnasium.Env):
         action = int(action) if isinstance(space, Discrete) else np.array(action, np.float64).reshape(space.shape)
         self.state = np.ascontiguousarray(self.state, np.float64)  # the user may have set it
         arguments = self.state, self.c, action, self.np_random
-        measures = self.metrics and self._functions is not self
+        measures = self.metrics and self.runs_compiled
         result: Any = self._functions.advance(*arguments, *[self._measured] * bool(measures))
         if self.metrics and not measures:
             self.measure(self.state, self.c, action, self.as_record(self._measured))
@@ -89,6 +89,10 @@ class CompiledEnv(gymnasium.Env):
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_compiled"}
+
+    @property
+    def runs_compiled(self) -> bool:
+        return self._functions is not self
 
     @property
     def _functions(self) -> Any:

@@ -41,6 +41,7 @@ class Findings:
     known_to_be_reusable: bool = False
     fast_form: str | None = None  # see backends/fast_forms.py
     not_covered: str | None = None  # what keeps that form from being used
+    compiles: bool = False  # whether numba takes the code of a `CompiledEnv`
     depends_on_its_batch: bool = False
     trouble: str | None = None  # what cut the check short
 

@@ -20,6 +20,7 @@ from es_controller.support.boundary import describe_exception, is_the_users_file
 from es_controller.support.identity import digests_of_files, imported_from
 from es_controller.tasks import conventions, variety
 from es_controller.tasks.backends.fast_forms import look_for_a_fast_form
+from es_controller.tasks.compiled_env import CompiledEnv
 from es_controller.tasks.findings import COSTLY_SECONDS, LONGEST_EPISODE
 from es_controller.tasks.inspection import ProbeRequest, first_look
 from es_controller.tasks.supply import copy_of, seed_global_generators
@@ -124,6 +125,7 @@ def probe(request: ProbeRequest, report: Report) -> None:
         with contextlib.suppress(TypeError, OSError):  # a class from a notebook has no file
             if type(env.unwrapped).__module__ != "__main__":
                 files |= imported_from(Path(inspect.getfile(type(env.unwrapped))), folder)
+        report(compiles=isinstance(env.unwrapped, CompiledEnv) and env.unwrapped.runs_compiled)
         report(files=digests_of_files(files))
         for step in first[:2]:
             conventions.check_observation(env.observation_space, step.observation)

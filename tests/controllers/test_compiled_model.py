@@ -70,10 +70,10 @@ def test_lanes_the_scalar_path_and_gymnasium_agree_to_the_bit(name):
     ("task", "model"),
     [
         ("cartpole", "BangBang"),
-        ("lunar_lander_continuous", "AnySize"),
+        ("hopper", "AnySize"),
         *(
             repeat(task, "AnySize")
-            for task in ("hopper", "bipedal_walker", "car_racing", "lunar_lander", "plants:Carts")
+            for task in ("lunar_lander_continuous", "bipedal_walker", "car_racing", "lunar_lander", "plants:Carts")
         ),
     ],
 )
@@ -94,7 +94,7 @@ def test_it_runs_on_every_simulator_as_on_gymnasium(task, model):
     [
         (["action = observation[:2]"], 2, "must fill its argument"),
         (["return observation[:2]"], 2, "must fill its argument"),
-        (["action[0] = p.kp"], 2, "kp"),
+        repeat(["action[0] = p.kp"], 2, "kp"),
         repeat(["action[0] = 2 ** -int(p.k + 1)"], 2, "gives 0.5 in Python"),
         (["action[:] = 5 + observation[6 * int(p.k > 0.6)]"], 1, "out of bounds"),
     ],

@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 import random_controllers
 from c_library import Compiled
-from helpers import CASCADE, QUADROTOR, repeat, summary
+from helpers import CASCADE, EXAMPLE, QUADROTOR, repeat, summary
 
+import es_controller as es
 from es_controller.cli.convert import main
 from es_controller.commands.untrained import untrained_model
 from es_controller.config.scoring import ScoringOptions
@@ -90,6 +91,11 @@ def test_a_run_is_exported_with_its_names_and_its_gains(es_train, monkeypatch):
     es_train("run --out pid.c", main=main)
     assert f".angle_p = {gains['angle_p']!r}," in Path("pid.c").read_text()
     assert "wanted_angle = within(p.x_p * x + p.x_d * x_speed, p.most_angle);" in Path("pid.c").read_text()
+
+    es.load_policy("run", model=CASCADE).save("saved.c")
+    assert Path("saved.c").read_text() == Path("pid.c").read_text()
+    Path("quadrotor.py").write_text(EXAMPLE.read_text().replace("4.9 -", "5 -"))
+    assert "tuned for other code" in es_train("run --model quadrotor.py:Cascade --out edited.c", main=main)
 
     monkeypatch.setenv("XDG_DATA_HOME", "another_account")
     assert "--trust" in es_train("run --out again.c", 2, main=main)

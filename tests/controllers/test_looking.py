@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from helpers import CASCADE, ECHO, QUADROTOR, TWO, Command, ranks_among, run, summary, wait_until
+from helpers import CASCADE, ECHO, EXAMPLE, QUADROTOR, TWO, Command, ranks_among, run, summary, wait_until
 from PIL import Image
 
 import es_controller as es
@@ -57,6 +57,13 @@ def test_each_cell_of_a_map_is_what_a_single_score_gives(es_train):
             min(alone.returns),
             alone.info["tilt"],
         ]
+
+
+@pytest.mark.slow
+def test_a_map_runs_a_plant_that_numba_refuses():
+    Path("own.py").write_text(EXAMPLE.read_text().replace("thrust = (", "thrust = float(str(1)) * ("))
+    cells = es.evaluate(env="own.py:Quadrotor", model=CASCADE, vary={"mass": [1, 1.2]}, episodes=1).cells
+    assert cells[0]["mean"] == pytest.approx(es.evaluate(**PID, episodes=1).mean)
 
 
 def test_a_map_of_an_ordinary_environment_on_two_workers(es_train):

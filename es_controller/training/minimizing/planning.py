@@ -30,7 +30,7 @@ from es_controller.support.identity import Identity, digests_of_code
 from es_controller.support.trust import signatures_of
 from es_controller.support.units import brief
 from es_controller.training import resolve
-from es_controller.training.minimizing.start import first_steps, read_bounds, read_x0
+from es_controller.training.minimizing.start import Box, first_steps, read_bounds, read_x0
 from es_controller.training.plan import Plan
 from es_controller.training.request import Request
 from es_controller.training.search_checks import check_search
@@ -117,7 +117,6 @@ def plan_minimization(
         x0, low, high = named.vector(request.given.get("param", {})), named.flat("low"), named.flat("high")
     else:
         low, high = read_bounds(question.bounds, x0 := read_x0(question.x0))
-    box = low, high
     digest = hashlib.sha256(np.array([x0, low, high]).tobytes()).hexdigest()
     checkpoint = earlier.read_checkpoint() if earlier else None
     stored = checkpoint.description if checkpoint else {}
@@ -132,19 +131,9 @@ def plan_minimization(
     settings, function = Settings.of(values), _function_in(values["task"], question, named)
     if checkpoint:
         _check_is_the_same(function, checkpoint)
-        gains = checkpoint.arrays["gains"]
-    elif named:
-        gains = named.flat("step")
-    elif "sigma" in request.settings:
-        gains = np.ones(len(x0))
-    else:
-        gains = first_steps(question.sigma, x0, box) / _USUAL_SIGMA
-    space = BoundedSpace(gains, low=low, high=high) if np.isfinite(box).any() else SearchSpace(gains)
+    space = NamedSpace.of(named) if named else _space_of_a_vector(question, request, checkpoint, x0, (low, high))
     with np.errstate(over="ignore"):
-        widest = float(((high - low) / gains).max())
-    if named:
-        space = NamedSpace.of(named)
-        widest = float(np.max(space.widths))
+        widths = space.widths if isinstance(space, NamedSpace) else (high - low) / space.gains
     plan = MinimizationPlan(
         settings=settings,
         space=space,
@@ -157,9 +146,21 @@ def plan_minimization(
         x0=x0,
         digest=digest,
         tolerance=read_value("tol", number(0), question.tol or 0),
-        widest=widest / 2,
+        widest=float(widths.max()) / 2,
     )
     return check_search(plan, request, free_memory())
+
+
+def _space_of_a_vector(
+    question: Question, request: Request, checkpoint: Checkpoint | None, x0: np.ndarray, box: Box
+) -> SearchSpace:
+    if checkpoint:
+        gains = checkpoint.arrays["gains"]
+    elif "sigma" in request.settings:
+        gains = np.ones(len(x0))
+    else:
+        gains = first_steps(question.sigma, x0, box) / _USUAL_SIGMA
+    return BoundedSpace(gains, low=box[0], high=box[1]) if np.isfinite(box).any() else SearchSpace(gains)
 
 
 def _named_in(question: Question, request: Request) -> Parameters | None:
