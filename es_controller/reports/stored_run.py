@@ -48,7 +48,8 @@ class StoredRun:
         if not self.is_a_race:
             return self.history
         starts = self.history[history.START]
-        leaders = self.history.get(history.LEADER, starts)
+        leaders = np.nan_to_num(self.history.get(history.LEADER, starts))
+        leaders = np.where(leaders > 0, leaders, starts)
         leads = (starts == leaders) | (starts == np.append(leaders[1:], np.nan))  # its validation may take the lead
         return {name: values[leads] for name, values in self.history.items()}
 

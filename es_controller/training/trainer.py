@@ -103,6 +103,12 @@ class Trainer:
         if has_a_start and not state.progress.generations:  # it is the best until it is beaten
             self._consider(self._validator.scored(state))
             self._writer.flush()
+        elif has_a_start and not plan.settings.policy.init and self._writer.has_lost_its_file:  # which alone held it
+            params, normaliser = plan.start()
+            first = dataclasses.replace(
+                state.current(), params=params.astype(plan.parameter_type), normaliser=normaliser, generation=0
+            )
+            self._writer.offer_policy(self._validator.with_its_score(first))
 
     def _look_at_the_task(self) -> None:
         """Before any training, once there is a checkpoint."""

@@ -33,6 +33,7 @@ class RunWriter:
         self._tensorboard: TensorBoardLog | None = None
         self._latest: Checkpoint
         self._columns: list[str] = []
+        self.has_lost_its_file = False  # best.h5, before a resume
         labels = plan.parameters.labels()[:_MOST_PARAMETER_COLUMNS] if plan.parameters else []
         self.parameter_columns = [history.PARAMETER_PREFIX + label for label in labels]
 
@@ -45,6 +46,7 @@ class RunWriter:
                 self._listener.warn(warning)
             # It may be better than the checkpoint's: the start and the end of a run are validated out of turn.
             self._kept = self._plan.read_best(self._folder)
+            self.has_lost_its_file = self._kept is None
             if state.best:
                 self.offer_policy(state.best)
 

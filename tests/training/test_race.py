@@ -16,6 +16,7 @@ from es_controller.config.settings import ADAPTED
 from es_controller.errors import UsageError
 from es_controller.search import race
 from es_controller.search.race import Standing
+from es_controller.training import stopping
 
 LEDGE = "race_envs:Ledge --reuse-env yes --test-episodes 0"
 
@@ -69,7 +70,8 @@ def test_validation_adds_at_most_a_fifth_and_a_budget_of_episodes_is_kept(es_tra
     assert any(each["settings"]["reward_shift"] > 0 for each in result["starts"])
 
 
-def test_with_no_stop_rule_it_ends_early_and_plays_a_deterministic_task_once(es_train):
+def test_with_no_stop_rule_it_ends_early_and_plays_a_deterministic_task_once(es_train, monkeypatch):
+    monkeypatch.setattr(stopping, "_LEAST_SHARE_OF_THE_BUDGET", 0.02)  # a fifth takes long
     plan = es_train(f"{LEDGE} --env-arg spread=0 --population 6 --sigma 0.3 --hidden 0 --out run")
     assert "5,000,000 training steps" in plan and summary("run")["stop_reason"] == "plateau"
     assert set(episodes_of_each_generation("run")) == {6}
