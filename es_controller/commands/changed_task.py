@@ -8,7 +8,6 @@ from typing import Any
 
 from es_controller.commands.untrained import untrained_model
 from es_controller.config.scoring import ScoringOptions
-from es_controller.errors import UsageError
 from es_controller.formats.policy_file import SavedPolicy, read_policy
 from es_controller.support.code import Code, same_code
 from es_controller.support.units import brief
@@ -32,8 +31,7 @@ def with_params(policy: SavedPolicy, given: Mapping[str, Any]) -> SavedPolicy:
     """Bounds are for the search, so these may lie outside them."""
     if not given:
         return policy
-    if not (named := policy.architecture.parameters):
-        raise UsageError(f"--param names {next(iter(given))}, but {policy.architecture.label} has no named parameters.")
+    named = policy.architecture.parameters_for(given)
     return dataclasses.replace(policy, params=named.vector(given, policy.params, is_a_start=False))
 
 

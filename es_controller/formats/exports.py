@@ -26,7 +26,7 @@ def write_policy(policy: SavedPolicy, out: Path, batch: bool = False) -> None:
         from es_controller.formats.onnx_graph import export_onnx
 
         write_atomically(out, export_onnx(policy, batch))
+    elif kind == ".h5":
+        policy.write(out)
     else:
-        write_atomically(
-            out, policy.encode() if kind == ".h5" else {".c": export_c, ".json": export_json}[kind](policy)
-        )
+        write_atomically(out, {".c": export_c, ".json": export_json}[kind](policy))

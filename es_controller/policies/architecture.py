@@ -1,7 +1,7 @@
 """Everything about a policy except its numbers. It travels to the ranks, is stored in files, and builds the model."""
 
 import abc
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -103,6 +103,12 @@ class Architecture(abc.ABC):
     def parameters(self) -> Parameters | None:
         """If they have names."""
         return None
+
+    def parameters_for(self, given: Mapping[str, Any]) -> Parameters:
+        """Those to which `--param` gives values."""
+        if not (named := self.parameters):
+            raise UsageError(f"--param names {next(iter(given))}, but {self.label} has no named parameters.")
+        return named
 
     @property
     def parameter_type(self) -> type[np.floating]:

@@ -108,8 +108,8 @@ def make_plan(
         raise UsageError(f"The run began with a compiled model, which {architecture.label} no longer is.")
     if policy.raw and not architecture.feature_count:
         raise UsageError("--raw is for our network or a torch module. Your model has raw observations already.")
-    if policy.param and not architecture.parameters:
-        raise UsageError(f"--param names {next(iter(policy.param))}, but {architecture.label} has no named parameters.")
+    if policy.param:
+        architecture.parameters_for(policy.param)
     if initial:
         initial = SavedPolicy(task, *family.for_training(architecture, initial.params, initial.normaliser, hints))
         architecture = initial.architecture

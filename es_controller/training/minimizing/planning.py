@@ -89,11 +89,11 @@ class MinimizationPlan(Plan):
 
     @property
     def stop_rules(self) -> StopRules:
-        # Bounds that are wide only for safety's sake must not cost digits.
         rules = dataclasses.replace(super().stop_rules, collapse=_COLLAPSE, kept_back=self._kept_back)
         if self.parameters:
             patience = _PATIENCE_WITH_A_DISCRETE_VALUE * np.count_nonzero(self.space.spacing)  # type: ignore[arg-type]
             return dataclasses.replace(rules, flat_generations=rules.flat_generations + int(patience))
+        # Bounds that are wide only for safety's sake must not cost digits.
         first_steps = self.settings.optimizer.sigma * self.space.gains
         share = min(1.0, float((1000 * np.maximum(np.abs(self.x0), 1) / first_steps).min()))
         return dataclasses.replace(rules, collapse=_COLLAPSE * share)
