@@ -26,6 +26,7 @@ MOST_TIES = 8  # generations in a row, before short episodes lengthen
 FIRST_EVAL_EPISODES, VALIDATION_SHARE = 16, 0.16  # the second is of the training steps
 TOO_MUCH_LUCK = 0.2  # of the variance among candidates; RA-CMA-ES aims for the same
 _CAUTION_WITH_INIT = 0.2
+_FEWEST_STARTS = 3
 _MOST_OF_THE_GAIN, _NEARLY_ALL = 0.95, 0.9
 _MOST_NUMBERS = 4_000_000  # of all candidates together
 
@@ -50,12 +51,12 @@ def shape_for(recipe: Recipe, plan: PolicyPlan) -> int:
 
 
 def planned_recipes(plan: PolicyPlan) -> list[Recipe]:
-    """Without those that the user's flags make the same as an earlier one."""
+    """Without those that the user's flags make the same as an earlier one. But luck alone is worth a few starts."""
     likely = Measures(idle_reward=1.0, longest=1000, lengths_differ=True)
     distinct: dict[str, Recipe] = {}
     for recipe in recipes.PLANNED:
         distinct.setdefault(repr(first_values(recipe, plan, likely)), recipe)
-    return list(distinct.values())
+    return [*distinct.values(), *recipes.PLANNED[:1] * (_FEWEST_STARTS - len(distinct))]
 
 
 def first_plans(plan: PolicyPlan) -> list[PolicyPlan]:
