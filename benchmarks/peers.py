@@ -163,6 +163,33 @@ def ppo(env_id, seed, seconds, episodes):
     return _test(_flat(env_id), lambda x: model.predict(envs.normalize_obs(x), deterministic=True)[0], int(episodes))
 
 
+def lander_grid(episodes):
+    """pyribs with the settings of its tutorial: the coverage, and the sum of each cell's return plus 600."""
+    from ribs.archives import GridArchive
+    from ribs.emitters import EvolutionStrategyEmitter
+    from ribs.schedulers import Scheduler
+
+    env = gymnasium.make("LunarLander-v3")
+
+    def fly(weights):
+        seen, earned, ended = [env.reset(seed=52)[0]], 0.0, False
+        while not ended:
+            observation, reward, terminated, truncated, _ = env.step(int((weights.reshape(4, 8) @ seen[-1]).argmax()))
+            seen.append(observation)
+            earned, ended = earned + reward, terminated or truncated
+        flight = np.array(seen[1:])
+        touches = flight[flight[:, 6:].any(axis=1)]
+        return earned, *(touches[0, [0, 3]] if len(touches) else (flight[-1, 0], flight[:, 3].min()))
+
+    archive = GridArchive(solution_dim=32, dims=[50, 50], ranges=[(-1, 1), (-3, 0)], qd_score_offset=-600, seed=0)
+    settings = {"x0": np.zeros(32), "sigma0": 1.0, "ranker": "2imp", "batch_size": 30}
+    scheduler = Scheduler(archive, [EvolutionStrategyEmitter(archive, seed=seed, **settings) for seed in range(5)])
+    for _ in range(int(episodes) // 150):
+        results = np.array(list(map(fly, scheduler.ask())))
+        scheduler.tell(results[:, 0], results[:, 1:])
+    return float(archive.stats.coverage), float(archive.stats.qd_score)
+
+
 def random_policy(env_id, episodes):
     (env := gymnasium.make(env_id)).action_space.seed(0)
     return _test(env, lambda _: env.action_space.sample(), int(episodes))

@@ -78,6 +78,11 @@ class Score:
     episode_length: float | None = None
     info: dict[str, float] = field(default_factory=dict)
     changed: list[str] = field(default_factory=list)  # how the task differs from the one that the policy names
+    conditions: list[str] = field(default_factory=list)
+    draws: dict[str, list[Any]] = field(default_factory=dict, repr=False)  # what each episode drew
+    score: float | None = None  # by the policy's goal, if that is not the mean return
+    cvar: float | None = None
+    requirements: list[dict[str, Any]] = field(default_factory=list)
     written: list[str] = field(default_factory=list)  # the files of `trace` and `plot`
 
 
@@ -104,14 +109,17 @@ class Sweep:
         return str(self.path)
 
 
-def load_policy(path: str | os.PathLike, *, model: CodeOrName | None = None) -> "WholePolicy":
+def load_policy(
+    path: str | os.PathLike, *, model: CodeOrName | None = None, member: int | None = None
+) -> "WholePolicy":
     """Open a policy file or a run folder. Needs no MPI, and imports nothing that the file names.
 
-    So a policy that was trained with a `model` of your own needs that model again.
+    So a policy that was trained with a `model` of your own needs that model again. `member` chooses one of a front or
+    a grid.
     """
     from es_controller.formats.policy_file import read_policy
 
-    saved = read_policy(path)
+    saved = read_policy(path, member)
     if model is None and (code := saved.architecture.users_code):
         example = code.short if code.is_object else repr(str(code))
         raise UsageError(f"This policy needs the code {code.short}. Pass it: load_policy(path, model={example}).")
@@ -175,6 +183,16 @@ def evaluate(
     plot: str | os.PathLike | None = None,
     vary: Mapping[str, Any] | None = None,
     out: str | os.PathLike | None = None,
+    member: int | None = None,
+    cvar: float | None = None,
+    require: str | Sequence[str] | None = None,
+    violations: float | None = None,
+    nominal: bool = False,
+    randomize: Any = None,
+    action_delay: Any = None,
+    observation_noise: Any = None,
+    action_noise: Any = None,
+    fixed_episode: int | None = None,
 ) -> Score | ScoreMap | None:
     """Score a policy file or run folder as `es-eval` does; the keywords are its flags.
 

@@ -6,7 +6,7 @@ import signal
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-EXIT_FAILED, EXIT_RESUMABLE, EXIT_CTRL_C = 1, 75, 130
+EXIT_FAILED, EXIT_UNMET, EXIT_RESUMABLE, EXIT_CTRL_C = 1, 3, 75, 130
 
 
 class UsageError(ValueError):

@@ -28,7 +28,8 @@ class Minimum:
     nit: int  # generations
     message: str  # the stop reason
     path: Path  # the run folder
-    success: bool  # false if a budget or the callback cut the search short, or if it found no slope
+    success: bool  # false if a budget or the callback cut the search short, or if it found no slope or no valid point
+    maxcv: float = 0.0  # how far x breaks a constraint
 
 
 def minimize(
@@ -38,11 +39,14 @@ def minimize(
     *,
     sigma: Any = None,
     bounds: Any = None,
+    constraints: Any = (),
     callback: OnGeneration | None = None,
     options: Mapping[str, Any] | None = None,
     **flags: Any,
 ) -> Minimum | None:
     """Search for the vector x at which `f(x, *args)` is lowest, from `x0`. `f` is never called outside the `bounds`.
+
+    Each of the `constraints` is a function that gives a number or several, and the answer has every `g(x) <= 0`.
 
     `x0` may be a dict of `Real`, `Integer` and `Choice`. `f` then gets their values by name, and `x` is a dict.
 
@@ -55,7 +59,7 @@ def minimize(
     flags = {**(options or {}), **flags}
     sigma, jac, tol = flags.pop("sigma", sigma), flags.pop("jac", None), flags.pop("tol", None)
     is_a_vector = np.iterable(sigma) and not isinstance(sigma, str)
-    question = Question(x0, bounds, sigma if is_a_vector else None, args, jac, tol)
+    question = Question(x0, bounds, sigma if is_a_vector else None, args, jac, tol, constraints)
     if "disp" in flags:
         flags["quiet"] = not flags.pop("disp")
     for theirs in flags.keys() & _SCIPYS_NAMES:
@@ -68,7 +72,33 @@ def minimize(
     path, summary = ended
     reason, counts = summary["stop_reason"], (summary["nfev"], summary["generations"])
     x = Parameters.of(x0).values(np.array(summary["x"])) if isinstance(x0, Mapping) else np.array(summary["x"])
-    return Minimum(x, summary["fun"], *counts, reason, path, reason in _SUCCESSES)
+    return Minimum(
+        x,
+        summary["fun"],
+        *counts,
+        reason,
+        path,
+        reason in _SUCCESSES and not summary.get("maxcv"),
+        summary.get("maxcv", 0.0),
+    )
+
+
+def _as_ours(constraint: Any) -> Callable[[np.ndarray], np.ndarray]:
+    """From SciPy's dict, `LinearConstraint` or `NonlinearConstraint`."""
+    if isinstance(constraint, Mapping):
+        function, arguments = constraint["fun"], constraint.get("args", ())
+        low, high = 0.0, np.inf if str(constraint["type"]).lower() == "ineq" else 0.0
+    else:
+        function, arguments = constraint.A.dot if hasattr(constraint, "A") else constraint.fun, ()
+        low, high = constraint.lb, constraint.ub
+    if np.equal(low, high).any():
+        raise UsageError("No sampled point meets an equality exactly. Give it as two inequalities, with a tolerance.")
+
+    def inequalities(x: np.ndarray) -> np.ndarray:
+        value, lows, highs = np.broadcast_arrays(np.ravel(function(x, *arguments)), low, high)
+        return np.r_[(lows - value)[np.isfinite(lows)], (value - highs)[np.isfinite(highs)]]
+
+    return inequalities
 
 
 def scipy_method(
@@ -83,8 +113,9 @@ def scipy_method(
     """For `scipy.optimize.minimize(f, x0, method=scipy_method)`. Its `options` are the keywords of `minimize`."""
     from scipy.optimize import Bounds, OptimizeResult
 
-    if constraints:
-        raise UsageError("scipy_method takes bounds, but no constraints.")
+    constraints = list(
+        map(_as_ours, constraints if isinstance(constraints, list | tuple) else [constraints] * bool(constraints))
+    )
     if bounds is not None and not isinstance(bounds, Bounds):  # here they are always pairs
         pairs = np.array(list(bounds), float)
         bounds = Bounds(*np.where(np.isnan(pairs), [-np.inf, np.inf], pairs).T)
@@ -102,5 +133,7 @@ def scipy_method(
 
     flags = {name: value for name, value in options.items() if name not in ("jac", "hess", "hessp")}
     flags.setdefault("quiet", True)
-    found = minimize(fun, x0, args, bounds=bounds, callback=on_generation if callback else None, **flags)
+    found = minimize(
+        fun, x0, args, bounds=bounds, constraints=constraints, callback=on_generation if callback else None, **flags
+    )
     return found and OptimizeResult(**vars(found), status=int(not found.success))

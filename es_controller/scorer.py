@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from es_controller.config.options import OPTIONS, read_value
-from es_controller.config.settings import LAUNCH, POLICY, TASK
+from es_controller.config.settings import CONDITIONS, LAUNCH, POLICY, TASK
 from es_controller.config.values import whole
 from es_controller.core.metrics import INFO_PREFIX, RETURN, STEPS, SUCCESS
 from es_controller.core.problem import Batch, Purpose
@@ -35,13 +35,13 @@ class Scores:
 class Scorer:
     """`with Scorer(task) as score:` starts the workers once, and `score(params)` then plays episodes on them.
 
-    The keywords are those of `train` for the task, the policy and the launch, and `seed`. Nothing is normalised.
-    Under your own mpirun, `score` is None on every rank but 0.
+    The keywords are those of `train` for the task, its conditions, the policy and the launch, and `seed`. Nothing is
+    normalised. Under your own mpirun, `score` is None on every rank but 0.
     """
 
     def __init__(self, task: str | Callable[..., Any], **flags: Any) -> None:
         for name in flags.keys() & OPTIONS.keys() - {"seed", "trust", "quiet"}:
-            if OPTIONS[name].heading not in (TASK, POLICY, LAUNCH) or name == "train_wrapper":
+            if OPTIONS[name].heading not in (TASK, CONDITIONS, POLICY, LAUNCH) or name in ("train_wrapper", "nominal"):
                 raise UsageError(f"A Scorer only plays episodes, so it takes no {name}.")
         search = {"adapt": False, "optimizer": "openes", "population": 2, "episodes": _MANY_CANDIDATES // 2}
         self._flags, self._running = {"task": task, **flags, **search}, contextlib.ExitStack()

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
-from es_controller.config import values
+from es_controller.config import draws, goals, values
 from es_controller.config.group import Option
 from es_controller.core.events import Ending
 from es_controller.errors import EXIT_FAILED, Interrupted, RunError, UsageError, did_you_mean, exit_code_after
@@ -22,7 +22,9 @@ from es_controller.support.version import VERSION
 from es_controller.ui.console import silence
 
 _EXIT_USAGE = 2
+_REPEATABLE: tuple[values.Reader, ...]
 _REPEATABLE = values.texts, values.codes, values.users_arguments, values.parameter_values, values.axes
+_REPEATABLE += draws.randomized, goals.rules, goals.keys, goals.grid_axes
 
 
 class Parser(argparse.ArgumentParser):

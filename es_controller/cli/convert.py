@@ -33,6 +33,7 @@ def build_parser() -> Parser:
     parser.add_argument("source", metavar="SOURCE", help="a policy file or run folder; with --from, that tool's file")
     parser.add_argument("--out", required=True, metavar="FILE", help="a new file: .h5 (ours), .onnx, .c or .json")
     parser.add_argument("--batch", action="store_true", help="give the inputs and outputs of .onnx a batch axis")
+    parser.add_argument("--member", metavar="N", help="of a front or a grid, as in members.csv")
     parser.add_argument("--model", metavar="CODE", help="for .c: the CompiledModel, if it has moved")
     parser.add_argument("--trust", action="store_true", help=f"for .c: {OPTIONS['trust'].help}")
     parser.add_argument("--from", dest="tool", metavar="TOOL", help=f"what wrote SOURCE: {' or '.join(importers)}")
@@ -58,7 +59,9 @@ def _convert(arguments: Sequence[str] | None) -> int:
         ways = ", or ".join(importer.usage for importer in importers.values())
         raise UsageError(f"To import a controller, name the tool that wrote it: {ways}")
 
-    policy, notes = importers[tool].read(source, out, flags) if tool else Imported(read_policy(flags["source"]))
+    policy, notes = (
+        importers[tool].read(source, out, flags) if tool else Imported(read_policy(flags["source"], flags["member"]))
+    )
     if policy and policy.architecture.parameters and out.suffix.lower() == ".c":
         model = flags["model"] and read_value("--model", values.name_or_code, flags["model"])
         policy.check_trust(source, flags["trust"], None, own_model=not model)

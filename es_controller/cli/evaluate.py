@@ -13,7 +13,7 @@ from es_controller.cli.common import Parser, add_option, exit_code_of, run_comma
 from es_controller.config import values
 from es_controller.config.options import read_value
 from es_controller.config.scoring import CHANGING, LOOKING, SCORING, ScoringOptions, flag_of
-from es_controller.errors import UsageError
+from es_controller.errors import EXIT_UNMET, UsageError
 from es_controller.launcher.scheduler import placement
 from es_controller.launcher.signals import catching_stop_signals
 from es_controller.support.units import counted, format_return
@@ -70,7 +70,7 @@ def _prepare_watching(flags: argparse.Namespace, options: ScoringOptions) -> Cal
 
 
 def _describe(score: dict[str, Any], options: ScoringOptions, policy: str | None, can_be_filmed: bool) -> str:
-    from es_controller.search.scores import describe_info, describe_score
+    from es_controller.search.scores import describe_info, describe_score, describe_verdict, unmet_in
 
     def earned(value: float | None) -> str:
         return "not finite" if value is None else format_return(value)
@@ -82,6 +82,7 @@ def _describe(score: dict[str, Any], options: ScoringOptions, policy: str | None
     lines = [f"{score['env_id']}: {describe_score(score)} ({span})"]
     if score["changed"]:
         lines.append(f"The task was changed: {', '.join(score['changed'])}")
+    lines += [f"{label}: {text}" for label, text in describe_verdict(score).items()]
     if score["info"]:
         lines.append(f"Info: {', '.join(describe_info(score['info']))}")
     if score["interval"]:
@@ -94,7 +95,7 @@ def _describe(score: dict[str, Any], options: ScoringOptions, policy: str | None
         lines.append(f"Replay: {shlex.join(replay)}")
     if video := score.get("video"):
         lines.append(f"Wrote {video['path']}: seed {video['seed']}, return {earned(video['return'])}")
-    return "\n".join([*lines, *written])
+    return "\n".join([*lines, *written, *([f"NOT MET: {unmet}"] if (unmet := unmet_in(score)) else [])])
 
 
 def _describe_a_map(score: dict[str, Any]) -> list[str]:
@@ -130,7 +131,8 @@ def _evaluate(arguments: Sequence[str] | None) -> int:
             finally:  # a failed video does not cost the score
                 text = json.dumps(score) if flags.json else _describe(score, options, flags.policy, can_be_filmed)
                 print(text, file=stdout, flush=True)
-    return exit_code_of(ending)
+    is_unmet = options.require and not all(each["met"] for each in (score or {}).get("requirements", ()))
+    return exit_code_of(ending) or EXIT_UNMET * bool(is_unmet)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -9,6 +9,7 @@ from es_controller.cli.common import Parser, add_option, exit_code_of, run_comma
 from es_controller.config.group import Option
 from es_controller.config.options import OLD_NAMES, OPTIONS, SETTINGS, flag
 from es_controller.config.settings import HEADINGS, OLD_SCRIPTS, STOP
+from es_controller.errors import EXIT_UNMET
 from es_controller.launcher.signals import catching_stop_signals
 from es_controller.search.optimizers.registry import optimizers
 from es_controller.zoo.registry import presets
@@ -26,8 +27,8 @@ examples:
   es-train plant.py:Tank --model plant.py:Pid
   mpirun -np 8 es-train bipedal_walker --out runs/walker --resume
 
-exit codes: 0 a stop rule, 1 failure, 2 bad input, 75 SIGTERM or SIGUSR1,
-130 Ctrl-C. After 1, 75 and 130, --resume continues."""
+exit codes: 0 a stop rule, 1 failure, 2 bad input, 3 a requirement is not met,
+75 SIGTERM or SIGUSR1, 130 Ctrl-C. After 1, 75 and 130, --resume continues."""
 
 
 def build_parser() -> Parser:
@@ -64,7 +65,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with catching_stop_signals(may_exit=arguments is None) as stop:
             with stop.abruptly():
                 from es_controller.commands.train import run_training  # after the handlers: it takes a second
+                from es_controller.search.scores import unmet_by_run
 
-            return exit_code_of(run_training(flags, stop)[1])
+            ending = run_training(flags, stop)[1]
+            return exit_code_of(ending) or EXIT_UNMET * bool(unmet_by_run(ending.result or {}))
 
     return run_command(command)

@@ -8,9 +8,13 @@ from typing import Any
 
 from es_controller.commands.untrained import untrained_model
 from es_controller.config.scoring import ScoringOptions
+from es_controller.config.settings import NOMINAL, ConditionSettings
+from es_controller.errors import UsageError
 from es_controller.formats.policy_file import SavedPolicy, read_policy
+from es_controller.search.objectives import Goal
 from es_controller.support.code import Code, same_code
 from es_controller.support.units import brief
+from es_controller.tasks.conditions import without_drawing
 from es_controller.tasks.task import Task
 from es_controller.zoo.registry import preset_for
 
@@ -18,13 +22,34 @@ from es_controller.zoo.registry import preset_for
 def open_for_scoring(source: str | os.PathLike | None, options: ScoringOptions) -> tuple[SavedPolicy, Task, list[str]]:
     """The policy, and `task_to_score_on`. From here on its code may run."""
     if source is None:
-        policy = with_params(untrained_model(options), options.param)
-        return policy, dataclasses.replace(policy.task, info=(*policy.task.info, *options.info)), []
-    policy = read_policy(source)
-    task, changes = task_to_score_on(policy.task, options)
+        if options.member is not None:
+            raise UsageError("--member chooses among the policies of a run, so name that run.")
+        policy = _with_the_goal(with_params(untrained_model(options), options.param), options)
+        task = dataclasses.replace(policy.task, info=(*policy.task.info, *options.info))
+        return policy, _under_conditions(_with_the_metrics(task, policy), options), []
+    policy = _with_the_goal(read_policy(source, options.member), options)
+    task, changes = task_to_score_on(_with_the_metrics(policy.task, policy), options)
     policy.check_trust(os.fspath(source), options.trust, task, own_model=not options.model)
     changes += [f"the parameter {name}={brief(value)}" for name, value in options.param.items()]
     return with_params(policy.with_model(options.model), options.param), task, changes
+
+
+def _with_the_goal(policy: SavedPolicy, options: ScoringOptions) -> SavedPolicy:
+    return dataclasses.replace(policy, goal=dataclasses.replace(policy.goal, **options.given_for(Goal)))
+
+
+def _with_the_metrics(task: Task, policy: SavedPolicy) -> Task:
+    """Those that it was trained with have been checked."""
+    return dataclasses.replace(task, needed=tuple(key for key in policy.goal.keys if key not in policy.task.info))
+
+
+def _under_conditions(task: Task, options: ScoringOptions) -> Task:
+    """An argument that is given is no longer drawn."""
+    kept = NOMINAL if options.nominal else without_drawing(task.conditions, options.env_arg)
+    given: dict[str, Any] = options.given_for(ConditionSettings) | {
+        "randomize": {**kept.randomize, **options.randomize}
+    }
+    return dataclasses.replace(task, conditions=dataclasses.replace(kept, **given))
 
 
 def with_params(policy: SavedPolicy, given: Mapping[str, Any]) -> SavedPolicy:
@@ -43,6 +68,7 @@ def task_to_score_on(stored: Task, options: ScoringOptions) -> tuple[Task, list[
         arguments = _arguments_for(env_id, stored)
         task = dataclasses.replace(task, id=env_id, arguments=arguments)
         if not same_code(env_id, stored.id) or arguments != stored.arguments:
+            task = dataclasses.replace(task, conditions=without_drawing(task.conditions, task.conditions.randomize))
             changes.append(f"the environment {env_id.short if isinstance(env_id, Code) else env_id}")
     changes += [f"{key}={brief(value)}" for key, value in options.env_arg.items() if task.arguments.get(key) != value]
 
@@ -56,6 +82,8 @@ def task_to_score_on(stored: Task, options: ScoringOptions) -> tuple[Task, list[
             changes.append(f"the wrapper {given.short}")
     if changes:
         task = dataclasses.replace(task, ends_by_itself=None)
+    if (task := _under_conditions(task, options)).conditions != stored.conditions:
+        changes.append("other conditions" if task.conditions.given else "no conditions")
     if options.max_steps:
         changes.append(f"at most {options.max_steps:,} steps")
     arguments, info = {**task.arguments, **options.env_arg}, (*task.info, *options.info)

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from es_controller.commands.changed_task import task_to_score_on, with_params
-from es_controller.config.axes import ENV_ARG, PARAM, Range, as_pairs, read_axes, with_values
+from es_controller.config.axes import ENV_ARG, PARAM, as_pairs, read_axes, with_values
+from es_controller.config.draws import Range
 from es_controller.config.options import SETTINGS
 from es_controller.config.scoring import MAY_VARY, ScoringOptions
 from es_controller.core.events import Ending
@@ -23,6 +24,7 @@ from es_controller.store.atomic import write_atomically
 from es_controller.support.units import counted
 from es_controller.tasks.backends.fast_forms import COMPILED
 from es_controller.tasks.backends.plain import GYMNASIUM
+from es_controller.tasks.conditions import typed_like
 from es_controller.tasks.findings import Findings
 from es_controller.tasks.task import Task
 from es_controller.training.scoring import GridScoring
@@ -70,9 +72,11 @@ class ScoreMap:
         policies, venues = [], []
         for changes in map(self._changes_at, self._points):
             policies.append(with_params(self._policy, changes.param))
+            changed = task_to_score_on(self._task, changes)[0]
             task = dataclasses.replace(
                 settled,
-                arguments={**self._task.arguments, **changes.env_arg},
+                arguments=changed.arguments,
+                conditions=typed_like(changed.conditions, {**changed.arguments, **findings.defaults}),
                 step_limit=changes.max_steps or settled.step_limit,
             )
             venues.append(Venue(task, COMPILED if is_compiled else GYMNASIUM))

@@ -17,6 +17,7 @@ from es_controller.launcher.signals import StopRequest
 from es_controller.launcher.supervisor import Launch, Supervisor, plan_launch
 from es_controller.reports.advice import advise
 from es_controller.reports.stored_run import StoredRun
+from es_controller.search.scores import unmet_by_run
 from es_controller.store.atomic import write_atomically
 from es_controller.store.lock import hold_lock
 from es_controller.store.records import write_signatures
@@ -105,6 +106,8 @@ def run_training(
             advice = _review(owned, console) if finished and isinstance(plan, PolicyPlan) else []
             for line in teller.closing(plan, folder, ending, ending.result, advice):
                 console.say(line)
+            if finished and given.get("quiet") and (unmet := unmet_by_run(ending.result)):
+                console.warn(f"NOT MET: {unmet}")
             console.log("\n".join(filter(None, [ending.details, ending.error and f"error: {ending.error}"])))
 
         if isinstance(team, JoinedJob):

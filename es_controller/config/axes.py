@@ -5,12 +5,12 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from es_controller.config import values
+from es_controller.config.draws import Range, randomized, split_at_commas
 from es_controller.config.group import Option
 from es_controller.config.options import OLD_NAMES, SETTINGS, flag, read_value, spelled_as_setting
 from es_controller.config.settings import LAUNCH_SETTINGS, MAPPINGS
@@ -18,27 +18,9 @@ from es_controller.errors import UsageError, did_you_mean
 from es_controller.support.code import Code, codes_in, tell_apart
 
 MOST_RUNS, MOST_SETTINGS = 10_000, 1000
-ENV_ARG, PARAM = PREFIXES = tuple(f"{name}." for name in MAPPINGS)  # before a key
+ENV_ARG, PARAM, RANDOMIZE = PREFIXES = tuple(f"{name}." for name in MAPPINGS)  # before a key
 DEFAULT = "default"  # as a value: the setting is left to the preset
 Options = Mapping[str, Option]
-
-
-@dataclass(frozen=True)
-class Range:
-    """Of whole numbers if its ends are."""
-
-    low: float
-    high: float
-    log: bool
-
-    def like(self, default: float | None) -> "Range":
-        """0:1 is not two whole numbers where it replaces 0.5."""
-        if isinstance(default, float):
-            return Range(float(self.low), float(self.high), self.log)
-        return self
-
-    def __str__(self) -> str:
-        return f"{self.low:g} to {self.high:g}{' on a log scale' if self.log else ''}"
 
 
 Axis = tuple[Any, ...] | Range  # among the values, None leaves the setting to the preset
@@ -133,7 +115,7 @@ def _read_axis(name: str, content: Any, settings: Options) -> Axis:
             return steps
         if span := _as_range(name, parts):
             return span
-        items = [_read_text(name, text) for text in _split_at_commas(content)] if content.strip() else []
+        items = [_read_text(name, text) for text in split_at_commas(content)] if content.strip() else []
     else:
         listed = list(itertools.islice(content if isinstance(content, Iterable) else [content], MOST_SETTINGS + 1))
         if listed[2:] == ["log"] and (span := _as_range(name, listed)):
@@ -151,29 +133,19 @@ def _read_axis(name: str, content: Any, settings: Options) -> Axis:
     return tuple(items)
 
 
-def _split_at_commas(text: str) -> list[str]:
-    """But not within brackets, so that a value can be [32,16] or have arguments."""
-    parts, depth = [""], 0
-    for letter in text:
-        depth += (letter in "([{") - (letter in ")]}")
-        if letter == "," and not depth:
-            parts.append("")
-        else:
-            parts[-1] += letter
-    return [part.strip() for part in parts]
-
-
 def _read_text(name: str, text: str) -> Any:
     if not text:
         raise UsageError(f"--vary {name} has an empty value. Remove the extra comma.")
     if text.lower() == DEFAULT:
         return None
-    if name.startswith(PREFIXES):
+    if name.startswith((ENV_ARG, PARAM)):
         return read_value(f"--vary {name}", lambda _: values.keyword_arguments(f"key={text}")["key"], text)
     return read_typed(name, text)
 
 
 def read_typed(name: str, value: Any) -> Any:
+    if name.startswith(RANDOMIZE):
+        return read_value(f"--vary {name}", lambda _: randomized({"key": value})["key"], value)
     if name.startswith(PREFIXES):
         return read_value(f"--vary {name}", lambda _: values.keyword_arguments({"key": value})["key"], value)
     return read_value(f"--vary {name}", SETTINGS[name].read, value)
@@ -189,7 +161,7 @@ def _as_steps(name: str, parts: list[str], settings: Options) -> tuple[Any, ...]
         return None
     steps = [float(f"{x:.12g}") for x in (np.geomspace if span.log else np.linspace)(span.low, span.high, count)]
     steps = [0.0 if abs(x) < 1e-12 * (span.high - span.low) and not span.log else x for x in steps]
-    are_whole = isinstance(span.low + span.high, int) and all(x.is_integer() for x in steps)
+    are_whole = span.is_whole and all(x.is_integer() for x in steps)
     return tuple(read_typed(name, int(x) if are_whole else x) for x in steps)
 
 

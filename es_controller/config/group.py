@@ -32,6 +32,11 @@ class Group:
         """From those of the values that belong to this group. The others keep their defaults."""
         return cls(**{name: values[name] for name in cls.options() if name in values})
 
+    @classmethod
+    def read(cls, stored: Mapping[str, Any]) -> Self:
+        """Raises ValueError for a bad value, and KeyError for an unknown name."""
+        return cls(**{name: cls.options()[name].read(value) for name, value in stored.items()})
+
     @property
     def surrogate(self) -> str | None:
         """The name of what these settings train on in place of the task, if its returns are on another scale."""

@@ -49,7 +49,7 @@ def as_flags(table: Mapping[str, Any]) -> list[str]:
             words += [flag(name)] * bool(value)
             continue
         if isinstance(value, Mapping):
-            value = [f"{key}={each!r}" for key, each in value.items()]
+            value = [f"{key}={each if name == 'randomize' else repr(each)}" for key, each in value.items()]
         elif OPTIONS[name].read is values.layers:
             value = ",".join(map(str, value)) or 0
         for each in value if isinstance(value, list | tuple) else [value]:

@@ -6,15 +6,23 @@ from typing import Any
 
 from es_controller.config import values
 from es_controller.config.group import Group, setting
-from es_controller.config.options import OPTIONS, read_value
-from es_controller.config.settings import MAPPINGS
+from es_controller.config.options import OPTIONS, as_flags, read_value
+from es_controller.config.settings import MAPPINGS, ConditionSettings
 from es_controller.config.values import whole
 from es_controller.errors import UsageError
 from es_controller.support.code import Code
 from es_controller.support.seeds import MAX_EVALUATION_EPISODES
 
 SCORING, CHANGING, LOOKING = "Scoring", "Scoring on a changed task", "Looking at the controller"
-MAY_VARY = ("max_steps",)  # besides the arguments of the environment, and the parameters
+MAY_VARY = (
+    "max_steps",
+    *ConditionSettings.options().keys() - {"randomize"},
+)  # besides the arguments of the environment, and the parameters
+
+
+def _as_in_training(name: str, heading: str, default: Any = None) -> Any:
+    """With None, the policy's own holds."""
+    return setting(default, heading, OPTIONS[name].read, OPTIONS[name].metavar, OPTIONS[name].help)
 
 
 @dataclass(frozen=True)
@@ -36,12 +44,22 @@ class ScoringOptions(Group):
     param: Mapping[str, Any] = setting(
         {}, SCORING, values.parameter_values, "NAME=VALUE", "the value of a parameter of the model; may be repeated"
     )
+    member: int | None = setting(None, SCORING, whole(0), "N", "of a front or a grid, as in members.csv")
+    cvar: float | None = setting(None, SCORING, OPTIONS["cvar"].read, "X", "also the mean of the worst share X")
+    require: tuple[str, ...] | None = _as_in_training("require", SCORING)
+    violations: float | None = _as_in_training("violations", SCORING)
     trust: bool = setting(False, SCORING, values.switch, "", OPTIONS["trust"].help)
 
     env: str | None = setting(None, CHANGING, values.task, "TASK", "another environment, without the stored arguments")
     env_arg: Mapping[str, Any] = setting({}, CHANGING, values.users_arguments, "KEY=VALUE", OPTIONS["env_arg"].help)
     wrapper: tuple[Code, ...] = setting((), CHANGING, values.codes, "CODE", "a further wrapper; may be repeated")
     max_steps: int | None = setting(None, CHANGING, whole(1), "N", "cut the episodes here")
+    nominal: bool = setting(False, CHANGING, values.switch, "", "leave out the conditions that the policy names")
+    randomize: Mapping[str, Any] = _as_in_training("randomize", CHANGING, {})
+    action_delay: float | str | None = _as_in_training("action_delay", CHANGING)
+    observation_noise: float | str | None = _as_in_training("observation_noise", CHANGING)
+    action_noise: float | str | None = _as_in_training("action_noise", CHANGING)
+    fixed_episode: int | None = _as_in_training("fixed_episode", CHANGING)
 
     trace: str | None = setting(None, LOOKING, values.path, "FILE.csv", "write every step of the episodes")
     plot: str | None = setting(None, LOOKING, values.path, "FILE.png", "draw them; also .svg and .pdf")
@@ -59,7 +77,7 @@ class ScoringOptions(Group):
             raise UsageError("--out is the folder for a map of scores, so it needs --vary.")
         if read.get("vary") and (single := [name for name in ("trace", "plot") if name in read]):
             raise UsageError(f"--{single[0]} follows episodes of one task, so it does not go with --vary.")
-        if read.keys() & {"trace", "plot"}:
+        if read.keys() & {"trace", "plot", "fixed_episode"}:
             read.setdefault("episodes", 1)
         return cls(**read)
 
@@ -67,12 +85,15 @@ class ScoringOptions(Group):
     def seeds(self) -> range:
         return range(self.seed, self.seed + self.episodes)
 
+    def given_for(self, group: type[Group]) -> dict[str, Any]:
+        return {name: value for name in group.options() if (value := getattr(self, name, None)) is not None}
+
     def as_flags(self) -> list[str]:
         """Those that it takes to play an episode again."""
-        pairs = [(name, getattr(self, name)) for name in ("model", "env", "max_steps") if getattr(self, name)]
-        pairs += [(name, f"{key}={value!r}") for name in MAPPINGS for key, value in getattr(self, name).items()]
-        pairs += [("wrapper", code) for code in self.wrapper]
-        return [word for name, value in pairs for word in (flag_of(name), str(value))] + ["--trust"] * self.trust
+        own = [(name, value) for name in ("env", "member") if (value := getattr(self, name)) is not None]
+        names = ("model", "max_steps", *MAPPINGS, *ConditionSettings.options(), "wrapper", "nominal", "trust")
+        shared = as_flags({name: value for name in names if (value := getattr(self, name)) is not None})
+        return [*(word for name, value in own for word in (flag_of(name), str(value))), *shared]
 
 
 def flag_of(name: str) -> str:

@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from es_controller.config import values
+from es_controller.config import goals, values
+from es_controller.config.draws import Draw, drawn, randomized
 from es_controller.config.group import Group, setting
 from es_controller.config.values import choice, duration, number, switch, whole
+from es_controller.core.metrics import RETURN, STEPS
 from es_controller.support.code import Code
 from es_controller.support.registry import plugged_in
 from es_controller.support.seeds import MAX_EVALUATION_EPISODES
@@ -16,7 +18,8 @@ from es_controller.support.seeds import MAX_EVALUATION_EPISODES
 TASK, SEARCH, POLICY, EPISODES, AIDS = "Task", "Search", "Policy", "Episode budget", "Training aids"
 EVALUATION, STOP, LAUNCH, RUN, TUNING = "Eval budget", "Stop rules", "Launch", "Run", "Tuning"
 OLD_SCRIPTS = "Flags of estool and World Models"
-HEADINGS = (TASK, SEARCH, POLICY, EPISODES, AIDS, EVALUATION, STOP, LAUNCH, RUN, TUNING, OLD_SCRIPTS)
+CONDITIONS, GOAL = "Conditions", "Goal"
+HEADINGS = (TASK, CONDITIONS, GOAL, SEARCH, POLICY, EPISODES, AIDS, EVALUATION, STOP, LAUNCH, RUN, TUNING, OLD_SCRIPTS)
 
 SomeGroup = TypeVar("SomeGroup", bound=Group)
 
@@ -54,6 +57,81 @@ class TaskSettings(Group):
     @property
     def on_simulator(self) -> bool:
         return self.simulator == "fast"
+
+
+@dataclass(frozen=True)
+class ConditionSettings(Group):
+    """They are a part of the task, so they hold in a test too. Each episode draws its own from its seed."""
+
+    randomize: Mapping[str, Draw] = setting(
+        {}, CONDITIONS, randomized, "NAME=VALUES", "draw an argument, as in mass=0.7:1.3; may be repeated"
+    )
+    action_delay: float | str = setting(0, CONDITIONS, drawn(whole(0, 10_000)), "STEPS", "one number, 0,1,2 or 0:3")
+    observation_noise: float | str = setting(
+        0.0, CONDITIONS, drawn(number(0, 1e30)), "X", "a standard deviation, or a range"
+    )
+    action_noise: float | str = setting(
+        0.0, CONDITIONS, drawn(number(0, 1e30)), "X", "likewise, on what the task receives"
+    )
+    fixed_episode: int | None = setting(None, CONDITIONS, whole(0), "SEED", "every episode is that of this seed")
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value != getattr(NOMINAL, name)}
+
+    @property
+    def disturbs(self) -> bool:
+        return bool(self.action_delay or self.observation_noise or self.action_noise)
+
+
+NOMINAL = ConditionSettings()
+
+
+@dataclass(frozen=True)
+class GoalSettings(Group):
+    cvar: float | None = setting(None, GOAL, number(0, 1, above=True), "X", "optimise the worst share X of episodes")
+    require: tuple[str, ...] = setting(
+        (), GOAL, goals.rules, "RULE", "'tilt<=0.3' or 'mean(cost)<=25'; may be repeated"
+    )
+    violations: float = setting(0.01, GOAL, number(0, 0.9), "X", "the share of episodes that may break a rule (0.01)")
+    minimize: tuple[str, ...] = setting((), GOAL, goals.keys, "KEY", "a metric in place of the return; may be repeated")
+    maximize: tuple[str, ...] = setting((), GOAL, goals.keys, "KEY", "likewise; two or three in all ask for a front")
+    diversity: tuple[str, ...] = setting(
+        (), GOAL, goals.grid_axes, "KEY=LOW:HIGH:CELLS", "the best policy for each cell of a grid; up to three"
+    )
+
+    @property
+    def aims(self) -> tuple[tuple[str, int], ...]:
+        """Each metric that is optimised, with the sign that makes more of it better."""
+        return (*((key, -1) for key in self.minimize), *((key, 1) for key in self.maximize)) or ((RETURN, 1),)
+
+    @property
+    def rules(self) -> list[goals.Rule]:
+        return list(map(goals.rule_of, self.require))
+
+    @property
+    def axes(self) -> list[goals.GridAxis]:
+        return list(map(goals.axis_of, self.diversity))
+
+    @property
+    def named(self) -> list[str]:
+        """All metrics that matter."""
+        return list(dict.fromkeys(str(each[0]) for each in (*self.aims, *self.axes, *self.rules)))
+
+    @property
+    def keys(self) -> list[str]:
+        """Those of them that come from `info`."""
+        return [key for key in self.named if key not in (RETURN, STEPS)]
+
+    @property
+    def has_members(self) -> bool:
+        """Whether it asks for a front or a grid."""
+        return len(self.aims) > 1 or bool(self.diversity)
+
+    @property
+    def given(self) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in self.options()}
+        return {name: x for name, x in values.items() if (self.require if name == "violations" else x)}
 
 
 @dataclass(frozen=True)
@@ -140,6 +218,7 @@ class EvaluationSettings(Group):
     eval_every: int = setting(10, EVALUATION, whole(1), "N", "generations between validations")
     eval_episodes: int = setting(32, EVALUATION, whole(1, MAX_EVALUATION_EPISODES), "N", "episodes of each validation")
     eval_doubling: bool = setting(False, TUNING, switch, "0|1", "validate whenever the run has doubled in length")
+    nominal: bool = setting(False, CONDITIONS, switch, "", "validate and test without the conditions")
     test_episodes: int = setting(
         100, EVALUATION, whole(0, MAX_EVALUATION_EPISODES), "N", "episodes at the end; 0 for none"
     )
@@ -173,7 +252,7 @@ class OutputSettings(Group):
 BUDGETS = ("max_generations", "max_episodes", "max_env_steps", "max_time")
 STOP_RULES = tuple(StopSettings.options())
 LAUNCH_SETTINGS = tuple(LaunchSettings.options())
-MAPPINGS = ("env_arg", "param")  # each of their keys is given, merged and varied by itself
+MAPPINGS = ("env_arg", "param", "randomize")  # each of their keys is given, merged and varied by itself
 # With `adapt`, those of these that have no value are open: the race finds them.
 ADAPTED = frozenset(
     {"optimizer", "population", "sigma", "learning_rate", "averaging", "search_restarts", "episodes"}
@@ -186,6 +265,8 @@ class Settings:
     """All groups of one run. Outside the program they are one flat table."""
 
     task: TaskSettings
+    conditions: ConditionSettings
+    goal: GoalSettings
     optimizer: OptimizerSettings
     search: SearchSettings
     policy: PolicySettings

@@ -4,8 +4,9 @@ Every buffer has a row for each episode under way. An episode depends on its con
 """
 
 import abc
+import itertools
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -42,6 +43,11 @@ class Environment(abc.ABC):
     kernels: ModuleType | None = None  # with observe(world, observations) and advance(world, actions, results)
     world: Any  # their state: an array, or a NamedTuple of arrays and numbers
     in_lanes = False  # whether it is a plant, whose episodes also start and end without Python
+
+    def groups_of(self, episodes: Iterator[Any]) -> Iterator[list[Any]]:
+        """Those of a job, as they are to be started together."""
+        while group := list(itertools.islice(episodes, self.episodes_at_once)):
+            yield group
 
     @abc.abstractmethod
     def start(self, episodes: Sequence[Conditions]) -> None: ...

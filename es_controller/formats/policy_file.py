@@ -6,21 +6,25 @@ import os
 import shutil
 import tempfile
 import weakref
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from es_controller.config.options import read_value
+from es_controller.config.settings import ConditionSettings
 from es_controller.config.values import codes, keyword_arguments, storable, text, texts, whole
 from es_controller.errors import UsageError
 from es_controller.policies.architecture import Architecture
 from es_controller.policies.network import NetworkArchitecture
 from es_controller.policies.policy import Policy
 from es_controller.policies.registry import family_of
+from es_controller.search.objectives import Goal
 from es_controller.store import migrations
 from es_controller.store.atomic import write_atomically
-from es_controller.store.container import Format
+from es_controller.store.container import Arrays, Format, arrays_under
 from es_controller.store.run_folder import RunFolder
 from es_controller.support.identity import Identity
 from es_controller.support.trust import Use, check_trust
@@ -31,6 +35,7 @@ from es_controller.tasks.task import Task
 from es_controller.zoo.registry import presets
 
 POLICY = Format("policy", version=4, max_bytes=500_000_000, migrate=migrations.policy)
+MEMBERS = Format("members", version=1, max_bytes=2_000_000_000)
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class SavedPolicy:
     versions: dict[str, str] = dataclasses.field(default_factory=versions)
     identity: Identity = dataclasses.field(default_factory=Identity)  # when it was trained
     signatures: tuple[str, ...] = ()  # of the account that trained it
+    goal: Goal = dataclasses.field(default_factory=Goal)
 
     def check_trust(self, source: Any, trust: bool, task: Task | None, own_model: bool = True) -> None:
         """Before any of its code runs. `task` is what will be made; what is not this policy's own there is named."""
@@ -86,6 +92,8 @@ class SavedPolicy:
             "wrappers": self.task.wrappers,
             "action_mask": self.task.action_mask,
             "info": self.task.info,
+            "conditions": self.task.conditions.given,
+            "goal": self.goal.given,
             "identity": vars(self.identity),
             "signatures": self.signatures,
             "architecture": self.architecture.description(),
@@ -97,11 +105,14 @@ class SavedPolicy:
         write_atomically(path, self.encode())
 
     def encode(self) -> memoryview:
+        return POLICY.encode(self.description(), self.arrays())
+
+    def arrays(self) -> Arrays:
         arrays = {
             "params": self.params.astype(self.architecture.parameter_type),
             "normaliser": self.normaliser.astype(np.float32),
         }
-        return POLICY.encode(self.description(), arrays | self.architecture.arrays())
+        return arrays | self.architecture.arrays()
 
 
 class WholePolicy(Policy):
@@ -149,7 +160,9 @@ def find_policy(source: str | os.PathLike) -> Path:
     return path
 
 
-def read_policy(source: str | os.PathLike) -> SavedPolicy:
+def read_policy(source: str | os.PathLike, member: Any = None) -> SavedPolicy:
+    if member is not None:
+        return _read_member(Path(source).expanduser(), read_value("--member", whole(0), member))
     if isinstance(source, WholePolicy):  # with the objects that it was given, which a file cannot hold
         return source.saved
     path = find_policy(source)
@@ -158,7 +171,36 @@ def read_policy(source: str | os.PathLike) -> SavedPolicy:
             f"{path} is a pickle, which can run code and is never opened. Import the controller's JSON instead: "
             "es-convert CONTROLLER.json --from estool --env ID --hidden SIZES --out policy.h5"
         )
-    table, arrays = POLICY.read(path)
+    return _policy_in(*POLICY.read(path), path)
+
+
+def encode_members(members: Sequence[SavedPolicy]) -> memoryview:
+    """Those with one architecture differ only in their parameters, so the rest is stored once."""
+    kinds = {id(member.architecture): member for member in members}
+    arrays = {"kinds": np.array([list(kinds).index(id(member.architecture)) for member in members], np.int64)}
+    for number, first in enumerate(kinds.values()):
+        rows = [member.params for member in members if member.architecture is first.architecture]
+        own = dataclasses.replace(first, params=np.array(rows)).arrays()
+        arrays |= {f"{number}.{name}": array for name, array in own.items()}
+    policies = [dataclasses.replace(each, origin={}).description() for each in kinds.values()]
+    return MEMBERS.encode({"policy_version": POLICY.version, "policies": policies}, arrays)
+
+
+def _read_member(path: Path, member: int) -> SavedPolicy:
+    if path.is_dir() and not (path := RunFolder(path).members).exists():
+        raise UsageError(f"{path.parent} has no members. Only a finished run for a front or a grid has them.")
+    table, arrays = MEMBERS.read(path)
+    with MEMBERS.making_sense_of(path):
+        if member >= len(kinds := arrays["kinds"]):
+            raise UsageError(f"There is no member {member}: {path} has {len(kinds):,}, which count from 0.")
+        description = table["policies"][kinds[member]] | {"origin": {"member": member}}
+        own = arrays_under(f"{kinds[member]}.", arrays)
+        own["params"] = own["params"][np.count_nonzero(kinds[:member] == kinds[member])]
+        migrations.policy(description, own, table["policy_version"], path)
+    return _policy_in(description, own, path)
+
+
+def _policy_in(table: dict[str, Any], arrays: Arrays, path: Path) -> SavedPolicy:
     with POLICY.making_sense_of(path):
         architecture = family_of(table["architecture"]).read(table["architecture"], arrays)
         # The kernels trust these sizes.
@@ -176,6 +218,7 @@ def read_policy(source: str | os.PathLike) -> SavedPolicy:
             dict(table["versions"]),
             Identity(**table["identity"]),
             texts(table["signatures"]),
+            Goal.read(table["goal"]),
         )
         saved = SavedPolicy(_task_in(table), architecture, params, normaliser, *about)
         if isinstance(architecture, NetworkArchitecture):  # any other may name code, which reading must not run
@@ -192,4 +235,5 @@ def _task_in(table: dict[str, Any]) -> Task:
         codes(table["wrappers"]),
         bool(table["action_mask"]),
         texts(table["info"]),
+        ConditionSettings.read(table["conditions"]),
     )

@@ -40,6 +40,7 @@ class ModelFamily(abc.ABC):
     """`own` is always the family's own group of settings, an instance of `settings_group`."""
 
     settings_group: ClassVar[type[Group]] = PolicySettings
+    reads_its_actions: ClassVar[bool] = False  # on a simulator it would then read the disturbed ones
 
     @abc.abstractmethod
     def is_asked_for(self, own: Any) -> bool: ...

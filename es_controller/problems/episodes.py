@@ -1,9 +1,10 @@
 """The usual problem: a policy plays episodes of an environment."""
 
+import functools
 import math
 import numbers
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from es_controller.core.problem import Batch, Job, Outcomes, Problem, Purpose, W
 from es_controller.policies.architecture import Architecture
 from es_controller.problems.lane_loop import LaneLoop
 from es_controller.problems.loop import EpisodeLoop
+from es_controller.problems.redrawn import Redrawn
 from es_controller.support.seeds import NO_SEED
 from es_controller.tasks.aids import Aids
 from es_controller.tasks.backends.plain import GYMNASIUM
@@ -59,7 +61,7 @@ class EpisodeProblem(Problem):
     def moved_to(self, venue: Venue) -> "EpisodeProblem":
         """For a test alone. This problem is of no use afterwards."""
         moved, loops = EpisodeProblem(self.architecture, {Purpose.TEST: venue}), self._loops.get(Purpose.TEST)
-        if loops and loops[0].environment.change_to(venue.task):
+        if loops and not _is_redrawn(loops[0].environment, venue.task) and loops[0].environment.change_to(venue.task):
             moved._loops = self._loops
         else:
             self.close()
@@ -77,7 +79,9 @@ class EpisodeProblem(Problem):
         aids, keys, generation = venue.aids, venue.task.info_keys, batch.generation
         limit = min(batch.max_steps or NEVER, venue.task.step_limit or NEVER, loop.environment.time_limit)
         names = (*EPISODE_METRICS, *(INFO_PREFIX + key for key in keys))
-        played = loop.run(job, aids.conditions(NO_SEED, limit, generation), watcher)
+        if (fixed := venue.task.conditions.fixed_episode) is not None:
+            job = Job(replace(batch, seeds=[fixed] * len(batch.seeds), seeds_by_pair=0), job.numbers)
+        played = loop.run(job, aids.conditions(NO_SEED, limit, generation), watcher, venue.task.conditions)
         metrics = played.metrics(loop.environment.time_limit)
         aids.judge(metrics, played.endings["reward"], played.infos, generation)
         table = np.full((len(job.numbers), len(names)), math.nan)
@@ -96,7 +100,9 @@ class EpisodeProblem(Problem):
             if alike := [other for other in self._loops if venue.shares_an_environment_with(self.venues[other])]:
                 self._loops[purpose] = self._loops[alike[0]]
             else:
-                environment = self.architecture.environment_on(venue.backend, venue.task, venue.aids.of_simulator)
+                build = functools.partial(self.architecture.environment_on, venue.backend, aids=venue.aids.of_simulator)
+                if _is_redrawn(environment := build(venue.task), venue.task):
+                    environment = Redrawn(environment, venue.task, build)
                 self._loops[purpose] = [self._new_loop(venue, environment, each) for each in self._shapes]
         return self._loops[purpose]
 
@@ -116,6 +122,10 @@ class EpisodeProblem(Problem):
             conditions = venue.aids.conditions(NO_SEED, _WARM_UP_STEPS, 0)
             loop.run(Job(Batch.of_one(Purpose.TRAINING, *blank, [0]), range(1)), conditions, Watcher())
         return loop
+
+
+def _is_redrawn(environment: Environment, task: Task) -> bool:
+    return bool(task.conditions.randomize) and not environment.in_lanes
 
 
 def as_number(value: Any) -> float:

@@ -23,21 +23,48 @@ class FunctionProblem(Problem):
     code: Code
     arguments: bytes  # pickled: the names of the parameters if they have any, and the arguments after x
     gives_a_gradient: bool  # after the value
+    constraints: tuple[Code, ...] = ()
 
     subject = "The function"
 
     def prepare(self) -> None:
         self._source, (self._named, self._arguments) = self.code.load(), cloudpickle.loads(self.arguments)
         self._function = self.code.with_its_arguments(self._source)
-        self._reseed = Reseeder()
+        self._constraints, self._reseed = [each.maker() for each in self.constraints], Reseeder()
 
     def run(self, job: Job, watcher: Watcher) -> Outcomes:
-        table = np.ones((len(job.numbers), 2))
+        """The values of the constraints follow the return and the steps."""
+        table, constraints = np.ones((len(job.numbers), 2)), []
         for row, episode in enumerate(job):
             watcher.episode_begins(NO_SEED)  # all candidates share one, so it says nothing
             self._reseed(episode.seed)  # so that a noisy function repeats too
             table[row, 0] = -self.value_at(episode.params)
-        return Outcomes((RETURN, STEPS), table, {})
+            if self._constraints:
+                constraints.append(self.constraints_at(episode.params))
+        if len({len(each) for each in constraints}) > 1:
+            raise RunError("The constraints must give as many numbers at one point as at another.")
+        table = np.hstack([table, constraints]) if constraints else table
+        return Outcomes((RETURN, STEPS, *map(str, range(table.shape[1] - 2))), table, {})
+
+    def constraints_at(self, x: np.ndarray) -> np.ndarray:
+        """Infinity where one has no value."""
+        parts = [np.zeros(0)]
+        for number, constraint in enumerate(self._constraints, 1):
+            try:
+                if (value := np.asarray(result := constraint(self._argument_for(x)))).dtype.kind not in "iuf":
+                    raise MistakeError(
+                        f"It must return numbers that are to be at most 0, not {brief(result)}", constraint
+                    )
+            except (Exception, SystemExit) as error:
+                raise self._failure(f"Constraint {number}", x, error) from None
+            parts.append(value.ravel())
+        return np.nan_to_num(np.concatenate(parts), nan=math.inf, posinf=math.inf, neginf=-1e100)
+
+    def _failure(self, subject: str, x: np.ndarray, error: BaseException) -> RunError:
+        point = describe_parameters(self._named.plain(x)) if self._named else f"x = {brief(x.tolist())}"
+        return RunError(
+            f"{subject} failed at {point}: {with_place(describe_exception(error), error)}", users_traceback(error)
+        )
 
     def value_at(self, x: np.ndarray) -> float:
         """NaN unless it is finite."""
@@ -45,9 +72,7 @@ class FunctionProblem(Problem):
             result = self._function(self._argument_for(x), *self._arguments)
             value = self._as_number(result[0] if self.gives_a_gradient else result)
         except (Exception, SystemExit) as error:
-            cause = with_place(describe_exception(error), error)
-            point = describe_parameters(self._named.plain(x)) if self._named else f"x = {brief(x.tolist())}"
-            raise RunError(f"The function failed at {point}: {cause}", users_traceback(error)) from None
+            raise self._failure("The function", x, error) from None
         return value if math.isfinite(value) else math.nan
 
     def _argument_for(self, x: np.ndarray) -> Any:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from es_controller.config.settings import NOMINAL, ConditionSettings
 from es_controller.core.controller import Controller
 from es_controller.core.environment import NEVER, Conditions
 from es_controller.core.problem import Job, Watcher
@@ -24,6 +25,7 @@ from es_controller.tasks.backends.plant import (
     observe_lanes,
     start_lane,
 )
+from es_controller.tasks.disturbances import Disturbances, disturb_action, disturb_observation
 
 _ALL_LANES = 2**WIDTH - 1
 _GOES_ON, _HAS_FINISHED, _HAS_GIVEN_UP, _CONTROLLER_HAS_GIVEN_UP = range(4)
@@ -49,7 +51,8 @@ class _Work(NamedTuple):
     sums: np.ndarray
     endings: np.ndarray
     measured: np.ndarray  # a row of the plant's metrics for each episode
-    bounds: np.ndarray  # of the action
+    drawn: np.ndarray  # a row of the plant's constants for each episode
+    disturbances: Disturbances
 
 
 @inlined
@@ -67,13 +70,26 @@ def _note_features(world: World, work: _Work) -> None:
 
 @inlined
 def _add_noise(outputs: np.ndarray, work: _Work) -> None:
-    course = work.course[0]
+    course, bounds = work.course[0], work.disturbances.bounds
     lanes = course.live
     while lanes:
         lane, lanes = lowest_bit(lanes), lanes & lanes - 1
         seed, steps = work.seeds[course.episode[lane]], course.clock - course.began[lane]
         for unit in range(len(outputs)):
-            outputs[unit, lane] = with_noise(outputs[unit, lane], seed, steps, unit, course.noise, work.bounds)
+            outputs[unit, lane] = with_noise(outputs[unit, lane], seed, steps, unit, course.noise, bounds)
+
+
+@inlined
+def _disturb(columns: np.ndarray, work: _Work, are_actions: bool) -> None:
+    course = work.course[0]
+    lanes = course.live
+    while lanes:
+        lane, lanes = lowest_bit(lanes), lanes & lanes - 1
+        episode, steps = course.episode[lane], course.clock - course.began[lane]
+        if are_actions:
+            disturb_action(work.disturbances, episode, lane, steps, columns[:, lane])
+        else:
+            disturb_observation(work.disturbances, episode, steps, columns[:, lane])
 
 
 @inlined
@@ -111,7 +127,7 @@ def _compiled_with(controller: Any) -> Any:
                 course.episode[lane], course.began[lane], course.highest[lane] = episode, course.clock, -math.inf
                 course.deadline[lane] = course.clock + course.stall_steps
                 course.due = min(course.due, course.clock + min(course.step_limit, course.stall_steps))
-                start_lane(world, lane, work.seeds[episode])
+                start_lane(world, lane, work.seeds[episode], work.drawn[episode])
                 candidate = work.candidates[episode]
                 controller.start_lane(state, lane, work.params[candidate], candidate != course.candidate[lane])
                 course.candidate[lane] = candidate
@@ -122,6 +138,8 @@ def _compiled_with(controller: Any) -> Any:
                 return _HAS_FINISHED
             if not observe_lanes(world, course.live):
                 return _HAS_GIVEN_UP
+            if len(work.disturbances.episodes):
+                _disturb(world.features, work, False)
             _note_features(world, work)
             valid = controller.act_in_lanes(state, world.features, outputs, course.live)
             if valid < 0:
@@ -129,6 +147,8 @@ def _compiled_with(controller: Any) -> Any:
             valid &= course.live
             if course.noise:
                 _add_noise(outputs, work)
+            if len(work.disturbances.episodes):
+                _disturb(outputs, work, True)
             if valid and not advance_lanes(world, outputs, valid):
                 return _HAS_GIVEN_UP
             course.clock += 1
@@ -149,14 +169,15 @@ def _compiled_with(controller: Any) -> Any:
 class LaneLoop:
     def __init__(self, environment: PlantAdapter, controller: Controller, actions: Description) -> None:
         self.environment, self._controller = environment, controller
-        self._bounds = bounds_of(actions) if actions.get("kind") == "box" else np.zeros((2, 0))
+        self._bounds = bounds_of(actions, len(controller.actions))
         self._play: Any = None
         self._stretch = _FIRST_STRETCH
 
-    def run(self, job: Job, conditions: Conditions, watcher: Watcher) -> Played:
+    def run(self, job: Job, conditions: Conditions, watcher: Watcher, of_task: ConditionSettings = NOMINAL) -> Played:
         """`conditions` are those of every episode, but for the seed."""
         endings, sums = np.zeros(len(job.numbers), ENDING), dict[int, np.ndarray]()
         measured = np.zeros((len(job.numbers), len(names := self.environment.metric_names)))
+        self._of_task = of_task
         self._controller.start((), job.batch.normaliser)
         most = max(_MOST_PARAMETERS // self._controller.parameter_count, _FEWEST_CANDIDATES) * len(job.batch.seeds)
         for first in range(0, len(job.numbers), most):
@@ -186,7 +207,8 @@ class LaneLoop:
             sums,
             endings,
             measured,
-            self._bounds,
+            self.environment.drawn.table(seeds),
+            Disturbances.of(self._of_task, seeds, WIDTH, self._bounds),
         )
         arguments = world, self._controller.state, self._controller.actions, work
         self._play = self._play or for_types_of(_compiled_with(self._controller.kernels), (*arguments, 0))

@@ -3,8 +3,8 @@
 If both have kernels, the steps are compiled together with them, and whole episodes run without Python.
 """
 
+import contextlib
 import functools
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from time import monotonic
@@ -12,16 +12,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from es_controller.config.settings import NOMINAL, ConditionSettings
 from es_controller.core.controller import Controller
-from es_controller.core.environment import STEP_RESULT, Conditions, Environment, Info
+from es_controller.core.environment import NEVER, STEP_RESULT, Conditions, Environment, Info
 from es_controller.core.model import Model, NotFiniteError
 from es_controller.core.problem import Episode, Job, Watcher
 from es_controller.kernels.jit import for_types_of, kernel
 from es_controller.policies.model_controller import ModelController
 from es_controller.policies.nesting import Description
-from es_controller.problems.tally import ENDING, NOISE, TALLY, Played, add_noise, bounds_of, count_step, new_tally
+from es_controller.problems.tally import (
+    ENDING,
+    NOISE,
+    TALLY,
+    Played,
+    add_noise,
+    bounds_of,
+    count_step,
+    disturb_actions,
+    disturb_observations,
+    new_tally,
+)
 from es_controller.support.seeds import NO_SEED
+from es_controller.tasks.backends.plain import GymnasiumAdapter
+from es_controller.tasks.disturbances import Disturbances
 from es_controller.tasks.supply import seed_global_generators
+from es_controller.tasks.task import Task
 
 _COMPILED_STEPS_AT_ONCE = 10_000  # of all rows together, between two signs of life
 _NO_BOUNDS = np.zeros((2, 0))
@@ -43,13 +58,17 @@ class _Rows(NamedTuple):
 def _fused(environment: Any, controller: Any) -> Any:
     """Of two modules of kernels. They are named, not copied, in numba's key for the result."""
 
-    def play(world: Any, state: Any, rows: _Rows, bounds: np.ndarray, steps: int) -> bool:
+    def play(world: Any, state: Any, rows: _Rows, bounds: np.ndarray, among: Disturbances, steps: int) -> bool:
         """Take up to `steps` steps in all rows. Returns True as soon as an episode is over."""
         for _ in range(steps):
             environment.observe(world, rows.observations)
+            if len(among.episodes):
+                disturb_observations(rows.observations, among, rows.tallies)
             controller.act(state, rows.observations, rows.actions, rows.results)
             if bounds.size:
                 add_noise(rows.actions, bounds, rows.noises, rows.tallies)
+            if len(among.episodes):
+                disturb_actions(rows.actions, among, rows.tallies)
             environment.advance(world, rows.actions, rows.results)
             if count_step(rows.results, rows.tallies):
                 return True
@@ -72,13 +91,14 @@ class EpisodeLoop:
         self._rows_for = [_Rows(*(each[:count] for each in buffers)) for count in range(most + 1)]
         self._tally_bytes = list(own[1].view(np.uint8).reshape(most, -1))
         self._fused: Callable[..., bool] | None = None
+        self._of_task = NOMINAL
 
-    def run(self, job: Job, conditions: Conditions, watcher: Watcher) -> Played:
+    def run(self, job: Job, conditions: Conditions, watcher: Watcher, of_task: ConditionSettings = NOMINAL) -> Played:
         """`conditions` are those of every episode, but for the seed."""
-        count, waiting = len(job.numbers), iter(job)
+        count, self._of_task = len(job.numbers), of_task
         played = Played(np.zeros(count, ENDING), [{}] * count, {}, {})
         conditions_for = functools.cache(lambda seed: conditions._replace(seed=seed))
-        while group := list(itertools.islice(waiting, self.environment.episodes_at_once)):
+        for group in self.environment.groups_of(iter(job)):
             if self._seeds_globals:
                 seed_global_generators(group[0].seed)
             of_each = [conditions_for(episode.seed) for episode in group]
@@ -106,14 +126,17 @@ class EpisodeLoop:
             tally[...] = new_tally(min(each.step_limit, time_limit), each.stall_steps, environment.tells_progress)
         if is_noisy := any(each.action_noise for each in conditions):
             rows.noises[:] = [(each.seed, each.action_noise) for each in conditions]
+        among = Disturbances.of(self._of_task, [each.seed for each in conditions], len(episodes), self._action_bounds)
+        if len(among.episodes):
+            rows.tallies["place"] = range(len(episodes))
         try:
             environment.start(conditions)
             controller.start(episodes, normaliser)
             while episodes:
-                self._until_one_ends(rows, self._action_bounds if is_noisy else _NO_BOUNDS, watcher)
+                self._until_one_ends(rows, self._action_bounds if is_noisy else _NO_BOUNDS, among, watcher)
                 going_on = list(range(len(episodes)))
                 for row in reversed(rows.tallies["over"].nonzero()[0].tolist()):
-                    (earned, _, steps, _, _, deadline, _, _), result = rows.tallies.item(row), rows.results.item(row)
+                    (earned, _, steps, _, _, deadline, *_), result = rows.tallies.item(row), rows.results.item(row)
                     ending = earned, result[0], steps, result[1], steps >= deadline
                     played.append((episodes[row], ending, environment.finish(row), controller.finish(row)))
                     going_on[row] = going_on[-1]  # the last row fills the gap, so the others need not move
@@ -139,18 +162,23 @@ class EpisodeLoop:
                     rows.noises[target] = rows.noises[source]
         return self._rows_for[len(kept)]
 
-    def _until_one_ends(self, rows: _Rows, bounds: np.ndarray, watcher: Watcher) -> None:
+    def _until_one_ends(self, rows: _Rows, bounds: np.ndarray, among: Disturbances, watcher: Watcher) -> None:
         environment, controller = self.environment, self._controller
         while not (environment.kernels and controller.kernels):
             watcher.tick()
             environment.observe(rows.observations)
+            if len(among.episodes):
+                disturb_observations(rows.observations, among, rows.tallies)
             controller.act(rows.observations, rows.actions, rows.results)
             if bounds.size:
                 add_noise(rows.actions, bounds, rows.noises, rows.tallies)
+            if len(among.episodes):
+                disturb_actions(rows.actions, among, rows.tallies)
             environment.advance(rows.actions, rows.results)
             if count_step(rows.results, rows.tallies):
                 return
-        arguments = environment.world, controller.state, rows, bounds, _COMPILED_STEPS_AT_ONCE // len(rows.tallies) or 1
+        steps = _COMPILED_STEPS_AT_ONCE // len(rows.tallies) or 1
+        arguments = environment.world, controller.state, rows, bounds, among, steps
         self._fused = self._fused or for_types_of(_fused(environment.kernels, controller.kernels), arguments)
         while not self._fused(*arguments):
             watcher.tick()
@@ -195,7 +223,7 @@ class EpisodeLoop:
 
     @functools.cached_property
     def _action_bounds(self) -> np.ndarray:
-        return bounds_of(self._actions)
+        return bounds_of(self._actions, np.shape(self._controller.actions)[-1])
 
 
 def play_one(
@@ -206,7 +234,16 @@ def play_one(
     conditions: Conditions,
     watcher: Watcher,
 ) -> float:
-    """The return of one episode on Gymnasium, for those who film or record it."""
+    """The return of one episode on Gymnasium."""
     seed_global_generators(conditions.seed)
     loop = EpisodeLoop(environment, ModelController(model, environment, tells_reward=True), {})
     return loop.play([Episode(0, conditions.seed, params, False)], [conditions], normaliser, watcher)[0][1][0]
+
+
+def play_watched(
+    task: Task, around: Callable[[Any], Any], model: Model, params: np.ndarray, normaliser: np.ndarray, seed: int
+) -> float:
+    """Likewise, as a test would play it, for those who film or trace it with a wrapper `around` it."""
+    seed = seed if task.conditions.fixed_episode is None else task.conditions.fixed_episode
+    with contextlib.closing(GymnasiumAdapter(task.of_episode(seed), around=around)) as environment:
+        return play_one(environment, model, params, normaliser, Conditions(seed, task.step_limit or NEVER), Watcher())

@@ -10,10 +10,11 @@ from es_controller.core.environment import Info
 from es_controller.core.metrics import CUT, RETURN, STALLED, STEPS, Metrics
 from es_controller.kernels.jit import inlined, inlined_kernel, kernel
 from es_controller.policies.nesting import Description
+from es_controller.tasks.disturbances import Disturbances, disturb_action, disturb_observation, mixed, within
 
 TALLY = np.dtype(
     [(name, np.float64) for name in ("earned", "highest")]
-    + [(name, np.int64) for name in ("steps", "step_limit", "stall_steps", "deadline")]
+    + [(name, np.int64) for name in ("steps", "step_limit", "stall_steps", "deadline", "place")]  # its first row
     + [(name, np.bool_) for name in ("is_told_progress", "over")],
     align=True,
 )
@@ -24,7 +25,7 @@ NOISE = np.dtype([("seed", np.int64), ("deviation", np.float64)])
 @functools.lru_cache(64)
 def new_tally(step_limit: int, stall_steps: int, is_told_progress: bool) -> np.ndarray:
     """As bytes, which are copied faster than fields."""
-    fields = 0.0, -math.inf, 0, step_limit, stall_steps, stall_steps, is_told_progress, False
+    fields = 0.0, -math.inf, 0, step_limit, stall_steps, stall_steps, 0, is_told_progress, False
     return np.array([fields], TALLY).view(np.uint8)
 
 
@@ -41,8 +42,10 @@ class Played(NamedTuple):
         return {RETURN: earned, STEPS: steps, CUT: is_cut, STALLED: stalled}
 
 
-def bounds_of(actions: Description) -> np.ndarray:
-    """NaN where there is none."""
+def bounds_of(actions: Description, outputs: int = 0) -> np.ndarray:
+    """NaN where there is none, as for the outputs among which the highest is chosen."""
+    if actions.get("kind") != "box":
+        return np.full((2, outputs), math.nan)
     return np.array([actions["low"], actions["high"]], np.float64)
 
 
@@ -65,22 +68,12 @@ def count_step(results: np.ndarray, tallies: np.ndarray) -> bool:
 
 
 @inlined
-def _mixed(bits: np.uint64, number: int) -> np.uint64:
-    """Output `number` of the SplitMix64 generator (Steele, Lea and Flood 2014) that starts at `bits`."""
-    bits += np.uint64(number + 1) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return bits ^ bits >> np.uint64(31)
-
-
-@inlined
 def with_noise(action: float, seed: int, step: int, unit: int, deviation: float, bounds: np.ndarray) -> float:
     """It follows from the seed and the step, so it is the same on every back end."""
-    bits = _mixed(_mixed(np.uint64(seed), step), unit)
+    bits = mixed(mixed(np.uint64(seed), step), unit)
     first, second = ((bits >> np.uint64(32)) + 0.5) / 2**32, (bits & np.uint64(2**32 - 1)) / 2**32
     normal = math.sqrt(-2 * math.log(first)) * math.cos(2 * math.pi * second)  # Box and Muller
-    noisy, low, high = action + deviation * normal, bounds[0, unit], bounds[1, unit]
-    return low if noisy < low else high if noisy > high else noisy
+    return within(action + deviation * normal, bounds, unit)
 
 
 @kernel
@@ -89,3 +82,15 @@ def add_noise(actions: np.ndarray, bounds: np.ndarray, noises: np.ndarray, talli
         noise, steps = noises[row], tallies[row].steps
         for unit in range(actions.shape[1]):
             actions[row, unit] = with_noise(actions[row, unit], noise.seed, steps, unit, noise.deviation, bounds)
+
+
+@inlined_kernel
+def disturb_observations(observations: np.ndarray, among: Disturbances, tallies: np.ndarray) -> None:
+    for row in range(len(tallies)):
+        disturb_observation(among, tallies[row].place, tallies[row].steps, observations[row])
+
+
+@inlined_kernel
+def disturb_actions(actions: np.ndarray, among: Disturbances, tallies: np.ndarray) -> None:
+    for row in range(len(tallies)):
+        disturb_action(among, tallies[row].place, tallies[row].place, tallies[row].steps, actions[row])

@@ -14,7 +14,7 @@ from es_controller.support.boundary import is_the_users_file
 
 # Using these leaves nothing behind for the next call. Any other package may be the user's own, or hold state.
 _LIBRARIES = {"numpy", "scipy", "numba", "llvmlite", "cma", "h5py", "PIL", "psutil", "threadpoolctl", "mpi4py"}
-_LIBRARIES |= {"tomli_w", "packaging", "rich", "mujoco", "Box2D", "pygame", "imageio"}
+_LIBRARIES |= {"tomli_w", "packaging", "rich", "mujoco", "Box2D", "pygame", "imageio", "moocore"}
 _LIBRARIES |= {"tqdm", "pytest"}
 _LOADERS = {"es_controller", "gymnasium", "cloudpickle"}  # as those, but they also import what the user names
 

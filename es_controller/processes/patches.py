@@ -1,5 +1,6 @@
 """Noticing that the user's code has changed a library, such as a constant in the module of an environment."""
 
+import contextlib
 import operator
 import sys
 from collections.abc import Mapping
@@ -60,7 +61,9 @@ def _is_restless(thing: Any) -> bool:
 def _members_of(thing: Any) -> Mapping[Any, Any]:
     if (kind := type(thing)) is list:
         return dict(enumerate(thing))
-    return thing if kind is dict else object.__getattribute__(thing, "__dict__")
+    with contextlib.suppress(AttributeError):  # a library of cffi only claims to have one
+        return thing if kind is dict else object.__getattribute__(thing, "__dict__")
+    return {}
 
 
 def _was_patched(thing: Any, before: dict[Any, Any]) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from es_controller.config.settings import BUDGETS
 from es_controller.reports.stored_run import StoredRun
+from es_controller.store.history import SHORTFALL
 from es_controller.support.units import format_return
 
 _LEAST_GENERATIONS = 12  # to tell a trend from chance
@@ -22,6 +23,12 @@ def advise(run: StoredRun) -> list[str]:
     rules = [_idle_ranks, _simulator_gap]
     if run.generations >= _LEAST_GENERATIONS and run.summary.get("stop_reason") != "target_return":
         rules = [_still_improving, _flat, *([] if run.is_a_race else [_collapsed, _noisy]), *rules]
+    if run.goal.given:  # the other rules read the candidates' mean returns
+        rules = [
+            rule
+            for rule in rules
+            if rule in (_idle_ranks, _simulator_gap) or (rule is _still_improving and not run.goal.has_members)
+        ]
     run = dataclasses.replace(run, history=run.course)
     with np.errstate(over="ignore", invalid="ignore"):  # huge returns overflow, and then no rule applies
         return [sentence for rule in rules if (sentence := rule(run))]
@@ -48,9 +55,10 @@ def _is_flat(run: StoredRun) -> bool:
 
 def _late_gain(run: StoredRun) -> float:
     """What the last quarter added to the best validation, if that is worth more budget."""
-    scores = run.history["eval_return"][np.isfinite(run.history["eval_return"])]
+    is_kept = run.history.get(SHORTFALL, 0) == 0
+    scores = run.history["eval_return"][np.isfinite(run.history["eval_return"]) & is_kept]
     if len(scores) < 4:
-        if run.surrogate or run.is_a_race:
+        if run.surrogate or run.goal.given or run.is_a_race:
             return 0.0
         scores = np.array([part.mean() for part in np.array_split(run.history["return_mean"], 4)])
     gain = scores.max() - scores[: -len(_last_quarter(scores))].max()

@@ -101,12 +101,16 @@ def _draw(axes: Axes, group: Group, x: str, y: str, label: str, faint: bool = Fa
 
 def _draw_returns(axes: Axes, groups: Sequence[Group], x: str) -> None:
     for group in groups:
-        if not group.runs[0].surrogate and (len(groups) == 1 or len(group.runs) == 1):
+        if (
+            group.runs[0].has_the_usual_aim
+            and not group.runs[0].surrogate
+            and (len(groups) == 1 or len(group.runs) == 1)
+        ):
             _draw(axes, group, x, "return_mean", "population mean", faint=True)
         _draw(axes, group, x, "eval_return", "validation")
         for run in group.runs:
-            if run.test and run.generations:
-                end = run.history[x][-1], run.test["mean"]
+            if run.test_score is not None and run.generations:
+                end = run.history[x][-1], run.test_score
                 axes.plot(*end, "D", color=group.colour, markeredgecolor="white", markersize=7, label="test", zorder=3)
 
 
@@ -189,7 +193,8 @@ def race_svg(run: StoredRun) -> bytes:
     starts, steps, scores = (run.history[name][validated] for name in (START, "env_steps", "eval_return"))
     # Early validations have fewer episodes, so they may lie above all later ones.
     standing = {each["number"]: each["best_eval_return"] for each in run.summary.get("starts", ())}
-    ranked = sorted(set(starts.tolist()), key=lambda start: -(standing.get(start) or scores[starts == start][-1]))
+    standing = {number: score for number, score in standing.items() if score is not None}
+    ranked = sorted(set(starts.tolist()), key=lambda start: -standing.get(start, scores[starts == start][-1]))
     for place, start in enumerate(ranked):
         colour, label = (COLOURS[place], f"start {start:.0f}") if place < _NAMED_STARTS else ("#cccccc", "")
         own = starts == start

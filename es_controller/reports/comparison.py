@@ -11,6 +11,7 @@ import numpy as np
 from es_controller.config.axes import shown
 from es_controller.reports import statistics
 from es_controller.reports.stored_run import StoredRun
+from es_controller.search.scores import unmet_by_run
 from es_controller.support.code import codes_in, tell_apart
 from es_controller.support.units import brief
 
@@ -113,6 +114,11 @@ class Comparison:
     def __init__(self, settings: Sequence[Setting]) -> None:
         is_tested = any(run.summary.get("test") for setting in settings for run in setting.runs)
         self.measure = "test" if is_tested else "validation"
+        # Runs that were asked for different things have only the mean return in common.
+        self._have_one_aim = len({run.aim for setting in settings for run in setting.runs if run.settings}) == 1
+        self._is_by_the_goal = self._have_one_aim and not all(
+            run.has_the_usual_aim for each in settings for run in each.runs
+        )
         self.results = _with_failures([self._result(setting) for setting in split_by_code(settings)])
         scored = [each for each in self.results if len(each.scores)]
         self.ranked = sorted(scored, key=lambda each: (-each.figures["iqm"], each.failed))
@@ -127,10 +133,12 @@ class Comparison:
         scores, failed = {}, 0
         for run in setting.runs:
             test = run.summary.get("test")
-            score = (test and test["mean"]) if self.measure == "test" else run.summary.get("best_eval_return")
-            if run.is_finished and score is not None:
+            of_the_test = run.test_score if self._have_one_aim else test and test["mean"]
+            score = of_the_test if self.measure == "test" else run.summary.get("best_eval_return")
+            is_unmet = run.is_finished and bool(unmet_by_run(run.summary))
+            if run.is_finished and score is not None and not is_unmet:
                 scores[run.settings.get("seed")] = score  # a copy of a run is no further evidence
-            failed += run.has_failed or bool(test and test["mean"] is None)
+            failed += run.has_failed or is_unmet or bool(test and test["mean"] is None)
         return Result(setting, np.array(list(scores.values()), float), failed)
 
     def rival_of(self, result: Result) -> Result | None:
@@ -167,6 +175,10 @@ class Comparison:
             sentences.append(f"With fewer than {_ENOUGH_FOR_AN_INTERVAL} seeds, an interval is too narrow to trust.")
         if failed := sum(result.failed for result in self.results):
             sentences.append(f"Each failed run ({failed} in all) counts as the worst score on its task.")
+        if any(unmet_by_run(run.summary) for result in self.results for run in result.setting.runs):
+            sentences.append("A run that does not meet its requirements counts as failed.")
+        if self._is_by_the_goal:
+            sentences.append("The scores are those of the runs' goal, in which higher is better, and not mean returns.")
         if not self.has_one_task:
             sentences.insert(0, f"These are {len(self._best_by_task)} different tasks, whose scores do not compare.")
         for setting in (result.setting for result in self.ranked):

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,15 +10,13 @@ import gymnasium
 import numpy as np
 from PIL import Image, ImageDraw
 
-from es_controller.core.environment import NEVER, Conditions
-from es_controller.core.problem import Watcher
+from es_controller.core.environment import NEVER
 from es_controller.errors import RunError, UsageError
 from es_controller.formats.policy_file import SavedPolicy
 from es_controller.policies.architecture import Viewer
-from es_controller.problems.loop import play_one
+from es_controller.problems.loop import play_watched
 from es_controller.support.boundary import describe_exception
 from es_controller.tasks import drawing
-from es_controller.tasks.backends.plain import GymnasiumAdapter
 from es_controller.tasks.task import Task, open_for_inspection
 from es_controller.ui.pictures import as_image
 
@@ -36,17 +35,16 @@ class Film:
                 raise UsageError(f"{plain.id} cannot be shown: {obstacle}.")
             self.steps_per_second = float(env.metadata.get("render_fps") or _USUAL_RATE)
             drawing.prepare(env)
-        self._task = dataclasses.replace(plain, arguments={**plain.arguments, "render_mode": "rgb_array"}, reuse=False)
+        self._task = dataclasses.replace(plain, arguments={**plain.arguments, "render_mode": "rgb_array"}, copies=False)
 
     def play(self, seed: int, watch: Watch, every: int = 1, max_steps: int | None = None) -> float:
         """The return, from the very loop that scores. `watch` gets the picture of each `every`th step."""
         policy, architecture = self._policy, self._policy.architecture
         model, viewer = architecture.build(), architecture.viewer()
-        conditions = Conditions(seed, min(max_steps or NEVER, self._task.step_limit or NEVER))
+        camera = functools.partial(_Camera, viewer=viewer, watch=watch, every=every)
+        task = dataclasses.replace(self._task, step_limit=min(max_steps or NEVER, self._task.step_limit or NEVER))
         try:
-            filmed = GymnasiumAdapter(self._task, lambda: _Camera(self._task.make(), viewer, watch, every))
-            with contextlib.closing(filmed):
-                return play_one(filmed, model, policy.params, policy.normaliser, conditions, Watcher())
+            return play_watched(task, camera, model, policy.params, policy.normaliser, seed)
         except (UsageError, RunError):
             raise
         except (Exception, SystemExit) as error:

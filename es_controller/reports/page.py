@@ -17,14 +17,23 @@ from es_controller.reports import charts, tables
 from es_controller.reports.advice import advise
 from es_controller.reports.comparison import Comparison, Setting
 from es_controller.reports.curves import close_up
+from es_controller.reports.goal_charts import goal_charts
 from es_controller.reports.statistics import probability_of_improvement
 from es_controller.reports.stored_run import StoredRun
-from es_controller.search.scores import describe_info, describe_score, interval_of, worst_seeds
-from es_controller.store.history import COLUMNS, LEADER, LENGTH, PARAMETER_PREFIX, START
+from es_controller.search.scores import (
+    describe_info,
+    describe_score,
+    describe_verdict,
+    interval_of,
+    unmet_by_run,
+    worst_seeds,
+)
+from es_controller.store.history import COLUMNS, LEADER, LENGTH, MEMBERS, PARAMETER_PREFIX, SHORTFALL, START
 from es_controller.support.code import codes_in
 from es_controller.support.units import brief, format_duration, format_return
 
-_TITLES = {LENGTH: "Episode length", INFO_PREFIX + SUCCESS: "Success rate"}
+_TITLES = {LENGTH: "Episode length", INFO_PREFIX + SUCCESS: "Success rate", MEMBERS: "Members"}
+_TITLES[SHORTFALL] = "Shortfall from the requirements"
 _LONGEST_SETTING = 500
 _NAMED_RUNS, _CARDS_OF_A_GROUP, _MOST_IN_PAIRS = 3, 20, 8
 
@@ -66,7 +75,7 @@ def render_report(
         charts={title: data_url("svg+xml", svg) for title, svg in drawn.items()},
         clip=_clip(runs, trust) if with_clip else None,
         refresh_seconds=refresh_seconds,
-        courses={title: data_url("svg+xml", svg) for title, svg in _courses(groups).items()},
+        courses={title: data_url("svg+xml", svg) for title, svg in (_of_goals(runs) | _courses(groups)).items()},
     )
 
 
@@ -108,6 +117,26 @@ def _charts(groups: list[charts.Group], comparison: Comparison | None) -> dict[s
     return drawn
 
 
+def _of_goals(runs: Sequence[StoredRun]) -> dict[str, bytes]:
+    return {
+        f"{run.folder.path}: " * (len(runs) > 1) + caption: svg
+        for run in (runs if len(runs) <= _NAMED_RUNS else ())
+        for caption, svg in goal_charts(run).items()
+    }
+
+
+def _worst_episodes(run: StoredRun) -> tables.Cells | None:
+    """With what they drew."""
+    if not run.test or not (draws := run.test.get("draws")):
+        return None
+    returns = np.array(run.test["returns"])
+    rows = [
+        [str(seed), format_return(returns[seed]), *(describe_value(each[seed]) for each in draws.values())]
+        for seed in worst_seeds(returns, 0)
+    ]
+    return [["Seed", "Return", *draws], *rows]
+
+
 def _courses(groups: list[charts.Group]) -> dict[str, bytes]:
     runs = [run for group in groups for run in group.runs if run.generations]
     in_order = [PARAMETER_PREFIX + name for run in runs for name in run.summary.get("parameters", ())]
@@ -138,6 +167,7 @@ def _facts(run: StoredRun) -> dict[str, Any]:
         outcome["Worst seeds"] = ", ".join(map(str, worst_seeds(returns, 0)))
         outcome["Episode length"] = run.test["episode_length"] and f"{run.test['episode_length']:,.1f} steps"
         outcome["Info"] = ", ".join(describe_info(run.test["info"]))
+    outcome |= describe_verdict(test or {}) | {"NOT MET": unmet_by_run(summary)}
     simulated = ", on the fast simulator" if run.settings.get("simulator") == "fast" else ""
     outcome["Best validation"] = best is not None and format_return(best) + simulated
     if run.generations:
@@ -155,6 +185,8 @@ def _facts(run: StoredRun) -> dict[str, Any]:
         "error": summary.get("error"),
         "advice": advise(run),
         "starts": _starts(summary),
+        "worst": (worst := _worst_episodes(run)),
+        "replay": worst and shlex.join(["es-eval", str(run.folder.path), "--seed", worst[1][0], "--plot", "worst.png"]),
         "parameters": {name: describe_value(value) for name, value in summary.get("parameters", {}).items()},
         "on_bounds": describe_bounds(summary.get("parameters_on_bounds", {})),
         "ranks": summary.get("ranks", ()),

@@ -8,8 +8,20 @@ from typing import Any
 import numpy as np
 
 from es_controller.config.options import SETTINGS
-from es_controller.config.settings import AIDS, LAUNCH_SETTINGS, MAPPINGS, OLD_SCRIPTS, TUNING, Settings, TaskSettings
-from es_controller.core.metrics import INFO_PREFIX
+from es_controller.config.settings import (
+    AIDS,
+    CONDITIONS,
+    GOAL,
+    LAUNCH_SETTINGS,
+    MAPPINGS,
+    OLD_SCRIPTS,
+    TUNING,
+    ConditionSettings,
+    GoalSettings,
+    Settings,
+    TaskSettings,
+)
+from es_controller.core.metrics import INFO_PREFIX, RETURN
 from es_controller.errors import UsageError
 from es_controller.search.optimizers.registry import optimizers, options_of
 from es_controller.store import history
@@ -65,6 +77,11 @@ class StoredRun:
         return test if test and test["mean"] is not None else None
 
     @property
+    def test_score(self) -> float | None:
+        """On the scale of its validations."""
+        return self.test.get("score", self.test["mean"]) if self.test else None
+
+    @property
     def info(self) -> dict[str, float]:
         """The test's means of the metrics, by the names of their columns."""
         return {INFO_PREFIX + key: mean for key, mean in self.test["info"].items()} if self.test else {}
@@ -97,13 +114,30 @@ class StoredRun:
             return ""
         chosen = TaskSettings.of(self.settings)
         code = [getattr(each, "short", each) for each in (preset_for(chosen.task).env_id, *chosen.wrapper)]
-        return json.dumps([code, chosen.env_arg, chosen.action_mask], sort_keys=True)
+        conditions = {} if self.settings.get("nominal") else ConditionSettings.of(self.settings).given
+        return json.dumps([code, chosen.env_arg, chosen.action_mask, conditions], sort_keys=True)
+
+    @cached_property
+    def goal(self) -> GoalSettings:
+        return GoalSettings.of(self.settings)
+
+    @property
+    def aim(self) -> tuple:
+        """Equal for runs whose validations mean the same."""
+        return self.goal.aims, self.goal.cvar
+
+    @property
+    def has_the_usual_aim(self) -> bool:
+        """If not, its validations are on another scale than its returns."""
+        return self.goal.aims[0] == (RETURN, 1) and not self.goal.cvar
 
     @property
     def settings_that_apply(self) -> dict[str, Any]:
         """Without those of other optimizers and models, and the rarer ones that were left alone."""
         usual, optimizer = Settings.of({}), optimizers().get(self.settings.get("optimizer", ""))
-        rare = {name for name, option in SETTINGS.items() if option.heading in (AIDS, TUNING, OLD_SCRIPTS)}
+        rare = {
+            name for name, option in SETTINGS.items() if option.heading in (AIDS, CONDITIONS, GOAL, TUNING, OLD_SCRIPTS)
+        }
         rare |= {name for group in usual.of_plugins for name in group.options()}
         idle = {name for name, value in usual.as_table().items() if name in rare and self.settings.get(name) == value}
         if optimizer:

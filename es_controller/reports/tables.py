@@ -9,12 +9,11 @@ from typing import Any
 from es_controller.config.axes import shown
 from es_controller.core.metrics import INFO_PREFIX
 from es_controller.reports.comparison import Comparison
-from es_controller.support.units import format_return
+from es_controller.support.units import as_text, format_return
 
 Cells = list[list[str]]  # the first row has the headings
 
 _MOST_METRICS = 6
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
     **{sign: f"{{{sign}}}" for sign in "[]*-"},  # after a row's end, these would be read as options or as one dash
@@ -40,8 +39,7 @@ def as_csv(rows: Sequence[Mapping[str, Any]], settings: Sequence[str] = ()) -> s
 def _for_a_spreadsheet(value: Any) -> Any:
     if isinstance(value, int | float):
         return value
-    text = shown(value)
-    return f"'{text}" if text.lstrip(" ").startswith(_FORMULA_STARTS) else text
+    return as_text(shown(value))
 
 
 def results_as_csv(comparison: Comparison) -> str:

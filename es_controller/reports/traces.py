@@ -11,18 +11,15 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from es_controller.core.environment import NEVER, Conditions
 from es_controller.core.metrics import INFO_PREFIX
-from es_controller.core.problem import Watcher
 from es_controller.errors import RunError, UsageError
 from es_controller.formats.policy_file import SavedPolicy
 from es_controller.policies.nesting import Description, leaves
 from es_controller.problems.episodes import as_number
-from es_controller.problems.loop import play_one
+from es_controller.problems.loop import play_watched
 from es_controller.reports.tables import as_csv
 from es_controller.support.boundary import describe_exception, with_place
 from es_controller.support.units import brief
-from es_controller.tasks.backends.plain import GymnasiumAdapter
 from es_controller.tasks.task import Task
 
 FIRST_COLUMNS = ("episode", "step", "reward")
@@ -56,15 +53,14 @@ def record(policy: SavedPolicy, task: Task, seeds: Sequence[int]) -> Trace:
     model, spaces, episodes = policy.architecture.build(), policy.architecture.spaces, list[np.ndarray]()
     recorders: list[_Recorder] = []
 
-    def make() -> _Recorder:
-        recorders[:] = [_Recorder(task.make(), *spaces, task.info)]
+    def around(env: gymnasium.Env) -> _Recorder:
+        recorders[:] = [_Recorder(env, *spaces, task.info)]
         return recorders[0]
 
     try:
-        with contextlib.chdir("."), contextlib.closing(GymnasiumAdapter(task, make)) as environment:
+        with contextlib.chdir("."):
             for seed in seeds:
-                conditions = Conditions(seed, task.step_limit or NEVER)
-                play_one(environment, model, policy.params, policy.normaliser, conditions, Watcher())
+                play_watched(task, around, model, policy.params, policy.normaliser, seed)
                 episodes.append(np.reshape(recorders[0].rows, (-1, recorders[0].width)))
                 if sum(each.size for each in episodes) > _MOST_NUMBERS:
                     raise UsageError(f"A trace holds at most {_MOST_NUMBERS:,} numbers. Give fewer --episodes.")

@@ -26,5 +26,5 @@ def with_failures_last(fitness: np.ndarray) -> np.ndarray:
 
 def centred_ranks(fitness: np.ndarray) -> np.ndarray:
     """From -0.5 for the worst to 0.5 for the best. Ties share their mean rank, so they pull nowhere."""
-    _, group, sizes = np.unique(fitness, return_inverse=True, return_counts=True)
-    return (np.cumsum(sizes) - (sizes + 1) / 2)[group] / (len(fitness) - 1) - 0.5
+    ordered = np.sort(fitness)
+    return (ordered.searchsorted(fitness) + ordered.searchsorted(fitness, "right") - 1) / 2 / (len(fitness) - 1) - 0.5

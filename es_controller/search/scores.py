@@ -81,3 +81,30 @@ def worst_seeds(returns: np.ndarray, first_seed: int) -> list[int]:
     """The worst first; before all others, those that met NaN or infinity."""
     order = np.argsort(np.where(np.isfinite(returns), returns, -np.inf), kind="stable")
     return [first_seed + place for place in order[:_WORST_SHOWN].tolist()]
+
+
+def describe_verdict(score: dict[str, Any]) -> dict[str, str]:
+    """Rows on the conditions, the tail and the requirements of a test, by their labels."""
+    rows = {"Conditions": ", ".join(score.get("conditions", ()))}
+    if score.get("cvar") is not None:
+        rows["Tail"] = f"{score['cvar']:.5g} on average in the worst episodes (--cvar)"
+    kept = [describe_requirement(each) for each in score.get("requirements", ()) if each["met"]]
+    return {label: text for label, text in (rows | {"Met": "; ".join(kept)}).items() if text}
+
+
+def describe_requirement(result: dict[str, Any]) -> str:
+    if "mean" not in result:
+        return f"{result['rule']} holds in {result['share']:.2%} of the episodes"
+    return f"{result['rule']} has {'no mean' if result['mean'] is None else format(result['mean'], '.5g')}"
+
+
+def unmet_in(score: dict[str, Any] | None) -> str:
+    """Empty if all requirements are met."""
+    return "; ".join(describe_requirement(each) for each in (score or {}).get("requirements", ()) if not each["met"])
+
+
+def unmet_by_run(summary: dict[str, Any]) -> str:
+    """Likewise. Without a test, validation decides."""
+    if summary.get("test"):
+        return unmet_in(summary["test"])
+    return "no policy kept the requirements in validation" if summary.get("best_eval_shortfall") else ""

@@ -52,6 +52,14 @@ class Search:
         self.start_afresh(self._began_with.population, min(self.sigma * factor, self._largest_sigma), around)
 
     @property
+    def population(self) -> int:
+        return self._began_with.population
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self._space.params_of(self._optimizer.mean)
+
+    @property
     def sigma(self) -> float:
         if self._own_sigma is None:
             self._own_sigma = self._optimizer.current_sigma()
@@ -81,7 +89,7 @@ class Search:
         if not np.isfinite(optimizer.mean).all() or not math.isfinite(self.sigma):
             raise RunError(f"The search diverged in generation {generation + 1}. Try a smaller --sigma.")
         span = min(self._settings.averaging, 1 + age / _EARLY_AVERAGING)
-        mean = self._space.params_of(optimizer.mean)
+        mean = self.mean
         self.average = mean + np.where(self._space.is_discrete, 0, 1 - 1 / span) * (self.average - mean)
 
     def after_a_setback(self, best_params: np.ndarray) -> None:

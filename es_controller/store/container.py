@@ -42,6 +42,7 @@ class Format:
 
     def encode(self, description: dict[str, Any], arrays: Arrays) -> memoryview:
         arrays = {_DESCRIPTION: np.frombuffer(json.dumps(description).encode(), np.uint8), **arrays}
+        arrays = {name: np.asarray(array) for name, array in arrays.items()}  # a large one may be made only now
         image = io.BytesIO()
         # From 1.10 on HDF5 checksums its own structures; fixed-length strings stay inside them.
         with h5py.File(image, "w", libver=("v110", "v110")) as file:
@@ -97,6 +98,10 @@ class Format:
                 f"{self.version}. Upgrade to open it."
             )
         return version
+
+
+def arrays_under(prefix: str, arrays: Arrays) -> Arrays:
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
 
 def _read_arrays(file: h5py.File, file_size: int) -> Arrays:

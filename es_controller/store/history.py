@@ -32,16 +32,17 @@ COLUMNS = (
 # After those come the episode length and the means of `info`. A history that began without them goes on so.
 LENGTH = "episode_length"
 START, LEADER = "start", "leader"  # of a race: the one whose generation it is, and the one with the best policy
+SHORTFALL, MEMBERS = "eval_shortfall", "members"  # under requirements, and of a front or a grid
 PARAMETER_PREFIX = "param_"  # before the name of a parameter, whose value is that of the search's mean
 _PREFIXES = INFO_PREFIX, PARAMETER_PREFIX
 Row = dict[str, float | None]
 _OPTIONAL = ("return_mean", "return_std", "return_min", "return_max", "return_noise", "eval_return")
-_WHOLE = ("generation", "episodes", "env_steps", "invalid_episodes", START, LEADER)
+_WHOLE = ("generation", "episodes", "env_steps", "invalid_episodes", START, LEADER, MEMBERS)
 _UNREADABLE = (OSError, ValueError, IndexError, OverflowError, csv.Error)
 _MAX_BYTES = 500_000_000
 
 
-def _as_csv(rows: list) -> bytes:
+def as_csv(rows: list) -> bytes:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(rows)
     return text.getvalue().encode()
@@ -49,7 +50,7 @@ def _as_csv(rows: list) -> bytes:
 
 def append_rows(path: Path, rows: list[Row], columns: Sequence[str]) -> None:
     with writing(path), path.open("ab") as file:
-        file.write(_as_csv([[row.get(column) for column in columns] for row in rows]))
+        file.write(as_csv([[row.get(column) for column in columns] for row in rows]))
         file.flush()
         os.fsync(file.fileno())
 
@@ -77,7 +78,13 @@ def _read_table(path: Path) -> _Table:
         rows.pop()
     columns = [
         *COLUMNS,
-        *sorted({name for name in names if name in (LENGTH, START, LEADER) or name.startswith(_PREFIXES)}),
+        *sorted(
+            {
+                name
+                for name in names
+                if name in (LENGTH, START, LEADER, SHORTFALL, MEMBERS) or name.startswith(_PREFIXES)
+            }
+        ),
     ]
     places = [names.index(column) for column in columns]
     has_others = bool(set(names) - {*columns, ""})  # pandas writes its index under no name
@@ -123,7 +130,7 @@ def cut_back(path: Path, generations: int, further: Sequence[str] = ()) -> tuple
         write_atomically(set_aside, path.read_bytes())
     usual = columns[len(COLUMNS) :] if kept else [LENGTH, INFO_PREFIX + SUCCESS]
     columns = [*COLUMNS, *sorted({*usual, *further})]
-    write_atomically(path, _as_csv([columns, *([row.get(column) for column in columns] for row in kept)]))
+    write_atomically(path, as_csv([columns, *([row.get(column) for column in columns] for row in kept)]))
     return columns, set_aside
 
 

@@ -25,6 +25,8 @@ class Stream(enum.IntEnum):
     RNN = 10
     INITIAL_PARAMETERS = 11
     RACE = 12
+    TAILS = 13
+    ARCHIVE = 14
 
 
 def generator(run_seed: int, stream: Stream, generation: int = 0) -> np.random.Generator:

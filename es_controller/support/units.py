@@ -43,3 +43,8 @@ def counted(count: int, noun: str) -> str:
 
 def listed(parts: Sequence[str], last: str = "and") -> str:
     return f" {last} ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def as_text(text: str) -> str:
+    """For a spreadsheet, which must not take it for a formula."""
+    return f"'{text}" if text.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")) else text

@@ -13,14 +13,14 @@ from es_controller.config.axes import (
     MOST_RUNS,
     MOST_SETTINGS,
     Axis,
-    Range,
     read_axes,
     read_seeds,
     read_typed,
     with_values,
 )
+from es_controller.config.draws import Range
 from es_controller.config.options import SETTINGS, flag, read_options, read_value
-from es_controller.config.settings import LAUNCH_SETTINGS, MAPPINGS, STOP_RULES
+from es_controller.config.settings import LAUNCH_SETTINGS, MAPPINGS, STOP_RULES, ConditionSettings, GoalSettings
 from es_controller.errors import UsageError
 from es_controller.support.code import codes_in, same_code, tell_apart
 from es_controller.support.trust import Use
@@ -106,7 +106,9 @@ class Design:
     @property
     def changes_the_task(self) -> bool:
         """Then the scores of its settings do not compare."""
-        return any(name in ("task", "wrapper", "action_mask") or name.startswith(ENV_ARG) for name in self.axes)
+        changing = {"task", "wrapper", "action_mask", "env_arg", "nominal", *GoalSettings.options()}
+        changing |= set() if self.flags.get("nominal") else ConditionSettings.options().keys()
+        return any(name.partition(".")[0] in changing for name in self.axes)
 
     @property
     def uses(self) -> list[Use]:

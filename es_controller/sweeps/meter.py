@@ -3,6 +3,7 @@
 import itertools
 from typing import Any
 
+from es_controller.search.scores import unmet_by_run
 from es_controller.support.clock import awake_seconds
 from es_controller.support.units import format_duration, format_return
 from es_controller.sweeps.run_list import RunList
@@ -50,5 +51,6 @@ def _outcome(summary: dict[str, Any]) -> str:
     test = summary["test"]
     measure, score = ("test", test["mean"]) if test else ("validation", summary["best_eval_return"])
     pruned = ", pruned" if summary["stop_reason"] == "callback" else ""
+    unmet = ", a requirement is NOT MET" if unmet_by_run(summary) else ""
     shown = "not finite" if score is None else format_return(score)
-    return f"{measure} {shown} after {format_duration(summary['seconds'])}{pruned}"
+    return f"{measure} {shown} after {format_duration(summary['seconds'])}{pruned}{unmet}"

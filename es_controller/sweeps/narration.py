@@ -4,7 +4,8 @@ import shlex
 import textwrap
 from collections.abc import Sequence
 
-from es_controller.config.axes import Range, shown
+from es_controller.config.axes import shown
+from es_controller.config.draws import Range
 from es_controller.reports import tables
 from es_controller.reports.comparison import label_of
 from es_controller.support.code import Code

@@ -12,6 +12,7 @@ from es_controller.errors import UsageError
 from es_controller.reports import tables
 from es_controller.reports.comparison import Comparison, Setting, label_of, settings_of
 from es_controller.reports.stored_run import StoredRun
+from es_controller.search.scores import unmet_by_run
 from es_controller.store import history
 from es_controller.store.annotated import rewrite_table
 from es_controller.store.atomic import write_atomically
@@ -46,6 +47,7 @@ class Results:
     def rows(self) -> list[dict[str, Any]]:
         """The content of runs.csv."""
         metrics = dict.fromkeys(name for _, run in self._runs for name in run.info)
+        has_a_tail, has_rules = (any(run.settings.get(name) for _, run in self._runs) for name in ("cvar", "require"))
         return [
             {
                 **planned.varied,
@@ -58,6 +60,12 @@ class Results:
                 "validation_mean": run.summary.get("best_eval_return"),
                 "error": run.summary.get("error"),
                 **metrics | run.info,
+                **({"test_cvar": (run.test or {}).get("cvar")} if has_a_tail else {}),
+                **(
+                    {"requirements_met": not unmet_by_run(run.summary) if run.is_finished else None}
+                    if has_rules
+                    else {}
+                ),
             }
             for planned, run in self._runs
         ]

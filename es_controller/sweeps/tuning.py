@@ -6,7 +6,8 @@ import statistics
 import warnings
 from typing import Any
 
-from es_controller.config.axes import Range, read_typed
+from es_controller.config.axes import read_typed
+from es_controller.config.draws import Range
 from es_controller.errors import UsageError, writing
 from es_controller.reports.stored_run import StoredRun
 from es_controller.store import migrations
@@ -175,4 +176,4 @@ def _rounded(value: float, span: Any) -> float:
 
 def _score_in(summary: dict[str, Any]) -> float | None:
     """Never the test, which must stay unseen."""
-    return summary.get("best_eval_return") if has_finished(summary) else None
+    return summary.get("best_eval_return") if has_finished(summary) and not summary.get("best_eval_shortfall") else None

@@ -51,7 +51,7 @@ class CompiledEnv(gymnasium.Env):
             )
         self.render_mode, self.max_episode_steps = render_mode, max_episode_steps or self.max_episode_steps
         values = (_like(usual, constants.get(name, usual), name) for name, usual in self.constants.items())
-        self.c = _tuple_of(*self.constants)(*values)
+        self.c = tuple_of(*self.constants)(*values)
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[np.ndarray, dict]:
         super().reset(seed=seed)
@@ -75,6 +75,11 @@ class CompiledEnv(gymnasium.Env):
         self._steps += 1
         is_cut = self._steps == self.max_episode_steps
         return self._observation(), float(result[0]), bool(result[1]), is_cut, self._info()
+
+    @property
+    def functions(self) -> tuple[Any, ...]:
+        """All of the user's that is compiled."""
+        return self.start, self.observe, self.advance, self.measure if self.metrics else _measure_nothing
 
     def first_metrics(self) -> np.ndarray:
         starts = self.metrics.values() if isinstance(self.metrics, Mapping) else [0] * len(self.metrics)
@@ -126,6 +131,10 @@ class CompiledEnv(gymnasium.Env):
                 raise MistakeError(f"{kind.__name__} needs a @staticmethod {name}", function or kind)
 
 
+def _measure_nothing(state: Any, c: Any, action: Any, m: Any) -> None:
+    pass
+
+
 def _check_metrics(metrics: Any, kind: type) -> None:
     starts = metrics.values() if isinstance(metrics, Mapping) else ()
     if not (
@@ -139,7 +148,7 @@ def _check_metrics(metrics: Any, kind: type) -> None:
 
 
 @functools.cache
-def _tuple_of(*names: str) -> Any:
+def tuple_of(*names: str) -> Any:
     return collections.namedtuple("Constants", names)
 
 

@@ -9,6 +9,7 @@ import gymnasium
 
 from es_controller.support.identity import Digests, Identity, digests_of_code, digests_of_files
 from es_controller.support.units import format_duration
+from es_controller.tasks.conditions import typed_like
 from es_controller.tasks.task import Task
 
 LONGEST_EPISODE = 100_000  # steps, in an environment with no time limit that can end by itself
@@ -58,7 +59,8 @@ class Findings:
             task,
             step_limit=None if self.time_limit else limit,
             ends_by_itself=None if self.time_limit else self.ends_by_itself,
-            info=tuple(dict.fromkeys((*task.info, *self.metrics))),
+            info=tuple(dict.fromkeys((*task.info, *self.metrics, *task.needed))),
+            conditions=typed_like(task.conditions, {**task.arguments, **self.defaults}),
             reuse=self.known_to_be_reusable if reuse_env == "auto" else reuse_env == "yes",
             copies=self.copies_pay and reuse_env == "auto",
             depends_on_its_batch=self.depends_on_its_batch,

@@ -24,6 +24,7 @@ from es_controller.processes.keeping import supervised
 from es_controller.support.units import brief
 from es_controller.tasks import conventions, drawing
 from es_controller.tasks.compiled_env import CompiledEnv
+from es_controller.tasks.condition_checks import check_disturbances, check_further
 from es_controller.tasks.findings import Findings
 from es_controller.tasks.task import Task, making, open_for_inspection, time_limit_of
 
@@ -50,7 +51,7 @@ def inspect_task(task: Task, presets: Iterable[str] = (), thorough: bool = False
         env.close()
         known["known_to_be_reusable"] = type(env.unwrapped).__module__.startswith(_REUSABLE)
         if seen["time_limit"] and not (thorough or task.action_mask or task.files):
-            return Findings(**seen, **known)
+            return Findings(**seen, **known, **check_further(task))
     findings = Findings(**known | _probed(request))
     if task.action_mask and not isinstance(findings.action_space, Discrete | MultiDiscrete):
         raise UsageError(f"--action-mask needs Discrete or MultiDiscrete actions, not {findings.action_space}.")
@@ -76,6 +77,7 @@ def first_look(task: Task, presets: Iterable[str]) -> tuple[gymnasium.Env, dict[
         if not isinstance(space := getattr(env, side, None), gymnasium.Space):
             raise UsageError(f"{task.id} needs an {side} from gymnasium.spaces, but has {brief(space)}.")
         seen[side] = space
+    check_disturbances(task, env)
     seen |= {"defaults": _defaults(task, env), "useless_actions": conventions.why_actions_are_useless(env)}
     metrics = env.unwrapped.metrics if isinstance(env.unwrapped, CompiledEnv) else ()
     seen["metrics"] = tuple(metrics) if isinstance(metrics, tuple | list | Mapping) else ()

@@ -21,6 +21,7 @@ from es_controller.support.identity import digests_of_files, imported_from
 from es_controller.tasks import conventions, variety
 from es_controller.tasks.backends.fast_forms import look_for_a_fast_form
 from es_controller.tasks.compiled_env import CompiledEnv
+from es_controller.tasks.condition_checks import check_further
 from es_controller.tasks.findings import COSTLY_SECONDS, LONGEST_EPISODE
 from es_controller.tasks.inspection import ProbeRequest, first_look
 from es_controller.tasks.supply import copy_of, seed_global_generators
@@ -135,6 +136,8 @@ def probe(request: ProbeRequest, report: Report) -> None:
         began = time.monotonic()
         used, used_seconds = trace(env), time.monotonic() - began
 
+    os.chdir(folder)
+    report(**check_further(task))
     began = time.monotonic()
     with fresh() as env:
         report(construction_seconds=min(time.monotonic() - began, seen["construction_seconds"]))

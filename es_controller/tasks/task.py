@@ -23,6 +23,7 @@ from gymnasium.vector import VectorEnv
 
 from es_controller.config import values
 from es_controller.config.options import read_value
+from es_controller.config.settings import ConditionSettings
 from es_controller.core.environment import NEVER
 from es_controller.core.metrics import SUCCESS
 from es_controller.errors import UsageError, did_you_mean, install_hint
@@ -30,9 +31,12 @@ from es_controller.support.boundary import MistakeError, describe_exception, kee
 from es_controller.support.code import Code, names_code
 from es_controller.support.trust import Use
 from es_controller.tasks.compiled_env import CompiledEnv
+from es_controller.tasks.conditions import arguments_in, without_drawing
 from es_controller.tasks.single import SingleOf
 
 BOX2D_REMEDY = f"On Linux on Arm and on Python 3.14, it needs swig and a C++ compiler. {install_hint('box2d')}"
+# By an environment's id: metrics that it lacks, and a wrapper that only adds them to its `info`. Presets fill this.
+MEASURERS: dict[str, tuple[tuple[str, ...], Callable[[gymnasium.Env], gymnasium.Env]]] = {}
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,11 @@ class Task:
     wrappers: tuple[Code, ...] = ()
     action_mask: bool = False  # whether info["action_mask"] limits the policy's choice
     info: tuple[str, ...] = ()  # keys that the user wants recorded
+    conditions: ConditionSettings = field(
+        default_factory=ConditionSettings
+    )  # the episode loop applies them; `make` does not
     # These are not stored with a policy.
+    needed: tuple[str, ...] = ()  # keys of `info` without which the goal cannot be judged
     train_wrappers: tuple[Code, ...] = ()
     registration: bytes | None = field(default=None, repr=False)  # pickled, to travel between ranks
     reuse: bool = False  # one environment for many episodes
@@ -65,7 +73,7 @@ class Task:
 
     @property
     def info_keys(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys((SUCCESS, *self.info)))
+        return tuple(dict.fromkeys((SUCCESS, *self.info, *self.needed)))
 
     @property
     def is_built_in(self) -> bool:
@@ -83,6 +91,15 @@ class Task:
         """Those among its arguments."""
         return [Path(each) for each in self.arguments.values() if isinstance(each, str) and os.path.isfile(each)]
 
+    def of_episode(self, seed: int) -> "Task":
+        """With the arguments that this seed draws."""
+        return self.with_drawn(arguments_in(self.conditions, seed))
+
+    def with_drawn(self, arguments: Mapping[str, Any]) -> "Task":
+        """With these in place of their draws."""
+        conditions = without_drawing(self.conditions, arguments)
+        return dataclasses.replace(self, arguments={**self.arguments, **arguments}, conditions=conditions)
+
     def portable(self) -> "Task":
         """An id that only this process has registered, such as in a notebook, takes its registration along."""
         if self.registration or _is_built_in(self.id) or not (spec := gymnasium.registry.get(full_id(self.id))):
@@ -96,6 +113,8 @@ class Task:
             # As errors, these crash the interpreter inside the import of Box2D.
             warnings.filterwarnings("ignore", "builtin type .* has no __module__", DeprecationWarning)
             make, wrap = self.bare_maker(), wrapping(self.wrappers)
+            keys, measure = MEASURERS.get(self.id, ((), None))
+            is_measured = measure and not set(keys).isdisjoint(self.info_keys)
         # A function that takes `num_envs` gives a vector environment.
         count = {"num_envs": 1} if "num_envs" in self.arguments or _takes_num_envs(make) else {}
 
@@ -108,7 +127,7 @@ class Task:
             if count and not isinstance(env, VectorEnv):  # the name meant something else
                 env.close()
                 env = make(**copy.deepcopy(self.arguments))
-            return wrap(env)
+            return wrap(measure(env) if measure and is_measured else env)
 
         return make_one
 

@@ -1,5 +1,6 @@
 """Which episodes a generation trains on."""
 
+import dataclasses
 import itertools
 import math
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from es_controller.core.metrics import AIDED_RETURN, FAILED, Metrics
 from es_controller.core.problem import Batch, Purpose
+from es_controller.search.hard_seeds import SCOUTING_SHARE
 from es_controller.support import seeds
 from es_controller.training.state import TrainingState
 
@@ -15,6 +17,7 @@ _SCOUT_EVERY = 10  # generations
 _SCOUTING_SHARE = 0.1  # of the training episodes in between
 _FAILED_SEEDS_KEPT = 64
 _WORST_SHARE = 0.1
+_FEWEST_SCOUTED = 32
 
 
 def training_batch(state: TrainingState) -> Batch:
@@ -50,12 +53,36 @@ def scouting_batch(state: TrainingState) -> Batch | None:
     return state.current().batch(Purpose.TRAINING, fresh, generation=age, max_steps=plan.step_limit(age))
 
 
+def batch_for_hard_seeds(state: TrainingState) -> tuple[Batch, list[int]] | None:
+    """When it is due: the search's mean on the seeds that were hard and on fresh ones, which also come second.
+
+    For rules, its episodes are whole and unaided, as a limit means something else in a short one.
+    """
+    plan, age, hard = state.start.plan, state.generations_of_start, state.start.hard_seeds
+    if not plan.goal.enough_episodes or hard.owed > 0:
+        return None
+    settings = plan.settings
+    episodes = settings.optimizer.population * settings.episodes.count_in(age)
+    count = max(
+        int(SCOUTING_SHARE * episodes) - len(hard.known), _FEWEST_SCOUTED if plan.goal.rules else episodes // 3 + 1
+    )
+    count = count if settings.conditions.fixed_episode is None else 1
+    fresh = seeds.training_seeds(settings.search.seed, state.progress.generations, count, seeds.Stream.TAILS)
+    purpose = Purpose.VALIDATION if plan.goal.rules and not settings.evaluation.nominal else Purpose.TRAINING
+    cut = None if plan.goal.rules else plan.step_limit(age)
+    policy = dataclasses.replace(state.current(), params=state.search.mean.astype(plan.parameter_type))
+    return policy.batch(purpose, [*hard.known, *fresh], generation=age, max_steps=cut), fresh
+
+
 def _seeds(state: TrainingState) -> tuple[list[int], list[int]]:
     """Those that are replayed, and the fresh ones. Rare failures decide a policy's mean, yet seldom come."""
     settings, generation, failed = state.start.plan.settings, state.progress.generations, state.start.failed_seeds
     fresh = seeds.training_seeds(
         settings.search.seed, generation, settings.episodes.count_in(state.generations_of_start)
     )
+    if (hard := state.start.hard_seeds).scouted:
+        rng = seeds.generator(settings.search.seed, seeds.Stream.REPLAY, generation)
+        return hard.seeds_for(fresh, rng), []
     if not failed:
         return [], fresh
     rng = seeds.generator(settings.search.seed, seeds.Stream.REPLAY, generation)

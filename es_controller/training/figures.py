@@ -1,22 +1,25 @@
-"""What the outcomes of a generation say, as a row of the history."""
+"""What outcomes say: those of a generation as a row of the history, and those of a test as its score."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from es_controller.core.metrics import INFO_PREFIX, RETURN, STEPS, Metrics
-from es_controller.core.problem import Batch
-from es_controller.search.scores import info_means, mean_and_std, std_of
+from es_controller.search.objectives import Goal
+from es_controller.search.scores import info_means, mean_and_std, score_of, std_of
 from es_controller.store.history import LENGTH, Row
 from es_controller.support.units import rounded
+from es_controller.tasks.conditions import describe_conditions, draws_in
+from es_controller.tasks.task import Task
 from es_controller.training.stopping import Progress
 
 _FIGURES = ("return_mean", "return_std", "return_min", "return_max")
 
 
-def history_row(batch: Batch, metrics: Metrics, progress: Progress, sigma: float, digits: int) -> Row:
+def history_row(candidates: int, metrics: Metrics, progress: Progress, sigma: float, digits: int) -> Row:
     """The trainer adds the validation and the time."""
-    by_seed = metrics[RETURN].reshape(batch.size, -1)
+    by_seed = metrics[RETURN].reshape(candidates, -1)
     by_seed = by_seed[np.isfinite(by_seed).all(axis=1)]
     returns, info = by_seed.sum(axis=1) / by_seed.shape[1], info_means(metrics)
     figures = (*mean_and_std(returns), returns.min(), returns.max()) if len(returns) else ()
@@ -30,7 +33,7 @@ def history_row(batch: Batch, metrics: Metrics, progress: Progress, sigma: float
         "sigma": float(f"{sigma:.6g}"),
         "invalid_episodes": int(np.count_nonzero(np.isnan(metrics[RETURN]))),
         "eval_return": None,
-        LENGTH: round(float(metrics[STEPS].sum()) / batch.episodes, 3),
+        LENGTH: round(float(metrics[STEPS].sum()) / len(metrics[STEPS]), 3),
         **{name: info.get(name.removeprefix(INFO_PREFIX)) for name in metrics if name.startswith(INFO_PREFIX)},
     }
 
@@ -42,3 +45,11 @@ def _noise_among(returns: np.ndarray) -> float | None:
         return None
     unexplained = returns - returns.mean(axis=0) - returns.mean(axis=1, keepdims=True) + returns.mean()
     return rounded(std_of(unexplained) / math.sqrt(seed_count - 1), 6)
+
+
+def score_on(task: Task, goal: Goal, seeds: range, metrics: Metrics) -> dict[str, Any]:
+    """All that a test says."""
+    score = score_of(metrics, task.step_limit) | goal.verdict(metrics)
+    if task.conditions.given:
+        score |= {"conditions": describe_conditions(task.conditions), "draws": draws_in(task.conditions, seeds)}
+    return score

@@ -92,7 +92,7 @@ class TrainingMeter:
         if (invalid := row["invalid_episodes"]) and invalid == self._progress.invalid_episodes:  # the first time
             self._listener.say(f"{invalid} of {episodes} episodes met NaN or infinity. Their candidates rank last.")
 
-    def validated(self, eval_return: float | None, is_best: bool, cut_episodes: int) -> None:
+    def validated(self, eval_return: float | None, is_best: bool, cut_episodes: int, falls_short: bool) -> None:
         generation, seconds = self._progress.generations, self.update_clock()
         self._listener.measured({"generation": generation, "return_mean": self._last_return, "eval_mean": eval_return})
         if seconds < self._line_due:
@@ -103,7 +103,15 @@ class TrainingMeter:
         trained = "-" if self._last_return is None else format_return(self._last_return)
         line = f"generation {generation:>5}  {self._return_label} {trained:>7}"
         line += f"  validation {score} {format_duration(seconds):>6}"
-        remarks = filter(None, [f"{format_duration(left)} left" if left else "", self.standing, *self._remarks])
+        remarks = filter(
+            None,
+            [
+                f"{format_duration(left)} left" if left else "",
+                "breaks a rule" * falls_short,
+                self.standing,
+                *self._remarks,
+            ],
+        )
         self._listener.say(", ".join([line, *remarks]) + (f" ({cut_episodes} cut short)" if cut_episodes else ""))
 
     def _show_status(self, text: str, of_next_generation: float) -> None:

@@ -10,12 +10,14 @@ from es_controller.config.settings import LaunchSettings
 from es_controller.core.events import Ending
 from es_controller.core.parameters import describe_bounds, describe_parameters
 from es_controller.core.problem import Purpose
-from es_controller.search.scores import describe_info, describe_score
-from es_controller.store.run_folder import RunFolder
+from es_controller.search.scores import describe_info, describe_score, describe_verdict, unmet_by_run
+from es_controller.store.run_folder import RunFolder, has_finished
 from es_controller.support.code import Code
 from es_controller.support.units import brief, counted, format_duration, format_return, listed
 from es_controller.tasks.backends.plain import GYMNASIUM
+from es_controller.tasks.conditions import describe_conditions
 from es_controller.tasks.task import Task
+from es_controller.training.exploring.emitter import COUNT as EMITTERS
 from es_controller.training.plan import Plan
 from es_controller.training.policy_plan import PolicyPlan
 from es_controller.training.racing import narration as racing
@@ -23,7 +25,7 @@ from es_controller.training.racing.tuning import FIRST_EVAL_EPISODES, VALIDATION
 from es_controller.training.stopping import describe_rules
 
 _LABEL_WIDTH = 11
-_WRAPPED = ("Race", "Aids", "Begins at", "Parameters", "On a bound")
+_WRAPPED = ("Conditions", "Goal", "Members", "Race", "Aids", "Begins at", "Parameters", "On a bound")
 
 
 def table(rows: dict[str, str]) -> list[str]:
@@ -48,13 +50,15 @@ def opening(plan: PolicyPlan, folder: RunFolder, workers: str) -> list[str]:
     return table(
         {
             "Task": _task(plan),
+            "Conditions": _conditions(plan),
+            "Goal": _goal(plan),
             **plan.family.plan_rows(plan.architecture, settings.policy, plan.family_settings),
             "Policy": listed([each.label for each in plan.shapes], "or")
             if plan.other_shapes
             else f"{plan.architecture}{shared}{start}",
             "Begins at": describe_parameters(plan.parameters.plain(plan.start()[0])) if plan.parameters else "",
             "Sees": seen and f"{seen} (--observe-as)",
-            **(racing.opening_rows(plan) if settings.search.adapt else {"Search": describe_search(plan)}),
+            **_search(plan),
             "Aids": _aids(plan),
             "Episodes": "" if settings.task.on_simulator else plan.findings.describe_reuse(settings.task.reuse_env),
             "Validation": _validation(plan),
@@ -83,6 +87,31 @@ def _task(plan: PolicyPlan) -> str:
     return ", ".join(parts)
 
 
+def _search(plan: PolicyPlan) -> dict[str, str]:
+    rows = racing.opening_rows(plan) if plan.settings.search.adapt else {"Search": describe_search(plan)}
+    if not plan.goal.has_members:
+        return rows
+    return {"Search": f"{EMITTERS} at once that restart at members, each with {rows['Search']}"}
+
+
+def _members(plan: PolicyPlan, folder: RunFolder, about: dict[str, Any]) -> str:
+    filled = f", {about['coverage']:.2%} of the cells" if "coverage" in about else ""
+    scored = f"{counted(about['episodes'], 'episode')} each, {plan.venues[Purpose.VALIDATION].backend.label}"
+    return (
+        f"{about['count']:,} in {folder.members_table}{filled}, scored on {scored}; best.h5 is number {about['best']}"
+    )
+
+
+def _conditions(plan: PolicyPlan) -> str:
+    text = ", ".join(describe_conditions(plan.venues[Purpose.TRAINING].task.conditions))
+    return text + "; in training only" * plan.settings.evaluation.nominal
+
+
+def _goal(plan: PolicyPlan) -> str:
+    (key, sign), *_ = plan.goal.aims
+    return ", ".join(plan.goal.describe()) + f"; validation shows minus {key}" * (sign < 0) if plan.goal.given else ""
+
+
 def _cut(task: Task) -> str:
     return f", cut at {task.step_limit:,} steps" if task.step_limit and not task.ends_by_itself else ""
 
@@ -96,7 +125,9 @@ def _aids(plan: PolicyPlan) -> str:
         aids.append("training episodes cut at twice the last mean length")
     if decay:
         aids.append(f"weight decay {decay:g}")
-    if plan.settings.open & {"max_steps", "reward_shift"}:
+    if plan.goal.enough_episodes and not plan.goal.has_members:
+        aids.append("the hardest of many scouted seeds")
+    if plan.settings.open & {"max_steps", "reward_shift"} and not plan.goal.has_members:
         aids.append("those that the race tries")
     return ", ".join(aids) or "none, and no weight decay"
 
@@ -112,10 +143,11 @@ def describe_search(plan: Plan) -> str:
 def _validation(plan: PolicyPlan) -> str:
     evaluation, where = plan.settings.evaluation, plan.venues[Purpose.VALIDATION].backend.label
     first, text = evaluation.eval_every, counted(evaluation.eval_episodes, "episode")
-    if "eval_episodes" in plan.settings.open:
+    left_open = frozenset() if plan.goal.has_members else plan.settings.open
+    if "eval_episodes" in left_open:
         text = f"{FIRST_EVAL_EPISODES} episodes, and more as the run grows,"
     doubling = f" after generations {first}, {2 * first}, {4 * first} and so on"
-    if "eval_every" in plan.settings.open:
+    if "eval_every" in left_open:
         text += f" whenever that adds at most {VALIDATION_SHARE:.0%} to the steps"
     else:
         text += doubling if evaluation.eval_doubling else f" every {counted(first, 'generation')}"
@@ -134,6 +166,8 @@ def closing(
     race = racing.closing_rows(plan, summary)
     if race:
         rows["Winner"] = race["Winner"]
+    elif plan.goal.has_members:
+        rows["Members"] = _members(plan, folder, summary["members"]) if "members" in summary else ""
     elif summary["search_restarts"]:
         rows["Searches"] = f"{summary['search_restarts'] + 1}; the policy is the best of them all"
     if summary["restarts"]:
@@ -150,15 +184,19 @@ def closing(
         venue = plan.venues[Purpose.VALIDATION]
         where = "" if venue.backend is GYMNASIUM else f", {venue.backend.label}"
         rows["Validation"] = f"{format_return(summary['best_eval_return'])} at best{where}{_cut(venue.task)}"
+    if summary.get("best_eval_shortfall"):
+        rows["Nearest"] = "no policy kept the requirements with a margin in validation, and this is the nearest"
     if summary["test"]:
         rows["Test"] = f"{describe_score(summary['test'])} of {plan.task.label}"
         rows["Info"] = ", ".join(describe_info(summary["test"]["info"]))
+        rows |= {label: text for label, text in describe_verdict(summary["test"]).items() if label != "Conditions"}
     rows |= parameter_rows(summary)
     if folder.best.exists():
         rows["Policy"] = str(folder.best)
     indents: dict[str, Any] = {"initial_indent": "Advice".ljust(_LABEL_WIDTH), "subsequent_indent": " " * _LABEL_WIDTH}
     advised = [line for sentence in advice for line in textwrap.wrap(sentence, 79, break_on_hyphens=False, **indents)]
-    return [*table(rows), *advised, *table(_next_steps(plan, folder, summary) | {"Directly": race.get("Directly", "")})]
+    last = {"Directly": race.get("Directly", ""), "NOT MET": unmet_by_run(summary) * has_finished(summary)}
+    return [*table(rows), *advised, *table(_next_steps(plan, folder, summary) | last)]
 
 
 def parameter_rows(summary: dict[str, Any]) -> dict[str, str]:

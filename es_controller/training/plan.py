@@ -1,6 +1,8 @@
 """Everything that is decided about a search before a rank starts."""
 
 import abc
+import functools
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from es_controller.config.settings import Settings
-from es_controller.core.objective import Objective
 from es_controller.core.parameters import Parameters
 from es_controller.core.problem import Batch, Problem, Purpose
 from es_controller.core.search_space import SearchSpace
 from es_controller.search.named_space import NamedSpace
+from es_controller.search.objectives import Goal
 from es_controller.search.optimizers.registry import find_optimizer
 from es_controller.search.restarts import RestartRules
 from es_controller.store.run_folder import RunFolder
@@ -32,6 +34,18 @@ class Snapshot:
     # In a race: the number of its start, and the episodes of its validation.
     start: int = 0
     episodes: int = 0
+    shortfall: float = 0.0  # how far it is from keeping the requirements with a margin
+
+    @property
+    def standing(self) -> tuple[float, float]:
+        """Higher is better. No score makes up for a broken requirement."""
+        return (-math.inf, -math.inf) if self.eval_return is None else (-self.shortfall, self.eval_return)
+
+    @property
+    def merit(self) -> float | None:
+        """One number that follows the progress of a search, whether or not it keeps the requirements yet."""
+        score = self.eval_return
+        return None if score is None else score - self.shortfall * (abs(score) or 1.0)
 
     def batch(self, purpose: Purpose, episode_seeds: range | list[int], **more: Any) -> Batch:
         return Batch.of_one(
@@ -51,7 +65,6 @@ class Plan(abc.ABC):
 
     settings: Settings
     space: SearchSpace
-    objective: Objective
     stored: Mapping[str, Any]  # the description in the checkpoint that it resumes from, if any
     identity: Identity
     signatures: tuple[str, ...]  # of all code that it runs
@@ -60,6 +73,10 @@ class Plan(abc.ABC):
     episode_seconds: float | None = None  # roughly, if it is worth knowing
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+
+    @functools.cached_property
+    def goal(self) -> Goal:
+        return Goal(**vars(self.settings.goal))
 
     @property
     def parameter_type(self) -> type[np.floating]:

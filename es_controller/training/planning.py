@@ -8,7 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from es_controller.config.settings import BUDGETS, PolicySettings, Settings, TaskSettings
+from es_controller.config.settings import (
+    BUDGETS,
+    ConditionSettings,
+    GoalSettings,
+    PolicySettings,
+    Settings,
+    TaskSettings,
+)
 from es_controller.core.backend import Backend
 from es_controller.core.search_space import SearchSpace
 from es_controller.errors import UsageError
@@ -18,7 +25,6 @@ from es_controller.policies.architecture import Architecture
 from es_controller.policies.family import ModelFamily, NetworkHints
 from es_controller.policies.registry import families, family_asked_for, family_of
 from es_controller.search.named_space import NamedSpace
-from es_controller.search.objectives import Mean
 from es_controller.search.optimizers.mirrored_cma import MirroredCma
 from es_controller.search.optimizers.registry import default_optimizer
 from es_controller.store.run_folder import FIXED_ARRAYS, RunFolder
@@ -29,6 +35,7 @@ from es_controller.tasks.backends.plain import GYMNASIUM
 from es_controller.tasks.findings import LONGEST_EPISODE, USUAL_STEP_LIMIT, Findings
 from es_controller.tasks.task import Task
 from es_controller.training import resolve
+from es_controller.training.goal_planning import check_goal, suited_to_the_goal, without_aids_against
 from es_controller.training.policy_plan import PolicyPlan
 from es_controller.training.racing.tuning import first_plans
 from es_controller.training.request import Request
@@ -71,7 +78,8 @@ def make_plan(
         check_trust(source, [Use(code)], signatures, request.trust)
     family = family_of(architecture.description()) if architecture else family_asked_for(values)
     preset = preset_in(values, is_stored=bool(earlier))
-    asked = _task_asked_for(preset, TaskSettings.of(values), stored)
+    check_goal(values)
+    asked = _task_asked_for(preset, values, stored)
     simulator = simulator_on_offer(preset, asked, values, checks, notes)
     findings = checks.findings(asked)
     if values.get("model") and not architecture:  # what suits the run depends on its kind
@@ -86,8 +94,10 @@ def make_plan(
         preset = untuned(preset)
     if not earlier:
         is_covered = not architecture or architecture.runs_on_simulators
+        is_covered &= not (family.reads_its_actions and asked.conditions.disturbs)
         where = choose_for_a_new_run(simulator, asked, values, is_covered, checks, notes)
-        values = resolve.for_new_run(values, preset, where, family, architecture)
+        preset = without_aids_against(values, preset)
+        values = suited_to_the_goal(resolve.for_new_run(values, preset, where, family, architecture), values)
 
     task, training_task = _settled(asked, findings, TaskSettings.of(values), values.get("max_steps"), stored)
     if not TaskSettings.of(values).on_simulator:
@@ -128,10 +138,9 @@ def make_plan(
         notes += each.check(settings.group(each.settings_group), architecture, preset.name, resumed=bool(stored))
     own_aids = aids_of_simulator(simulator, preset, family.preset_variants(own), task, stored) if simulator else None
     aids, elsewhere = Aids(settings.aids, own_aids), family.training_backend(architecture, own)
-    venues = venues_for(task, training_task, simulator or GYMNASIUM, aids, elsewhere)
+    venues = venues_for(task, training_task, simulator or GYMNASIUM, aids, elsewhere, settings.evaluation.nominal)
     plan = PolicyPlan(
         settings=settings,
-        objective=Mean(),
         family=family,
         architecture=architecture,
         space=space_of(architecture, policy),
@@ -183,7 +192,8 @@ def _test_of(run: RunFolder | None) -> dict[str, Any] | None:
     return None
 
 
-def _task_asked_for(preset: Preset, chosen: TaskSettings, stored: Mapping[str, Any]) -> Task:
+def _task_asked_for(preset: Preset, values: resolve.Values, stored: Mapping[str, Any]) -> Task:
+    chosen = TaskSettings.of(values)
     return Task(
         preset.env_id,
         chosen.env_arg,
@@ -191,6 +201,8 @@ def _task_asked_for(preset: Preset, chosen: TaskSettings, stored: Mapping[str, A
         wrappers=chosen.wrapper,
         action_mask=chosen.action_mask,
         info=chosen.info,
+        conditions=ConditionSettings.of(values),
+        needed=tuple(GoalSettings.of(values).keys),
         train_wrappers=chosen.train_wrapper,
     ).portable()
 

@@ -21,6 +21,7 @@ from es_controller.store.run_folder import FIXED_ARRAYS, RunFolder
 from es_controller.support import seeds
 from es_controller.support.boundary import place_of
 from es_controller.support.code import Code
+from es_controller.support.units import listed
 from es_controller.tasks.findings import Findings
 from es_controller.tasks.task import Task
 from es_controller.training.plan import Plan, Snapshot
@@ -99,6 +100,8 @@ class PolicyPlan(Plan):
         return self.venues[Purpose.TRAINING].aids.step_limit(generation)
 
     def why_invalid(self) -> str:
+        if keys := [key for key, _ in self.goal.aims if key in self.goal.keys]:
+            return f"NaN or infinity, or an episode whose last info has no number for {listed(keys, 'or')}"
         if not (code := self.architecture.users_code):
             return "a reward or an observation that is NaN or infinite"
         source = code.load()
@@ -123,13 +126,16 @@ class PolicyPlan(Plan):
             folder.write(folder.fixed_arrays, FIXED_ARRAYS.encode({}, arrays))
 
     def write_best(self, folder: RunFolder, best: Snapshot) -> None:
+        folder.write(folder.best, self.as_saved(best).encode())
+
+    def as_saved(self, best: Snapshot) -> "SavedPolicy":
         from es_controller.formats.policy_file import SavedPolicy
 
         origin = self._origin() | {"generation": best.generation, "eval_return": best.eval_return}
         origin |= {"start": best.start, "eval_episodes": best.episodes} if best.start else {}
+        origin |= {"eval_shortfall": best.shortfall} if best.shortfall else {}
         saved = SavedPolicy(self.task, self.shapes[best.shape], best.params, best.normaliser, origin)
-        saved = dataclasses.replace(saved, identity=self.identity, signatures=self.signatures)
-        folder.write(folder.best, saved.encode())
+        return dataclasses.replace(saved, identity=self.identity, signatures=self.signatures, goal=self.goal)
 
     def read_best(self, folder: RunFolder) -> Snapshot | None:
         """None unless best.h5 is this run's own."""
@@ -148,6 +154,7 @@ class PolicyPlan(Plan):
         return Snapshot(
             *(saved.params, saved.normaliser, origin["generation"], origin.get("eval_return")),
             *(shapes.index(str(saved.architecture)), origin.get("start", 0), origin.get("eval_episodes", 0)),
+            origin.get("eval_shortfall", 0.0),
         )
 
     def _origin(self) -> dict[str, Any]:

@@ -13,14 +13,15 @@ from es_controller.evaluators.workload import Workload
 from es_controller.formats.policy_file import SavedPolicy
 from es_controller.problems.episodes import EpisodeProblem, Venue
 from es_controller.problems.grid import GridProblem
-from es_controller.search.scores import info_means, interval_of, mean_of, score_of, worst_seeds
+from es_controller.search.scores import info_means, interval_of, mean_of, worst_seeds
 from es_controller.tasks.task import Task
+from es_controller.training.figures import score_on
 from es_controller.training.meter import EpisodeMeter
 
 
 class Scoring(Workload):
     def __init__(self, policy: SavedPolicy, task: Task, seeds: range, changes: Sequence[str] = ()) -> None:
-        self._changes = list(changes)
+        self._changes, self._goal, self._seeds = list(changes), policy.goal, seeds
         self.problem = EpisodeProblem(policy.architecture, {Purpose.TEST: Venue(task)})
         self._batch, self._task = (
             Batch.of_one(
@@ -33,7 +34,7 @@ class Scoring(Workload):
         metrics = evaluator.evaluate(self._batch, EpisodeMeter(listener, "evaluating")).metrics
         returns = metrics[RETURN]
         more = {"interval": interval_of(returns), "worst_seeds": worst_seeds(returns, self._batch.seeds[0])}
-        score = score_of(metrics, self._task.step_limit)
+        score = score_on(self._task, self._goal, self._seeds, metrics)
         return {"env_id": str(self._task.id), **score, **more, "changed": self._changes}
 
 

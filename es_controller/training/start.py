@@ -1,5 +1,6 @@
 """One search, with all that it has gathered on its way. A plain run has one, and a race has many."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from es_controller.core.metrics import RETURN, STEPS
 from es_controller.core.problem import Outcomes
+from es_controller.search.hard_seeds import HardSeeds
 from es_controller.search.search import Search
 from es_controller.store.run_folder import Checkpoint
 from es_controller.training.plan import Plan
@@ -22,6 +24,7 @@ class Start:
             settings.optimizer, settings.search, params, plan.space, plan.parameter_type, plan.largest_sigma
         )
         self.failed_seeds: list[int] = []  # for `replay`
+        self.hard_seeds = HardSeeds()
         self.mean_steps = 0.0  # of the last generation's episodes
         self._sums, self._observations = np.zeros(self.normaliser.shape), 0
 
@@ -34,10 +37,13 @@ class Start:
             self._observations += int(steps[observed].sum())
             self.normaliser = self.plan.normaliser(self._sums, self._observations)
         self.mean_steps = int(steps.sum()) / len(steps)
+        if self.hard_seeds.scouted:
+            self.hard_seeds = dataclasses.replace(self.hard_seeds, owed=self.hard_seeds.owed - int(steps.sum()))
 
     def as_checkpoint(self) -> Checkpoint:
         return Checkpoint(
-            {"observations": self._observations, "mean_steps": self.mean_steps, "failed_seeds": self.failed_seeds},
+            {"observations": self._observations, "mean_steps": self.mean_steps, "failed_seeds": self.failed_seeds}
+            | ({"hard_seeds": vars(self.hard_seeds)} if self.hard_seeds.scouted else {}),
             {"sums": self._sums, "normaliser": self.normaliser, **self.search.state()},
         )
 
@@ -45,5 +51,5 @@ class Start:
         """Returns the optimizer's warning, if it has one."""
         self._sums, self._observations = arrays["sums"], description["observations"]
         self.normaliser, self.mean_steps = arrays["normaliser"], description["mean_steps"]
-        self.failed_seeds = description["failed_seeds"]
+        self.failed_seeds, self.hard_seeds = description["failed_seeds"], HardSeeds(**description.get("hard_seeds", {}))
         return self.search.restore(arrays, population)

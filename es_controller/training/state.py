@@ -72,8 +72,11 @@ class TrainingState:
         self.start.note(outcomes)
         progress.generations += 1
         progress.episodes += len(metrics[STEPS])
-        progress.env_steps += int(metrics[STEPS].sum())
+        self.count_steps(int(metrics[STEPS].sum()))
         progress.invalid_episodes += len(metrics[STEPS]) - int(np.count_nonzero(np.isfinite(metrics[RETURN])))
+
+    def count_steps(self, steps: int) -> None:
+        self.progress.env_steps += steps
 
     def as_checkpoint(self, restarts: int) -> Checkpoint:
         starts, best = self._starts_as_checkpoint(), self.best and dict(vars(self.best))

@@ -31,7 +31,7 @@ class Progress:
     # Of `minimize`.
     flat_generations: int = 0  # how many in a row had values that differ only by rounding
     blind_generations: int = 0  # how many from the start have found no value but that of x0
-    is_noisy: bool = False
+    is_noisy: bool = False  # also of a front or a grid
 
     @property
     def plateau(self) -> float:

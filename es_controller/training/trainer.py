@@ -9,16 +9,16 @@ import numpy as np
 
 from es_controller.core.evaluator import Evaluator
 from es_controller.core.events import Listener, Reply
-from es_controller.core.metrics import CUT, RETURN, Metrics
+from es_controller.core.metrics import CUT, RETURN, STEPS, Metrics
 from es_controller.core.problem import Batch, Outcomes, Purpose
 from es_controller.errors import Interrupted, RunError
 from es_controller.search.scores import score_of
-from es_controller.store.history import Row
+from es_controller.store.history import SHORTFALL, Row
 from es_controller.store.run_folder import RunFolder
 from es_controller.support.clock import Stopwatch
 from es_controller.tasks.task import Task
-from es_controller.training.batches import scouting_batch, training_batch, with_new_failures
-from es_controller.training.figures import history_row
+from es_controller.training.batches import batch_for_hard_seeds, scouting_batch, training_batch, with_new_failures
+from es_controller.training.figures import history_row, score_on
 from es_controller.training.meter import EpisodeMeter, TrainingMeter
 from es_controller.training.plan import Plan, Snapshot
 from es_controller.training.policy_plan import PolicyPlan
@@ -58,12 +58,10 @@ class Trainer:
         while not (reason := reason or self._stop_reason()):
             if self._is_restart_due():
                 self._restart_search()
-            if scouting := scouting_batch(state):
-                metrics = self._evaluate_aside(scouting).metrics
-                state.start.failed_seeds = with_new_failures(state.start.failed_seeds, scouting, metrics)
+            self._scout()
             row = self._train_one_generation()
             if self._is_validation_due():
-                row["eval_return"] = self._validate()
+                row |= self._validate()
             row["seconds"] = self._meter.update_clock()
             with self._optimizer_time:  # saving a large matrix can take longer than updating it
                 self._writer.note_generation(state, row)
@@ -119,7 +117,11 @@ class Trainer:
         if not kept or (was := kept.eval_return) is None:
             return
         again = self._validator.with_its_score(kept)
-        if again.eval_return is not None and math.isclose(again.eval_return, was, rel_tol=1e-9):
+        if (
+            again.eval_return is not None
+            and math.isclose(again.eval_return, was, rel_tol=1e-9)
+            and bool(again.shortfall) == bool(kept.shortfall)
+        ):
             self._tested_before = None if plan.changes else (kept, plan.earlier_test)
             return
         if plan.findings.follows_its_seed is not False:
@@ -137,7 +139,7 @@ class Trainer:
     def _is_validation_due(self) -> bool:
         return self._validator.is_due(self._state.progress.generations)
 
-    def _validate(self) -> float | None:
+    def _validate(self) -> Row:
         with self._meter.validating():
             policy = self._validator.validate(self._state)
         return self._consider(policy)
@@ -161,13 +163,25 @@ class Trainer:
         if self._last_validated != self._state.progress.generations:
             self._writer.offer_policy(self._validator.scored(self._state))
 
-    def _consider(self, policy: Snapshot) -> float | None:
-        """Returns its validation mean."""
+    def _consider(self, policy: Snapshot) -> Row:
+        """Returns what the history says of its validation."""
         self._last_validated = policy.generation
         self._meter.validated(
-            policy.eval_return, self._writer.offer_policy(policy), int(self._validator.metrics[CUT].sum())
+            policy.eval_return,
+            self._writer.offer_policy(policy),
+            int(self._validator.metrics[CUT].sum()),
+            bool(policy.shortfall),
         )
-        return policy.eval_return
+        return {"eval_return": policy.eval_return} | ({SHORTFALL: policy.shortfall} if self._plan.goal.require else {})
+
+    def _scout(self) -> None:
+        state, start = self._state, self._state.start
+        if due := batch_for_hard_seeds(state):
+            metrics = self._evaluate_aside(due[0]).by_candidate(1)
+            start.hard_seeds = start.hard_seeds.after_scouting(self._plan.goal, due[1], metrics)
+            state.count_steps(int(metrics[STEPS].sum()))
+        elif not start.hard_seeds.scouted and (scouting := scouting_batch(state)):
+            start.failed_seeds = with_new_failures(start.failed_seeds, scouting, self._evaluate_aside(scouting).metrics)
 
     def _train_one_generation(self) -> Row:
         state = self._state
@@ -177,7 +191,7 @@ class Trainer:
         with self._optimizer_time:
             self._learn_from(batch, self._fitness(outcomes.by_candidate(batch.size)))
         state.count_generation(outcomes)
-        row = history_row(batch, outcomes.metrics, state.progress, state.search.sigma, self.digits)
+        row = history_row(batch.size, outcomes.metrics, state.progress, state.search.sigma, self.digits)
         row |= {
             column: float(f"{state.search.average[at]:.10g}")
             for at, column in enumerate(self._writer.parameter_columns)
@@ -190,7 +204,8 @@ class Trainer:
             self._state.search.while_waiting()
 
     def _fitness(self, metrics: Metrics) -> np.ndarray:
-        return self._plan.objective.fitness(metrics)
+        hard, goal = self._state.start.hard_seeds, self._plan.goal
+        return hard.fitness(goal, metrics) if hard.scouted else goal.fitness(metrics)
 
     def _learn_from(self, batch: Batch, fitness: np.ndarray) -> None:
         """If no candidate is valid, but their mean or an earlier policy is, then the steps were too large."""
@@ -222,7 +237,8 @@ class Trainer:
         meter = EpisodeMeter(self._listener, "testing")
         self._listener.say(f"The policy is saved as {self._writer.policy_path}. Stopping now would lose only the test.")
         self._listener.say(f"Testing on {len(seeds):,} unseen episodes of {task.label}.")
-        test = score_of(self._evaluator.evaluate(policy.batch(Purpose.TEST, seeds), meter).metrics, task.step_limit)
+        metrics = self._evaluator.evaluate(policy.batch(Purpose.TEST, seeds), meter).metrics
+        test = score_on(task, self._plan.goal, seeds, metrics)
         if self._plan.settings.task.on_simulator:
             simulated = self._evaluator.evaluate(policy.batch(Purpose.VALIDATION, seeds), meter).metrics
             test["simulator_returns"] = score_of(simulated, None)["returns"]

@@ -17,7 +17,7 @@ from es_controller.training.state import TrainingState
 class Validator:
     def __init__(self, plan: Plan, evaluate: Callable[[Batch], Outcomes]) -> None:
         self._settings, self._target = plan.settings.evaluation, plan.settings.stop.target_return
-        self._objective, self._run_seed, self._evaluate = plan.objective, plan.settings.search.seed, evaluate
+        self._goal, self._run_seed, self._evaluate = plan.goal, plan.settings.search.seed, evaluate
         self.metrics: Metrics = {CUT: np.zeros(0)}  # of the last validation
 
     def is_due(self, generation: int) -> bool:
@@ -34,8 +34,8 @@ class Validator:
     def validate(self, state: TrainingState) -> Snapshot:
         """The current policy with its score. It updates the best, and the counters of patience and the target."""
         policy, progress = self.scored(state), state.progress
-        score, to_beat = policy.eval_return, state.best.eval_return if state.best else None
-        improved = score is not None and (to_beat is None or score > to_beat)
+        score, to_beat = policy.merit, state.best.standing if state.best else None
+        improved = score is not None and (to_beat is None or policy.standing > to_beat)
         progress.stale_evaluations = 0 if improved else progress.stale_evaluations + 1
         if score is not None:
             progress.first_score = first = score if progress.first_score is None else progress.first_score
@@ -43,7 +43,7 @@ class Validator:
                 progress.score_to_beat, progress.gained_at = score, progress.env_steps
         if score is not None and state.may_restart:
             state.trend = state.trend.with_validation(progress.generations, score)
-        if improved or (score is not None and score == to_beat):
+        if improved or (score is not None and policy.standing == to_beat):
             state.best, progress.confirmed_return = policy, self._confirmed_return(policy)
         elif state.best and state.has_found(state.best):  # not back to an abandoned search
             state.search.after_a_setback(state.best.params)
@@ -56,15 +56,17 @@ class Validator:
     def with_its_score(self, policy: Snapshot) -> Snapshot:
         episode_seeds = seeds.validation_seeds(self._run_seed, policy.episodes or self._settings.eval_episodes)
         score, self.metrics = self._score(policy, episode_seeds)
-        return dataclasses.replace(policy, eval_return=score)
+        return dataclasses.replace(policy, eval_return=score, shortfall=self._goal.shortfall(self.metrics).item())
 
     def _confirmed_return(self, policy: Snapshot) -> float | None:
-        if self._target is None or policy.eval_return is None or policy.eval_return < self._target:
+        if self._target is None or policy.eval_return is None or policy.eval_return < self._target or policy.shortfall:
             return None
-        count = max(policy.episodes, self._settings.eval_episodes)
-        confirmation, _ = self._score(policy, seeds.confirmation_seeds(self._run_seed, policy.generation, count))
-        return None if confirmation is None or confirmation < self._target else min(policy.eval_return, confirmation)
+        count = max(policy.episodes, self._settings.eval_episodes, self._goal.enough_episodes)
+        confirmation, metrics = self._score(policy, seeds.confirmation_seeds(self._run_seed, policy.generation, count))
+        if confirmation is None or confirmation < self._target or self._goal.shortfall(metrics).item():
+            return None
+        return min(policy.eval_return, confirmation)
 
     def _score(self, policy: Snapshot, episode_seeds: range) -> tuple[float | None, Metrics]:
         metrics = self._evaluate(policy.batch(Purpose.VALIDATION, episode_seeds)).by_candidate(1)
-        return score if math.isfinite(score := self._objective.fitness(metrics).item()) else None, metrics
+        return score if math.isfinite(score := self._goal.fitness(metrics).item()) else None, metrics

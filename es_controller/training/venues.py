@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+from es_controller.config.settings import NOMINAL
 from es_controller.core.backend import Backend, SimulatorAids
 from es_controller.core.problem import Purpose
 from es_controller.errors import UsageError
@@ -23,6 +24,9 @@ def simulator_on_offer(
     """The preset's, or a fast form of the user's own environment."""
     findings = checks.findings(task)
     if values.get("simulator") == "gymnasium":
+        return None
+    if preset.simulator and findings.not_covered and not findings.fast_form:
+        notes.append(uncovered_note(findings.not_covered))
         return None
     return preset.simulator or fast_form_of(findings, task, values.get("observe_as", "auto"), notes)
 
@@ -64,16 +68,19 @@ def _with_tuples(value: Any) -> Any:
 
 
 def venues_for(
-    test: Task, training: Task, backend: Backend, aids: Aids, elsewhere: Backend | None
+    test: Task, training: Task, backend: Backend, aids: Aids, elsewhere: Backend | None, is_nominal: bool
 ) -> dict[Purpose, Venue]:
     """`elsewhere` is a back end for training alone, such as a dream."""
     if elsewhere and training.train_wrappers:
         raise UsageError(f"--train-wrapper needs training on Gymnasium, not {elsewhere.label}.")
+    if elsewhere and (training.conditions.given or training.needed):
+        raise UsageError(f"Conditions and metrics need training on the task itself, not {elsewhere.label}.")
+    unaided: dict[str, Any] = {"train_wrappers": ()} | ({"conditions": NOMINAL} if is_nominal else {})
     endless = dataclasses.replace(training, step_limit=aids.general.max_steps or USUAL_STEP_LIMIT)
     return {
         Purpose.TRAINING: Venue(endless, elsewhere, Aids(aids.general))
         if elsewhere
         else Venue(training, backend, aids),
-        Purpose.VALIDATION: Venue(dataclasses.replace(training, train_wrappers=()), backend),
-        Purpose.TEST: Venue(dataclasses.replace(test, train_wrappers=())),
+        Purpose.VALIDATION: Venue(dataclasses.replace(training, **unaided), backend),
+        Purpose.TEST: Venue(dataclasses.replace(test, **unaided)),
     }

@@ -14,6 +14,10 @@ from es_controller.training.trainer import Trainer
 
 
 def trainer_for(plan: Plan) -> type[Trainer]:
+    if plan.goal.has_members:
+        from es_controller.training.exploring.explorer import Explorer  # with numba, which `minimize` can do without
+
+        return Explorer
     return Minimizer if not isinstance(plan, PolicyPlan) else Racer if plan.settings.search.adapt else Trainer
 
 

@@ -27,7 +27,7 @@ _DREAM_DEFAULTS = {"temperature": 1.0, "replay": 0.0, "stall_steps": 0}
 
 
 class WorldModelFamily(Networks):
-    settings_group = WorldModelSettings
+    settings_group, reads_its_actions = WorldModelSettings, True
 
     def is_asked_for(self, own: WorldModelSettings) -> bool:
         return own.world_model is not None

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from samples import aids_of, dreamed, played_on, run_whole, simulated
 
-from es_controller.config.settings import AidSettings
+from es_controller.config.settings import AidSettings, ConditionSettings
 from es_controller.core.metrics import AIDED_RETURN, CUT, FAILED, RETURN, STALLED, STEPS
 from es_controller.core.problem import Batch, Job, Purpose, Watcher
 from es_controller.policies.architecture import Spaces
@@ -59,6 +59,7 @@ class Case:
     """A problem as another rank gets it, and a batch of 15 episodes."""
 
     def __init__(self, name):
+        self.name = name
         self.problem = pickle.loads(pickle.dumps(BACKENDS[name]()))
         self.problem.prepare()
         size, features = self.problem.architecture.parameter_count, self.problem.architecture.feature_count
@@ -184,3 +185,17 @@ def test_a_simulator_agrees_with_gymnasium_and_ignores_no_unknown_argument(prese
     if preset.simulator.uncovered({"unheard_of": 1}) != ["unheard_of"]:
         with pytest.raises(Exception, match="unheard_of"):  # then it must hand the argument to Gymnasium
             preset.simulator.build(Task(preset.env_id, {"unheard_of": 1}), None)
+
+
+DRAWN = {"reused": "g", "rebuilt": "gravity", "pendulum": "g", "lunar_lander": "gravity", "hopper": "ctrl_cost_weight"}
+
+
+def test_conditions_change_an_episode_but_not_with_the_job_that_holds_it(case):
+    venue, is_a_box = case.problem.venues[Purpose.TRAINING], case.problem.architecture.actions["kind"] == "box"
+    draws = {key: "-11.0:-5.0" if key == "gravity" else "5.0:11.0" for key in DRAWN.get(case.name, "").split()}
+    conditions = ConditionSettings(draws, "0,1,3", "0.05:0.1", 0.1 * is_a_box)
+    venue = dataclasses.replace(venue, task=dataclasses.replace(venue.task, conditions=conditions))
+    problem = EpisodeProblem(case.problem.architecture, {Purpose.TRAINING: venue})
+    whole, *parts = (problem.run(Job(case.batch, each), Watcher()) for each in (range(15), range(4), range(4, 15)))
+    np.testing.assert_array_equal(whole.table, np.concatenate([part.table for part in parts]))
+    assert not np.array_equal(whole.extras[0], case.play().extras[0])

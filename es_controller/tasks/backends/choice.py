@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from es_controller.config.settings import GoalSettings
 from es_controller.core.backend import Backend
 from es_controller.errors import UsageError
 
@@ -20,7 +21,10 @@ def choose_simulator(simulator: Backend | None, given: Mapping[str, Any], notes:
         return "gymnasium"
     wrappers = ["wrappers"] if given.get("wrapper") or given.get("train_wrapper") else []
     info = ["--info"] if given.get("info") and not simulator.gives_info else []
-    if uncovered := [*simulator.uncovered(given.get("env_arg", {})), *wrappers, *info]:
+    info += GoalSettings.of(given).keys * (not simulator.gives_info)
+    noise = ["noise on a picture"] if given.get("observation_noise") and simulator.build_frames else []
+    arguments = {**given.get("env_arg", {}), **given.get("randomize", {})}
+    if uncovered := [*simulator.uncovered(arguments), *wrappers, *info, *noise]:
         notes.append(uncovered_note(", ".join(uncovered)))
     return "gymnasium" if uncovered else "fast"
 

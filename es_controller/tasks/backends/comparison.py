@@ -58,6 +58,7 @@ def trace_last_row(
 
 def compare_with_gymnasium(backend: Backend, task: Task, tolerance: float) -> str | None:
     """The check of a back end that starts from a seed as Gymnasium does."""
+    task = task.of_episode(TEST_SEEDS)
     with contextlib.closing(task.make()) as env:
         outputs = random_outputs(env.action_space)
         try:

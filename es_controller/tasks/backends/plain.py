@@ -34,17 +34,36 @@ class _Tally(gymnasium.Wrapper):
 class GymnasiumAdapter(Environment):
     on_arrays = False
 
-    def __init__(self, task: Task, make: Callable[[], gymnasium.Env] | None = None) -> None:
-        self.supply = Supply(make or task.maker(), task.reuse, task.copies and not make, not task.is_built_in)
-        self._shape = wrapping(task.train_wrappers) if task.train_wrappers else None
+    def __init__(
+        self, task: Task, make: Callable[[], gymnasium.Env] | None = None, around: Callable[[Any], Any] | None = None
+    ) -> None:
+        """`around` is a wrapper that sees what the policy sees and does."""
+        self._make, self._around = make, around
+        self._use(task)
         if task.action_mask:
             self.action_mask = lambda: action_mask_of(self._env, self._info)
+
+    def change_to(self, task: Task) -> bool:
+        self.close()
+        self._use(task)
+        return True
+
+    def _use(self, task: Task) -> None:
+        self.supply = Supply(
+            self._make or task.maker(), task.reuse, task.copies and not self._make, not task.is_built_in
+        )
+        self._shape, self._conditions = wrapping(task.train_wrappers) if task.train_wrappers else None, task.conditions
 
     def start(self, episodes: Sequence[Conditions]) -> None:
         self._env = self.supply.take(seed := episodes[0].seed)
         if self._shape:  # anew, so that no wrapper carries anything over when the environment is reused
             self._tally = _Tally(self._env)
             self._env = self._shape(self._tally)
+        if self._conditions.disturbs:
+            from es_controller.tasks.disturbances import Disturbed  # only now, as numba loads slowly
+
+            self._env = Disturbed(self._env, self._conditions, seed)
+        self._env = self._around(self._env) if self._around else self._env
         self._step = self._env.step
         self._observation, self._info = self._env.reset(seed=seed)
 

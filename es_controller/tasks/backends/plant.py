@@ -15,7 +15,8 @@ from es_controller.kernels.machine_code import IN_LANES, call, call_in_lanes
 from es_controller.kernels.translation import explain
 from es_controller.support.boundary import refusing_mistakes
 from es_controller.tasks.backends.comparison import random_outputs, trace_last_row
-from es_controller.tasks.backends.plant_code import Layout, code_of, functions_of, record_of
+from es_controller.tasks.backends.drawn_constants import DrawnConstants
+from es_controller.tasks.backends.plant_code import Layout, code_of, record_of
 from es_controller.tasks.compiled_env import CompiledEnv
 from es_controller.tasks.task import Task, time_limit_of
 
@@ -60,10 +61,11 @@ def _call_for_all(world: World, entry: int, lanes: int, first: np.ndarray, secon
 
 
 @inlined_kernel
-def start_lane(world: World, lane: int, seed: int) -> None:
+def start_lane(world: World, lane: int, seed: int, drawn: np.ndarray) -> None:
     seed_stream(world.streams, lane, seed, 0)
+    size = world.states.shape[1] - len(drawn)
     for place in range(world.states.shape[1]):
-        world.states[lane, place] = 0
+        world.states[lane, place] = 0 if place < size else drawn[place - size]
     _call_for(world, _START, lane, world.own_numbers)
     for place in range(len(world.columns)):
         world.columns[place, lane] = world.states[lane, place]
@@ -120,11 +122,9 @@ class PlantAdapter(Environment):
 
     def __init__(self, task: Task, aids: None = None, plant: type[CompiledEnv] | None = None) -> None:
         """`plant` is one of ours that takes the place of the task's environment."""
-        env: Any = task.make()
-        self.time_limit = time_limit_of(env)
-        arguments = {name: value for name, value in task.arguments.items() if plant and name in plant.constants}
-        env = plant(**arguments) if plant else env.unwrapped
-        self._env, self._code = env, code_of(env, constants := record_of(env.c))
+        self._plant = plant
+        env, self.time_limit, self.drawn = self._look_at(task)
+        self._env, self._code = env, code_of(env, constants := record_of(env.c), self.drawn.fields)
         code, layout, streams = self._code, self._code.layout, new_streams()
         self._typed: dict[Any, Any] = {}
         self.metric_names = layout.metrics
@@ -135,8 +135,8 @@ class PlantAdapter(Environment):
             layout.first_choice is not None,
             streams,
             np.array([[streams[:, lane:].ctypes.data, *code.draws] for lane in range(WIDTH)]),
-            np.zeros((WIDTH, layout.state_size)),
-            columns(layout.state_size * all(entries), np.float64),
+            np.zeros((WIDTH, layout.memory)),
+            columns(layout.memory * all(entries), np.float64),
             columns(layout.features, np.float64),
             columns(layout.features),
             columns(layout.exchanged, np.float64),
@@ -146,6 +146,17 @@ class PlantAdapter(Environment):
             np.zeros(layout.features + 1, np.float32),
             np.zeros(1, np.int64),
         )
+
+    def _look_at(self, task: Task) -> tuple[Any, int, DrawnConstants]:
+        """The plant, its time limit, and what its episodes draw."""
+
+        def plant_of(task: Task, made: Any = None) -> Any:
+            if not self._plant:
+                return (made or task.make()).unwrapped
+            return self._plant(**{name: x for name, x in task.arguments.items() if name in self._plant.constants})
+
+        plant = plant_of(task, env := task.make())
+        return plant, time_limit_of(env), DrawnConstants(task, plant.c, lambda drawn: plant_of(drawn).c)
 
     @property
     def is_vectorised(self) -> bool:
@@ -159,16 +170,16 @@ class PlantAdapter(Environment):
 
     def change_to(self, task: Task) -> bool:
         """If only the values of its constants differ."""
-        plant: Any = (env := task.make()).unwrapped
-        if type(plant) is not type(self._env) or functions_of(plant) != functions_of(self._env):
+        plant, time_limit, drawn = self._look_at(task)
+        if type(plant) is not type(self._env) or plant.functions != self._env.functions:
             return False
-        if is_alike := Layout.of(plant, constants := record_of(plant.c)) == self._code.layout:
-            self._env, self.time_limit = plant, time_limit_of(env)
+        if is_alike := Layout.of(plant, constants := record_of(plant.c), drawn.fields) == self._code.layout:
+            self._env, self.time_limit, self.drawn = plant, time_limit, drawn
             self.world.constants[...], self.world.first_metrics[...] = constants.view(np.uint8), plant.first_metrics()
         return is_alike
 
     def with_its_line(self, error: Exception) -> Exception:
-        return self._code.with_its_line(error, functions_of(self._env))
+        return self._code.with_its_line(error, self._env.functions)
 
     def failed_row(self) -> int:
         return int(self.world.lane_at_work[0])
@@ -178,7 +189,7 @@ class PlantAdapter(Environment):
     def start(self, episodes: Sequence[Conditions]) -> None:
         self._so_far: list[tuple] = []
         for lane, episode in enumerate(episodes):
-            self._do(start_lane, lane, episode.seed)
+            self._do(start_lane, lane, episode.seed, self.drawn.table(np.array([episode.seed]))[0])
 
     def observe(self, observations: np.ndarray) -> None:
         self._do(observe_lanes, 2 ** len(observations) - 1)

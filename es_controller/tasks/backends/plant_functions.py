@@ -7,7 +7,7 @@ import numpy as np
 
 from es_controller.kernels.generator import addresses_of
 from es_controller.kernels.users_code import call_from_python
-from es_controller.tasks.backends.plant_code import code_of, functions_of, record_of
+from es_controller.tasks.backends.plant_code import code_of, record_of
 from es_controller.tasks.compiled_env import CompiledEnv
 
 
@@ -68,4 +68,4 @@ class CompiledFunctions:
                 self._code.address(entry), self._constants, self._addresses, state, self._numbers, self._floats
             )
         except Exception as error:
-            raise self._code.with_its_line(error, functions_of(self._env)) from None
+            raise self._code.with_its_line(error, self._env.functions) from None

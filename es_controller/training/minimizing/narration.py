@@ -12,6 +12,7 @@ from es_controller.training.narration import describe_search, launch_rows, param
 def opening(plan: MinimizationPlan, folder: RunFolder, workers: str) -> list[str]:
     point = f"a point{'' if plan.space.is_linear else ' within bounds'}, {counted(len(plan.x0), 'parameter')}"
     point = listed(list(plan.parameters.declared)) if plan.parameters else point
+    point += f", under {counted(count, 'constraint')}" if (count := len(plan.function.constraints)) else ""
     rows = {"Minimize": f"{plan.function.code.short}, over {point}", "Search": describe_search(plan)}
     return table(rows | launch_rows(plan, folder, workers))
 
@@ -34,4 +35,6 @@ def closing(
     rows |= parameter_rows(summary)
     if summary["stop_reason"] in ("interrupted", "failed"):
         rows["Resume"] = f"call minimize again with out={str(folder.path)!r}, resume=True"
+    if summary.get("maxcv"):
+        rows["NOT MET"] = f"no point kept the constraints; the nearest breaks one by {summary['maxcv']:.4g}"
     return table(rows)

@@ -12,8 +12,7 @@ import numpy as np
 
 from es_controller.config.options import OPTIONS, read_value
 from es_controller.config.settings import BUDGETS, LAUNCH, RUN, STOP, OptimizerSettings, SearchSettings, Settings
-from es_controller.config.values import number
-from es_controller.core.metrics import RETURN
+from es_controller.config.values import codes, number
 from es_controller.core.parameters import Parameters
 from es_controller.core.search_space import SearchSpace
 from es_controller.errors import AnotherProblemError, UsageError
@@ -21,7 +20,6 @@ from es_controller.policies.fixed_arrays import seeded
 from es_controller.problems.function import FunctionProblem
 from es_controller.search.bounds import BoundedSpace
 from es_controller.search.named_space import NamedSpace
-from es_controller.search.objectives import Mean
 from es_controller.search.optimizers.registry import default_optimizer
 from es_controller.store.run_folder import Checkpoint, RunFolder
 from es_controller.support.boundary import place_of, refusing_mistakes
@@ -58,6 +56,7 @@ class Question(NamedTuple):
     args: Any = ()
     jac: Any = None
     tol: Any = None
+    constraints: Any = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,15 +130,15 @@ def plan_minimization(
     settings, function = Settings.of(values), _function_in(values["task"], question, named)
     if checkpoint:
         _check_is_the_same(function, checkpoint)
+        _check_has_the_same_constraints(function, x0, stored.get("constraints_at_x0"))
     space = NamedSpace.of(named) if named else _space_of_a_vector(question, request, checkpoint, x0, (low, high))
     with np.errstate(over="ignore"):
         widths = space.widths if isinstance(space, NamedSpace) else (high - low) / space.gains
     plan = MinimizationPlan(
         settings=settings,
         space=space,
-        objective=Mean(RETURN),
         stored=stored,
-        identity=Identity(digests_of_code([function.code])),
+        identity=Identity(digests_of_code([function.code, *function.constraints])),
         signatures=signatures_of(resolve.uses_in(values)),
         warnings=tuple(warnings),
         function=function,
@@ -184,7 +183,30 @@ def _function_in(code: Any, question: Question, named: Parameters | None) -> Fun
         code.load()
     with refusing_mistakes("args"):
         arguments = cloudpickle.dumps((named, question.args if isinstance(question.args, tuple) else (question.args,)))
-    return FunctionProblem(code, arguments, question.jac is True)
+    constraints = read_value("constraints", _constraints, question.constraints)
+    with refusing_mistakes("A constraint"):
+        for each in constraints:
+            each.load()
+    return FunctionProblem(code, arguments, question.jac is True, constraints)
+
+
+def _constraints(given: Any) -> tuple[Code, ...]:
+    listed = given if isinstance(given, list | tuple) else [] if given is None else [given]
+    if not all(callable(each) or isinstance(each, str) for each in listed):
+        raise ValueError("must be functions g, for g(x) <= 0. SciPy's forms go through es.scipy_method")
+    return codes(listed)
+
+
+def _check_has_the_same_constraints(function: FunctionProblem, x0: np.ndarray, were: list[float] | None) -> None:
+    """`were` is None if the run has none, and empty until it has called them."""
+    is_same = (were is None) == (not function.constraints)
+    if is_same and were:
+        with refusing_mistakes("A constraint"), seeded(0):
+            (twin := dataclasses.replace(function)).prepare()
+            now, again = twin.constraints_at(x0), twin.constraints_at(x0)
+        is_same = len(now) == len(were) and bool((np.isclose(now, were, 1e-9, 0) | (now != again)).all())
+    if not is_same:
+        raise AnotherProblemError("Cannot resume with other constraints. For a new run, give a new out.")
 
 
 def _check_is_the_same(function: FunctionProblem, checkpoint: Checkpoint) -> None:

@@ -25,6 +25,7 @@ class Racer(Trainer):
 
     _plan: PolicyPlan
     _state: RaceState
+    _is_blind = False  # whether the last generation's episodes showed nothing of what matters
 
     def _look_at_the_task(self) -> None:
         state = self._state
@@ -40,13 +41,18 @@ class Racer(Trainer):
 
     def _train_one_generation(self) -> Row:
         state, row = self._state, super()._train_one_generation()
-        state.note_luck(row["return_noise"], row["return_std"])
-        state.note_ties(not row["return_std"])
+        if self._plan.goal.given:  # the return then says little of the ranking
+            state.note_ties(self._is_blind)
+        else:
+            state.note_luck(row["return_noise"], row["return_std"])
+            state.note_ties(not row["return_std"])
         return row | {START: state.turn, LEADER: state.leader.number}
 
     def _fitness(self, metrics: Metrics) -> np.ndarray:
         """The ranks know only a shift that the user has given."""
-        shift = self._state.standing.values.get("reward_shift", 0.0)
+        shift, hard, goal = self._state.standing.values.get("reward_shift", 0.0), self._state.start.hard_seeds, self._plan.goal
+        if goal.given:
+            self._is_blind = hard.hides_a_breach(goal, metrics) or not np.ptp(goal.earned(metrics).sum(axis=1))
         return super()._fitness({**metrics, AIDED_RETURN: metrics[AIDED_RETURN] + shift * metrics[STEPS]})
 
     def _learn_from(self, batch: Batch, fitness: np.ndarray) -> None:
@@ -64,16 +70,17 @@ class Racer(Trainer):
             return self._state.can_afford_a_validation
         return super()._is_validation_due()
 
-    def _validate(self) -> float | None:
+    def _validate(self) -> Row:
         state = self._state
         if state.wants_more_eval_episodes:
             self._double_the_validation()
         policy = self._validator.validate(state)
         state.note_validation(self._validator.metrics)
         self._name_the_leader()
-        state.end_turn(score := self._consider(policy))
+        row = self._consider(policy)
+        state.end_turn(policy.merit)
         self._name_the_leader()
-        return score
+        return row
 
     def _name_the_leader(self) -> None:
         turn, leader = self._state.turn, self._state.leader.number
@@ -92,7 +99,8 @@ class Racer(Trainer):
         state.best = again = self._validator.with_its_score(dataclasses.replace(best, episodes=state.eval_episodes))
         state.validation_steps += int(self._validator.metrics[STEPS].sum())
         writer.offer_policy(again)
-        offset = 0.0 if again.eval_return is None else again.eval_return - best.eval_return
+        # Under requirements the best may be a far-off policy, whose change says nothing of the others.
+        offset = 0.0 if again.eval_return is None or self._plan.goal.rules else again.eval_return - best.eval_return
         state.standings = [each.with_scores_moved(offset) for each in state.standings]
         if state.progress.score_to_beat is not None:
             state.progress.score_to_beat += offset
@@ -100,6 +108,11 @@ class Racer(Trainer):
     def _give_the_last_generation_its_chance(self) -> None:
         if self._state.turn_began_at < self._state.progress.generations:
             super()._give_the_last_generation_its_chance()
+        state, enough = self._state, self._plan.goal.enough_episodes
+        if "eval_episodes" in self._plan.settings.open and state.measures.is_noisy and state.eval_episodes < enough:
+            # The best on few episodes is often the boldest, so the leader's own policy competes too.
+            for policy in (self._writer.kept_policy, state.of_the_leader()):
+                self._writer.offer_policy(self._validator.with_its_score(dataclasses.replace(policy, episodes=enough)))
 
     def _summarise(self, reason: str, **more: Any) -> dict[str, Any]:
         starts = [self._entry_for(each) for each in self._state.standings]

@@ -9,8 +9,10 @@ from es_controller.config.settings import EpisodeSettings
 from es_controller.core.metrics import RETURN, STEPS, Metrics
 from es_controller.core.problem import Outcomes
 from es_controller.search import race, recipes
+from es_controller.search.objectives import values_of
 from es_controller.search.race import Standing
 from es_controller.search.recipes import Recipe
+from es_controller.store.container import arrays_under
 from es_controller.store.run_folder import Checkpoint
 from es_controller.support import seeds
 from es_controller.training.plan import Snapshot
@@ -23,6 +25,7 @@ from es_controller.training.stopping import StopRules
 
 _COUNTERS = ("turn", "turn_began_at", "validation_steps", "eval_episodes")
 _EVAL_DIVISOR, _MOST_EVAL_EPISODES = 14, 1024
+_EPISODES_FOR_ONE_TO_JUDGE = 60  # of training; a tail or a rule needs a large validation sooner
 _HURRYING_PLATEAU = 2.5
 _LEAST_LENGTH = 0.1  # of the longest; a shorter episode counts as this long, as starting one costs time too
 _MEMORY = 0.9  # of `luck`, from one generation to the next
@@ -79,6 +82,15 @@ class RaceState(TrainingState):
     def current(self) -> Snapshot:
         return dataclasses.replace(super().current(), start=self.turn, episodes=self.eval_episodes)
 
+    def of_the_leader(self) -> Snapshot:
+        """Its policy as it stands now."""
+        start = self._live.get(number := self.leader.number, self.start)
+        params, number = (
+            start.search.average.astype(start.search.parameter_type),
+            number if number in self._live else self.turn,
+        )
+        return Snapshot(params, start.normaliser, self.progress.generations, shape=start.plan.shape, start=number)
+
     def has_found(self, policy: Snapshot) -> bool:
         return policy.start == self.turn
 
@@ -86,7 +98,7 @@ class RaceState(TrainingState):
         super().forget_the_scores(best)
         blank: dict[str, Any] = {"highs": (), "to_beat": None, "plateaus": 0}
         self.standings = [dataclasses.replace(each, quiet_since=each.generations, **blank) for each in self.standings]
-        self.standings[self.leader.number - 1] = self.leader.with_score(best.eval_return, best.eval_return or 0.0)
+        self.standings[self.leader.number - 1] = self.leader.with_score(best.merit, best.eval_return or 0.0)
 
     # What is measured.
 
@@ -96,17 +108,19 @@ class RaceState(TrainingState):
         if (valid := np.isfinite(metrics[RETURN])).any():
             idle_reward = metrics[RETURN][valid].sum() / metrics[STEPS][valid].sum()
             self.measures = self.measures._replace(idle_reward=float(idle_reward))
-            self.progress.first_score = float(metrics[RETURN][valid].mean())
+        if (valid := np.isfinite(earned := self._plan.goal.earned(metrics))).any():
+            self.progress.first_score = float(earned[valid].mean())
         self.standings, self.turn = [], 0
         self._enter(self._planned[0])
 
     def note_validation(self, metrics: Metrics) -> None:
-        steps, returns = metrics[STEPS], metrics[RETURN]
+        steps = metrics[STEPS]
         self.validation_steps += int(steps.sum())
         self.standing = dataclasses.replace(self.standing, validation_length=float(steps.mean()))
         self._note_lengths(metrics)
-        if np.isfinite(returns).any() and np.nanmin(returns) < np.nanmax(returns):
-            self.measures = self.measures._replace(is_noisy=True)
+        for values in (values_of(metrics, key) for key in self._plan.goal.named):
+            if np.isfinite(values).any() and np.nanmin(values) < np.nanmax(values):
+                self.measures = self.measures._replace(is_noisy=True)
 
     def count_generation(self, outcomes: Outcomes) -> None:
         super().count_generation(outcomes)
@@ -114,9 +128,11 @@ class RaceState(TrainingState):
         standing, steps, longest = self.standing, int(metrics[STEPS].sum()), self.measures.longest
         episodes = max(steps / longest, _LEAST_LENGTH * len(metrics[STEPS]))
         rounds = standing.rounds + episodes / tuning.episodes_in_a_round(self._plan)
-        self.standing = dataclasses.replace(
-            standing, generations=standing.generations + 1, steps=standing.steps + steps, rounds=rounds
-        )
+        self.standing = dataclasses.replace(standing, generations=standing.generations + 1, rounds=rounds)
+
+    def count_steps(self, steps: int) -> None:
+        super().count_steps(steps)
+        self.standing = dataclasses.replace(self.standing, steps=self.standing.steps + steps)
 
     def note_luck(self, noise: float | None, spread: float | None) -> None:
         """The standard deviations among the candidates: that which noise alone would give, and the real one."""
@@ -149,7 +165,11 @@ class RaceState(TrainingState):
     def wants_more_eval_episodes(self) -> bool:
         """A longer run has finer differences to tell."""
         length = max(self.leader.validation_length, _LEAST_LENGTH * self.measures.longest)
-        affordable = min((self.progress.env_steps / length) ** 0.75 / _EVAL_DIVISOR, _MOST_EVAL_EPISODES)
+        episodes = self.progress.env_steps / length
+        affordable = max(
+            min(episodes**0.75 / _EVAL_DIVISOR, _MOST_EVAL_EPISODES),
+            min(episodes / _EPISODES_FOR_ONE_TO_JUDGE, 2 * self._plan.goal.enough_episodes - 1),
+        )
         is_open = "eval_episodes" in self._plan.settings.open
         return is_open and self.measures.is_noisy and 2 * self.eval_episodes <= affordable
 
@@ -236,10 +256,7 @@ class RaceState(TrainingState):
         self.standings, self._live, self._paused = [Standing(**each) for each in stored["standings"]], {}, {}
         vars(self).update({name: stored[name] for name in _COUNTERS})
         for number, description in stored["starts"].items():
-            standing, prefix = self.standings[int(number) - 1], f"{number}."
-            arrays = {
-                name.removeprefix(prefix): each for name, each in checkpoint.arrays.items() if name.startswith(prefix)
-            }
+            standing, arrays = self.standings[int(number) - 1], arrays_under(f"{number}.", checkpoint.arrays)
             start = self._start_for(standing)
             warning = start.restore(description, arrays, start.plan.settings.optimizer.population) or warning
             if standing.number == self.turn:

@@ -3,6 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
+from es_controller.core.metrics import RETURN
 from es_controller.policies.architecture import Architecture
 from es_controller.search import recipes
 from es_controller.search.optimizers.cma_es import FullCma
@@ -76,9 +77,9 @@ def first_values(recipe: Recipe, plan: PolicyPlan, measures: Measures) -> Values
     has_a_matrix = is_small and settings.optimizer.population >= FullCma.minimum_population
     # Against costs, staying alive must pay, and not only be free.
     shift = -recipe.cancels * measures.idle_reward * (2 if measures.idle_reward < 0 < recipe.cancels else 1)
-    shift *= measures.lengths_differ and "reward_shift" in settings.open
+    shift *= measures.lengths_differ and "reward_shift" in settings.open and plan.goal.aims[0][0] == RETURN
     short = int(SHORT_FACTOR * math.sqrt(measures.longest))
-    is_short = recipe.is_short and not shift and 2 * short <= measures.longest
+    is_short = recipe.is_short and not (shift or plan.goal.has_members) and 2 * short <= measures.longest
     values = architecture.as_settings() | {
         "optimizer": FullCma.name if has_a_matrix else MirroredCma.name,
         "population": FIRST_POPULATION,

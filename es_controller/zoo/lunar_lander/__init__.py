@@ -3,7 +3,9 @@
 import gymnasium
 
 from es_controller.core.backend import Backend, lazily
-from es_controller.zoo.lunar_lander.names import TIME_LIMIT
+from es_controller.tasks.task import MEASURERS
+from es_controller.zoo.lunar_lander.names import TIME_LIMIT, TOUCH
+from es_controller.zoo.lunar_lander.touch import FirstTouch
 from es_controller.zoo.preset import FAST, read_preset
 
 SIMULATOR = Backend(
@@ -17,6 +19,8 @@ SIMULATOR = Backend(
 PRESETS = [read_preset(__file__, name, SIMULATOR) for name in ("lunar_lander", "lunar_lander_continuous")]
 
 for _name, _continuous in (("", False), ("Continuous", True)):
+    for _id in (f"LunarLander{_name}-v3", f"es_controller/FastLunarLander{_name}-v0"):
+        MEASURERS[_id] = TOUCH, FirstTouch
     gymnasium.register(
         f"es_controller/FastLunarLander{_name}-v0",
         f"{__name__}.simulator:as_gymnasium_env",

@@ -6,7 +6,7 @@ from es_controller.kernels.jit import inlined, kernel
 from es_controller.kernels.lanes import Lanes, Mask, gather, higher, lower, magnitude, root, where
 from es_controller.kernels.views import View, lane_fields, view
 from es_controller.zoo.lunar_lander.body import HULL, LANDER, LEG_DEPTH, LEGS
-from es_controller.zoo.lunar_lander.names import HEIGHT, PAD_HEIGHT, WIDTH
+from es_controller.zoo.lunar_lander.names import HEIGHT, PAD_HEIGHT, TOUCH, WIDTH
 from es_controller.zoo.rigid_bodies.machine import TICK
 from es_controller.zoo.rigid_bodies.motion import kick, origin_of
 from es_controller.zoo.rigid_bodies.simulator import World, block_layout, drawn, give_results, observe, take_outputs
@@ -20,7 +20,7 @@ SCATTER_ALONG, SCATTER_ACROSS, WIND, TURBULENCE, PUSH_X, PUSH_Y, DRAWS = range(7
 _MAIN_POWER, _SIDE_POWER = 13.0, 0.6
 _MAIN_FUEL_COST, _SIDE_FUEL_COST, _AT_THE_END = 0.3, 0.03, 100.0
 
-BLOCK = block_layout(LANDER, 8, 4, *lane_fields("is_continuous", "gusts", "merit"))
+BLOCK = block_layout(LANDER, 8, 4, *lane_fields("is_continuous", "gusts", "merit", "has_landed", *TOUCH))
 
 
 @inlined
@@ -81,6 +81,17 @@ def _sense_and_judge(part: View, block: View, fuel_cost: Lanes, at_rest: Mask) -
     block.ended, block.merit = where(at_rest | crashed, 1.0, 0.0), merit
 
 
+@inlined
+def _note_the_touch(block: View, is_the_first_step: bool) -> None:
+    """As `FirstTouch` does."""
+    seen, is_flying = block.seen, block.has_landed == 0.0
+    touches = (seen[6] + seen[7]) > 0.0
+    fastest = seen[3] if is_the_first_step else lower(block.touch_speed, seen[3])
+    block.touch_x = where(is_flying, seen[0], block.touch_x)
+    block.touch_speed = where(is_flying, where(touches, seen[3], fastest), block.touch_speed)
+    block.has_landed = where(touches, 1.0, block.has_landed)
+
+
 @kernel
 def advance(world: World, outputs: np.ndarray, results: np.ndarray) -> None:
     engine = view(world.engine, 0)
@@ -96,4 +107,5 @@ def advance(world: World, outputs: np.ndarray, results: np.ndarray) -> None:
         _fire(world, part, block, main, side)
         at_rest = step(engine, world.grounds, block, world.steps[0])
         _sense_and_judge(part, block, main * _MAIN_FUEL_COST + magnitude(side) * _SIDE_FUEL_COST, at_rest)
+        _note_the_touch(block, world.steps[0] <= 1)
     give_results(world, results)

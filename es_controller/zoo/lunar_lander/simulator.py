@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
+from es_controller.core.environment import Info
 from es_controller.zoo.lunar_lander import flight
 from es_controller.zoo.lunar_lander.body import LANDER, LEG_SPEEDS, LEG_TORQUE, LEGS
-from es_controller.zoo.lunar_lander.names import HEIGHT, PAD_HEIGHT, POINTS, SPACING, TIME_LIMIT
+from es_controller.zoo.lunar_lander.names import HEIGHT, PAD_HEIGHT, POINTS, SPACING, TIME_LIMIT, TOUCH
 from es_controller.zoo.rigid_bodies.env import MachineEnv
 from es_controller.zoo.rigid_bodies.ground import lay_out
 from es_controller.zoo.rigid_bodies.machine import Passes
@@ -36,6 +37,9 @@ class LanderSimulator(MachineSimulator):
         for leg, speed in zip(LEGS, LEG_SPEEDS, strict=True):
             self.fresh_block["bodies"]["motor_speed"][leg] = speed
             self.fresh_block["bodies"]["motor_torque"][leg] = LEG_TORQUE
+
+    def finish(self, row: int) -> Info:
+        return {name: self.value(name, row) for name in TOUCH}
 
     def course(self, rng: np.random.Generator) -> Course:
         """The draws are Gymnasium's, so they must keep their order."""

@@ -1,0 +1,1 @@
+"""The search for a front or a grid: several small searches fill one archive."""
