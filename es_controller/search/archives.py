@@ -2,7 +2,6 @@
 
 import abc
 import math
-import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,14 +9,11 @@ import numpy as np
 
 from es_controller.config.goals import GridAxis
 
-
-def _E(n, d):
-    return float(os.environ.get(n, d))
-
-
 LARGEST_FRONT = 200
 _BEYOND_THE_ENDS = 0.1  # of the front's extent: where the hypervolume is measured from
-_THRESHOLD_RATE = _E("AL", 0.1)
+_THRESHOLD_RATE = 0.1
+# In spreads of the members' scores: where a threshold begins below the poor ones, and the least gain of a new cell.
+_BELOW_THE_POOR, _FOR_A_NEW_CELL = 0.6, 1.5
 
 
 class Member(NamedTuple):
@@ -118,12 +114,9 @@ class Grid(Archive):
     def gains(self, figures: np.ndarray) -> np.ndarray:
         scores, cells, known = figures[:, 0], self.cells_of(figures), (self.figures if self.members else figures)[:, 0]
         low, high = np.quantile(known, [0.1, 0.9])
-        floor = low - _E("FL", 1) * (high - low)  # nobody has told us what a poor score is
-        gains = scores - np.where(
-            np.isnan(self.thresholds[cells]),
-            np.minimum(floor, scores - _E("NB", 0) * (high - low)),
-            self.thresholds[cells],
-        )
+        floor = low - _BELOW_THE_POOR * (high - low)  # nobody has told us what a poor score is
+        if_new = np.maximum(scores - floor, _FOR_A_NEW_CELL * (high - low))
+        gains = np.where(np.isnan(self.thresholds[cells]), if_new, scores - self.thresholds[cells])
         self.thresholds = thresholds = self.thresholds.copy()
         for cell, score in zip(cells.tolist(), scores.tolist(), strict=True):
             was = min(floor, score) if math.isnan(thresholds[cell]) else thresholds[cell]

@@ -3,10 +3,10 @@
 The search's own policy scouts many fresh seeds, at one episode each. The candidates then play the hardest of them.
 """
 
-from typing import Any
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +35,7 @@ class HardSeeds:
     of_rules: Sequence[Pool] = ()
     weights: Sequence[float] = ()  # of each rule in the ranking, where that of the score is about 1
     margins: Sequence[float] = ()  # of each rule on a mean
+    easiest: int = 0  # of the last fresh seeds; a step that overshoots ruins that one first
 
     @property
     def known(self) -> list[int]:
@@ -69,7 +70,7 @@ class HardSeeds:
         tail = worst(self.of_the_tail, losses, _FEWEST_FOR_A_TAIL / goal.cvar, goal.cvar, 1)[0] if goal.cvar else ()
         # A tail moves with the policy, and a search that trains on an old one overshoots further each time.
         owed = metrics[STEPS].sum().item() / SCOUTING_SHARE if goal.rules else 0
-        return HardSeeds(scouted, owed, tail, pools, weights, margins)
+        return HardSeeds(scouted, owed, tail, pools, weights, margins, fresh[int(losses[-len(fresh) :].argmin())])
 
     def _for_each_of(self, rules: Sequence[Rule]) -> tuple[Sequence[Pool], Sequence[float]]:
         return self.of_rules or [()] * len(rules), self.weights or [1.0] * len(rules)
@@ -81,6 +82,7 @@ class HardSeeds:
         tail, chosen = [seed for seed, _ in self.of_the_tail], list(fresh)
         if tail:
             chosen[:for_the_score] = np.resize(rng.permutation(tail), for_the_score).tolist()
+            chosen[for_the_score : for_the_score + 1] = [self.easiest] * (len(fresh) > for_the_score)
         for place in range(for_rules or (len(fresh) == 1 and bool(pools)) * turn % 2):  # a single one serves in turn
             pool = pools[(turn // 2 + place) % len(pools)]
             chosen[-1 - place] = pool[int(rng.integers(len(pool)))][0]

@@ -25,7 +25,19 @@ from es_controller.training.racing.tuning import FIRST_EVAL_EPISODES, VALIDATION
 from es_controller.training.stopping import describe_rules
 
 _LABEL_WIDTH = 11
-_WRAPPED = ("Conditions", "Goal", "Members", "Race", "Aids", "Begins at", "Parameters", "On a bound")
+_WRAPPED = (
+    "Conditions",
+    "Goal",
+    "Members",
+    "Met",
+    "Nearest",
+    "Searches",
+    "Race",
+    "Aids",
+    "Begins at",
+    "Parameters",
+    "On a bound",
+)
 
 
 def table(rows: dict[str, str]) -> list[str]:
@@ -91,7 +103,7 @@ def _search(plan: PolicyPlan) -> dict[str, str]:
     rows = racing.opening_rows(plan) if plan.settings.search.adapt else {"Search": describe_search(plan)}
     if not plan.goal.has_members:
         return rows
-    return {"Search": f"{EMITTERS} at once that restart at members, each with {rows['Search']}"}
+    return {"Searches": f"{EMITTERS} at once that restart at members, each with {rows['Search']}"}
 
 
 def _members(plan: PolicyPlan, folder: RunFolder, about: dict[str, Any]) -> str:

@@ -1,6 +1,5 @@
 """The compiled loop takes any policy kernel, and the search any objective."""
 
-import dataclasses
 import sys
 
 import numpy as np
@@ -60,12 +59,7 @@ def test_a_kernel_that_is_no_network_plays_whole_episodes_without_python():
 
 
 def test_another_objective_steers_the_search_and_the_validation(tmp_path):
-    class Shortest:
-        def fitness(self, metrics):
-            return -metrics[STEPS].max(axis=1)
-
-    plan = plan_for("cartpole", max_generations=6, test_episodes=5)
-    plan = dataclasses.replace(plan, objective=Shortest())
+    plan = plan_for("cartpole", minimize="steps", max_generations=6, test_episodes=5)
     with evaluator_for(plan.problem()) as evaluator:
         result = Trainer(plan, RunFolder(tmp_path), evaluator, Console(quiet=True), 0).train()
     assert -12 <= result["best_eval_return"] < 0 < result["test"]["mean"] < 12

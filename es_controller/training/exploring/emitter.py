@@ -1,7 +1,6 @@
 """One of the searches that fill an archive. When it adds nothing any more, another takes its place."""
 
 import math
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,16 +14,11 @@ from es_controller.search.search import Search
 from es_controller.training.policy_plan import PolicyPlan
 from es_controller.training.racing import tuning
 
-
-def _E(n, d):
-    return float(os.environ.get(n, d))
-
-
-COUNT = int(_E("NE", 6))
-_PATIENCE = _E("PA", 5)  # generations without a new member
+COUNT = 6
+_PATIENCE = 2  # generations without a new member
 _COLLAPSE = 1e-3  # of its first step size
-_FROM_SCRATCH = _E("FS", 0.1)  # the share of the restarts that do not begin at a member
-_WIDENING, _SPREAD = _E("WI", 1.5), _E("SP", 0.7)  # of a member's step size, and of its logarithm
+_FROM_SCRATCH = 0.05  # the share of the restarts that do not begin at a member
+_SPREAD = 0.7  # of the logarithm of a member's step size
 
 
 @dataclass
@@ -45,23 +39,19 @@ class Emitter:
         return cls(search, recipe, own.shape, settings.optimizer.sigma, generation, generation)
 
     @classmethod
-    def anew(
-        cls, plan: PolicyPlan, members: Sequence[Member], generation: int, rng: np.random.Generator, scores: Any = None
-    ) -> "Emitter":
+    def anew(cls, plan: PolicyPlan, members: Sequence[Member], generation: int, rng: np.random.Generator) -> "Emitter":
         """Those policies and step sizes that have won many places get most of the restarts."""
         if not members or rng.random() < _FROM_SCRATCH:
             return cls.of(plan, recipes.PLANNED[rng.integers(len(recipes.PLANNED))], generation)
-        parent = members[max(rng.integers(len(members), size=int(_E("TO", 1))).tolist(), key=lambda row: scores[row])]
+        parent = members[int(rng.integers(len(members)))]
         emitter = cls.of(plan, recipes.PLANNED[0]._replace(policy=recipes.POLICIES[parent.shape]), generation)
         if "sigma" in plan.settings.open:
-            wider = parent.sigma * _WIDENING * math.exp(_SPREAD * rng.standard_normal())
-            emitter.first_sigma = min(wider, plan.largest_sigma)
+            emitter.first_sigma = min(parent.sigma * math.exp(_SPREAD * rng.standard_normal()), plan.largest_sigma)
         emitter.search.start_afresh(emitter.search.population, emitter.first_sigma, parent.params.astype(float))
         return emitter
 
     def is_spent(self, generation: int) -> bool:
-        patience = max(_PATIENCE, _E("PS", 0.0) * (generation - self.began_at))
-        return generation - self.added_at >= patience or self.search.sigma < _COLLAPSE * self.first_sigma
+        return generation - self.added_at >= _PATIENCE or self.search.sigma < _COLLAPSE * self.first_sigma
 
     def description(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "search"}

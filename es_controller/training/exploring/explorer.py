@@ -145,9 +145,7 @@ class Explorer(Trainer):
             is_on_its_way = not state.archive.members and np.ptp(ranks[own])  # to the requirements
             emitter.added_at = now if is_added[own].any() or is_on_its_way else emitter.added_at
             if emitter.is_spent(now):
-                state.emitters[number] = Emitter.anew(
-                    self._plan, state.archive.members, now, rng, state.archive.figures[:, 0]
-                )
+                state.emitters[number] = Emitter.anew(self._plan, state.archive.members, now, rng)
                 progress.search_restarts += 1
 
     def _validate(self) -> Row:

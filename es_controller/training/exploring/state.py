@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,14 +20,9 @@ from es_controller.training.policy_plan import PolicyPlan
 from es_controller.training.state import TrainingState
 from es_controller.training.stopping import StopRules
 
-
-def _E(n, d):
-    return float(os.environ.get(n, d))
-
-
-_NORMALISING = int(_E("NO", 10))  # generations; a later change would make every member another policy
+_NORMALISING = 10  # generations; a later change would make every member another policy
 _TIMES_THE_RESCORING = 3  # a round is at least so long
-_GROWTH, _MOST_EPISODES, _IN_A_TAIL = _E("GR", 30), 256, 2  # of n episodes so far, a candidate plays sqrt(n) / _GROWTH
+_GROWTH, _MOST_EPISODES, _IN_A_TAIL = 30, 256, 2  # of n episodes so far, a candidate plays sqrt(n) / _GROWTH
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,11 @@ class Racer(Trainer):
 
     def _fitness(self, metrics: Metrics) -> np.ndarray:
         """The ranks know only a shift that the user has given."""
-        shift, hard, goal = self._state.standing.values.get("reward_shift", 0.0), self._state.start.hard_seeds, self._plan.goal
+        shift, hard, goal = (
+            self._state.standing.values.get("reward_shift", 0.0),
+            self._state.start.hard_seeds,
+            self._plan.goal,
+        )
         if goal.given:
             self._is_blind = hard.hides_a_breach(goal, metrics) or not np.ptp(goal.earned(metrics).sum(axis=1))
         return super()._fitness({**metrics, AIDED_RETURN: metrics[AIDED_RETURN] + shift * metrics[STEPS]})
