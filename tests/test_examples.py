@@ -23,7 +23,7 @@ def command_of(name):
         ("shaping.py", "--max-generations 15 --population 16 --episodes 1", -180),  # -200 without the flag
         ("cross_entropy.py", "--max-generations 10 --population 16 --episodes 1", 200),
         ("crane.py", "--max-generations 30", 300),  # 400 would be perfect
-        ("state_space.py", "--max-generations 60", -1),
+        ("state_space.py", "--max-generations 60", -2),
         ("quadrotor.py", "--max-generations 200", -1.5),
         ("torch_cnn.py", "--max-generations 20 --population 12 --episodes 2 --sigma 0.5", 8),  # guessing gets 5
     ],

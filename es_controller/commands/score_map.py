@@ -85,7 +85,8 @@ class ScoreMap:
         if self._out:  # it takes as long as a small map
             threading.Thread(target=importlib.import_module, args=[_DRAWING]).start()
         ending = launch(
-            GridScoring(policies, venues, seeds), 1 + steps // _STEPS_FOR_A_WORKER if is_compiled else episodes
+            GridScoring(policies, venues, seeds),
+            1 + steps // _STEPS_FOR_A_WORKER if is_compiled and findings.fast_form == "compiled" else episodes,
         )
         if ending.result:
             rows = self._rows(ending.result["cells"])

@@ -37,9 +37,12 @@ def compare_meanings(
     scale = np.abs(meant[np.isfinite(meant)]).max(initial=1)
     if not (same := np.isclose(ours, meant, 1e-4, 1e-6 * scale, equal_nan=True)).all():
         place = int(same.argmin())
+        named, line = python, lines.last_change.get(place, lines.line)
+        if wrapped := getattr(python, "stands_for", None):  # the function is ours, around the user's
+            named, line = wrapped, wrapped.__code__.co_firstlineno
         raise UsageError(
-            f"{python.__name__} gives {meant[place]:.6g} in Python, but {ours[place]:.6g} when it is compiled "
-            f"({python.__code__.co_filename}, line {lines.last_change.get(place, lines.line)}). The two treat whole "
+            f"{named.__name__} gives {meant[place]:.6g} in Python, but {ours[place]:.6g} when it is compiled "
+            f"({named.__code__.co_filename}, line {line}). The two treat whole "
             "numbers and truth values differently, as in 2 ** -1 or True + True. Turn those into floats."
         )
     return result

@@ -106,6 +106,14 @@ def _facts(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[str]:
         yield from _facts(part, names, seen)
 
 
+def names_used_by(functions: Iterable[Any]) -> set[str]:
+    """All attributes and globals that they and their helpers mention."""
+    done: dict[Any, Any] = {}
+    for each in functions:
+        compiled(each, done)
+    return {name for each in done if isinstance(each, FunctionType) for name in _names_in(each.__code__)}
+
+
 def _users_overloads() -> dict[Any, Any]:
     """The bodies that the user has given numba with `@overload` and its kin, by what they stand for."""
     return _overloads_among(len(builtin_registry.functions) + len(builtin_registry.attributes))
@@ -125,7 +133,8 @@ def _names_in(code: CodeType) -> tuple[str, ...]:
 
 
 def is_the_users(value: Any) -> bool:
-    return isinstance(value, FunctionType) and not _is_a_library(value.__module__)
+    is_python = isinstance(value, FunctionType) and not hasattr(value, "has_a_compiled_form")
+    return is_python and not _is_a_library(value.__module__)
 
 
 def _is_a_library(module: str | None) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from es_controller.kernels import generator, program
+from es_controller.kernels import foreign, generator, program
 from es_controller.kernels.jit import folder_for, for_types_of, kernel
 from es_controller.kernels.machine_code import IN_LANES, Compiled, MachineCode, call
 from es_controller.kernels.translation import compiled, fingerprint
@@ -59,7 +59,7 @@ def users_code(functions: Sequence[Any], entries: Entries, layout: Any, in_lanes
     digest, is_complete = fingerprint(functions)
     if (digest, layout) not in _known:
         name = fingerprint([digest, repr(layout), numba.__version__, sys.version])[0]
-        file = folder_for(entries.__code__.co_filename) / f"{name}.code" if is_complete else None
+        file = folder_for(entries.__code__.co_filename, foreign.__file__) / f"{name}.code" if is_complete else None
         try:
             _known[digest, layout] = functions, UsersCode(functions, entries, layout, in_lanes, file)
         except Exception as refusal:

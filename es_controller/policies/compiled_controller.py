@@ -21,7 +21,8 @@ class CompiledController(Controller):
 
     def __init__(self, model: CompiledControl, environment: Environment) -> None:
         self._model, self.parameter_count = model, model.size
-        rows, layout, (_, lasting, at_action, size) = environment.episodes_at_once, model.layout, model.layout.places
+        rows = WIDTH if environment.in_lanes else environment.episodes_at_once
+        layout, (_, lasting, at_action, size) = model.layout, model.layout.places
         entries = np.array([model.code.address(ENTRY), model.code.address(ENTRY + IN_LANES) * environment.in_lanes])
         self.observations = aligned_zeros(rows * (at_action - lasting)).reshape(rows, -1)
         self.actions = aligned_zeros(rows * layout.outputs).reshape((-1, WIDTH) if environment.in_lanes else (rows, -1))

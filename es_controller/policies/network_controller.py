@@ -15,7 +15,7 @@ from es_controller.policies.forward import NetworkState, Wiring
 
 class NetworkController(Controller):
     def __init__(self, wiring: Wiring, parameter_count: int, environment: Environment) -> None:
-        rows, sizes = environment.episodes_at_once, wiring.sizes.tolist()
+        rows, sizes = WIDTH if environment.in_lanes else environment.episodes_at_once, wiring.sizes.tolist()
         in_lanes = environment.in_lanes or (environment.kernels and rows % WIDTH == 0)
         self.parameter_count = parameter_count
         self.kernels = forward_in_lanes if in_lanes else forward

@@ -33,7 +33,10 @@ _MOST_PARAMETERS, _FEWEST_CANDIDATES = 2**24, WIDTH  # that are in memory at onc
 _FIRST_STRETCH, _STRETCH_SECONDS = 16, 0.0005  # between two signs of life: steps, which double up to this time
 
 _COURSE = np.dtype(
-    [(name, np.int64) for name in ("clock", "due", "started", "live", "watched", "step_limit", "stall_steps")]
+    [
+        (name, np.int64)
+        for name in ("clock", "due", "started", "live", "watched", "step_limit", "stall_steps", "may_start")
+    ]
     + [(name, np.int64, WIDTH) for name in ("episode", "candidate", "began", "deadline")]
     + [("highest", np.float64, WIDTH), ("noise", np.float64)]
 )
@@ -122,7 +125,7 @@ def _compiled_with(controller: Any) -> Any:
     def play(world: World, state: Any, outputs: np.ndarray, work: _Work, steps: int) -> int:
         course = work.course[0]
         for _ in range(steps):
-            while course.live != _ALL_LANES and course.started < len(work.order):
+            while course.live != _ALL_LANES and course.started < course.may_start:
                 lane, episode = lowest_bit(~course.live), work.order[course.started]
                 course.episode[lane], course.began[lane], course.highest[lane] = episode, course.clock, -math.inf
                 course.deadline[lane] = course.clock + course.stall_steps
@@ -195,7 +198,7 @@ class LaneLoop:
         (seeds, candidates, params), numbers, world = job.as_arrays(), job.observed, self.environment.world
         observed, sums = np.full(len(seeds), -1), np.zeros((len(numbers), 2, len(world.features)))
         observed[[number - job.numbers.start for number in numbers]] = range(len(numbers))
-        course = np.array([(0, NEVER, 0, 0, 0, *conditions[1:3], 0, -1, 0, 0, 0, conditions.action_noise)], _COURSE)
+        course = np.array([(0, NEVER, 0, 0, 0, *conditions[1:3], 0, 0, -1, 0, 0, 0, conditions.action_noise)], _COURSE)
         order = np.argsort(seeds, kind="stable")  # lanes on one seed share their random draws
         work = _Work(
             course,
@@ -214,7 +217,11 @@ class LaneLoop:
         self._play = self._play or for_types_of(_compiled_with(self._controller.kernels), (*arguments, 0))
         started, result = 0, _GOES_ON
         watcher.episodes_begin(0, seed := int(seeds[0]) if len(seeds) == 1 else NO_SEED)
-        while result == _GOES_ON:
+        course["may_start"] = 0 if self.environment.episodes_at_once == 1 else len(seeds)
+        while result == _GOES_ON or (result == _HAS_FINISHED and started < len(seeds)):
+            if self.environment.episodes_at_once == 1 and not course["live"] and started < len(seeds):
+                watcher.episode_begins(seed := int(seeds[order[started]]))  # so that a crash has its seed
+                course["may_start"] = started = started + 1
             began = time.monotonic()
             try:
                 result = self._play(*arguments, self._stretch)
@@ -225,7 +232,7 @@ class LaneLoop:
             if result == _GOES_ON:
                 is_short = time.monotonic() - began < _STRETCH_SECONDS
                 self._stretch = self._stretch * 2 if is_short else max(self._stretch * 3 // 4, _FIRST_STRETCH)
-            if new := course["started"].item() - started:
+            if (new := course["started"].item() - started) > 0:
                 watcher.episodes_begin(new, seed)
                 started += new
             watcher.tick()

@@ -4,7 +4,8 @@ import collections
 import functools
 import numbers
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -16,6 +17,15 @@ from es_controller.support.boundary import MistakeError
 from es_controller.support.units import brief
 
 _LARGEST_STATE = 10_000_000
+
+
+class Functions(NamedTuple):
+    """Of a plant, on a flat state. They are compiled, or run as they are."""
+
+    start: Callable[..., None]
+    observe: Callable[..., None]
+    advance: Callable[..., tuple[float, bool]]
+    measure: Callable[..., None]
 
 
 class CompiledEnv(gymnasium.Env):
@@ -42,6 +52,11 @@ class CompiledEnv(gymnasium.Env):
     advance: Callable[[np.ndarray, Any, Any, np.random.Generator], tuple[float, bool]]
     measure: Callable[[np.ndarray, Any, Any, Any], None]
 
+    # For the subclasses in physics/, which supply `advance`.
+    written_by_the_user: ClassVar[tuple[str, ...]] = ("start", "observe", "advance")
+    has_an_engine: ClassVar[bool] = False  # C code with a state of its own, which plays one episode at a time
+    model_files: Sequence[Path] = ()
+
     def __init__(self, render_mode: str | None = None, max_episode_steps: int | None = None, **constants: Any) -> None:
         if render_mode not in (None, *self.metadata.get("render_modes", ())):
             raise ValueError(f"{type(self).__name__} cannot render as {render_mode!r}")
@@ -56,30 +71,49 @@ class CompiledEnv(gymnasium.Env):
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[np.ndarray, dict]:
         super().reset(seed=seed)
         self._check_definition()
-        self.state, self._steps, self._measured = np.zeros(self.state_size), 0, self.first_metrics()
-        self._functions.start(self.state, self.c, self.np_random)
+        self.flat_state, self._steps, self._measured = self.first_state(), 0, self.first_metrics()
+        self._functions.start(self.flat_state, self.c, self.np_random)
         return self._observation(), self._info()
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
         space: Any = self.action_space
         # In float64, as the compiled code has it. A float32 would make numpy round the whole calculation.
         action = int(action) if isinstance(space, Discrete) else np.array(action, np.float64).reshape(space.shape)
-        self.state = np.ascontiguousarray(self.state, np.float64)  # the user may have set it
-        arguments = self.state, self.c, action, self.np_random
+        self.flat_state = np.ascontiguousarray(self.flat_state, np.float64)  # the user may have set it
+        arguments = self.flat_state, self.c, action, self.np_random
         measures = self.metrics and self.runs_compiled
         result: Any = self._functions.advance(*arguments, *[self._measured] * bool(measures))
         if self.metrics and not measures:
-            self.measure(self.state, self.c, action, self.as_record(self._measured))
+            self.functions.measure(self.flat_state, self.c, action, self.as_record(self._measured))
         if not isinstance(result, tuple) or len(result) != 2 or np.ndim(result[0]) or np.ndim(result[1]):
-            raise MistakeError(f"advance must return (reward, terminated), not {brief(result)}", self.advance)
+            name = self.written_by_the_user[-1]
+            raise MistakeError(f"{name} must return (reward, terminated), not {brief(result)}", getattr(self, name))
         self._steps += 1
         is_cut = self._steps == self.max_episode_steps
         return self._observation(), float(result[0]), bool(result[1]), is_cut, self._info()
 
     @property
-    def functions(self) -> tuple[Any, ...]:
-        """All of the user's that is compiled."""
-        return self.start, self.observe, self.advance, self.measure if self.metrics else _measure_nothing
+    def flat_state(self) -> np.ndarray:
+        return self.state
+
+    @flat_state.setter
+    def flat_state(self, numbers: np.ndarray) -> None:
+        self.state = numbers
+
+    @property
+    def flat_size(self) -> int:
+        return int(self.state_size)
+
+    def first_state(self) -> np.ndarray:
+        """Before `start`."""
+        return np.zeros(self.flat_size)
+
+    def check_physics(self) -> None:
+        """For the check before training, which calls it in a process of its own. It raises what is wrong."""
+
+    @property
+    def functions(self) -> Functions:
+        return Functions(self.start, self.observe, self.advance, self.measure if self.metrics else do_nothing)
 
     def first_metrics(self) -> np.ndarray:
         starts = self.metrics.values() if isinstance(self.metrics, Mapping) else [0] * len(self.metrics)
@@ -97,12 +131,12 @@ class CompiledEnv(gymnasium.Env):
 
     @property
     def runs_compiled(self) -> bool:
-        return self._functions is not self
+        return not isinstance(self._functions, Functions)
 
     @property
     def _functions(self) -> Any:
         """numba and Python differ in some arithmetic, such as 2 ** -1, and the task must mean one thing."""
-        return self if self.in_python else self._compiled or self
+        return (not self.in_python and self._compiled) or self.functions
 
     @functools.cached_property
     def _compiled(self) -> Any:
@@ -112,7 +146,7 @@ class CompiledEnv(gymnasium.Env):
 
     def _observation(self) -> np.ndarray:
         observation = np.zeros(self.observation_space.shape or (), self.observation_space.dtype)
-        if self._functions.observe(self.state, self.c, observation) is not None:
+        if self._functions.observe(self.flat_state, self.c, observation) is not None:
             raise MistakeError("observe must fill its argument `observation`, and return nothing", self.observe)
         return observation
 
@@ -126,12 +160,12 @@ class CompiledEnv(gymnasium.Env):
             raise MistakeError(f"{kind.__name__} needs a Box of observations, and Box or Discrete actions", kind)
         if self.metrics:
             _check_metrics(self.metrics, kind)
-        for name in ("start", "observe", "advance", *["measure"] * bool(self.metrics)):
+        for name in (*self.written_by_the_user, *["measure"] * bool(self.metrics)):
             if not callable(function := getattr(self, name, None)) or hasattr(function, "__self__"):
                 raise MistakeError(f"{kind.__name__} needs a @staticmethod {name}", function or kind)
 
 
-def _measure_nothing(state: Any, c: Any, action: Any, m: Any) -> None:
+def do_nothing(state: Any, c: Any, action: Any, m: Any = None) -> None:
     pass
 
 

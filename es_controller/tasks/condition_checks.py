@@ -68,8 +68,9 @@ def _look_at(task: Task) -> tuple[tuple, tuple, list[str]]:
         spaces = (seen.shape, seen.dtype) if isinstance(seen, Box) else seen, env.action_space
         if not isinstance(plant := env.unwrapped, CompiledEnv):
             return spaces, (time_limit_of(env),), []
+        plant.check_physics()
         shapes = {name: np.shape(value) for name, value in plant.c._asdict().items()}
-        build = time_limit_of(env), plant.state_size, shapes, plant.functions
+        build = time_limit_of(env), plant.flat_size, shapes, plant.functions
         return spaces, build, [name for name, shape in shapes.items() if shape]
 
 

@@ -122,6 +122,9 @@ def probe(request: ProbeRequest, report: Report) -> None:
             if task.train_wrappers:
                 _check_train_wrappers(env, task)
             report(**look_for_a_fast_form(task, env))
+            if isinstance(plant := env.unwrapped, CompiledEnv):
+                plant.check_physics()
+                files |= set(plant.model_files)
             at_birth, first = [variety.generators_in(env)], trace(env, FIRST_SEED)
         with contextlib.suppress(TypeError, OSError):  # a class from a notebook has no file
             if type(env.unwrapped).__module__ != "__main__":

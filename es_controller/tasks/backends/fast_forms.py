@@ -1,5 +1,6 @@
 """The forms of a user's environment that train faster than one step at a time: compiled, and batched."""
 
+import dataclasses
 from typing import Any
 
 import gymnasium
@@ -25,14 +26,16 @@ COMPILED = Backend(
     episode_seconds=5e-6,
     usual_steps=100_000_000,
 )
-_FORMS = {"compiled": COMPILED, "batched": BATCHED}
+ON_AN_ENGINE = dataclasses.replace(COMPILED, episode_seconds=0.005, usual_steps=15_000_000)
+_FORMS = {"compiled": COMPILED, "engine": ON_AN_ENGINE, "batched": BATCHED}
 _HARMLESS = (gymnasium.wrappers.TimeLimit, gymnasium.wrappers.OrderEnforcing, gymnasium.wrappers.PassiveEnvChecker)
 
 
 def look_for_a_fast_form(task: Task, env: gymnasium.Env) -> dict[str, Any]:
     """Findings, for the check of the environment."""
     if isinstance(env.unwrapped, CompiledEnv):
-        return {"fast_form": "compiled", "not_covered": _why_not_compiled(env) or _unusual_spaces(env)}
+        form = "engine" if env.unwrapped.has_an_engine else "compiled"
+        return {"fast_form": form, "not_covered": _why_not_compiled(env) or _unusual_spaces(env)}
     is_only_batched = isinstance(env.unwrapped, SingleOf)
     if task.is_built_in or task.wrappers or not (is_only_batched or (env.spec and env.spec.vector_entry_point)):
         return {}
@@ -66,7 +69,7 @@ def _unusual_spaces(env: gymnasium.Env) -> str | None:
 def fast_form_of(findings: Findings, task: Task, observe_as: str, notes: list[str]) -> Backend | None:
     if not findings.fast_form:
         return None
-    if findings.fast_form == "compiled" and findings.trouble:
+    if findings.fast_form != "batched" and findings.trouble:
         raise UsageError(f"{task.label} failed in the check before training: {findings.trouble}.")
     as_pictures = "--observe-as" if observe_as in ("image", "frames") or findings.stacked_frames else None
     if uncovered := findings.not_covered or as_pictures or ("--action-mask" if task.action_mask else None):

@@ -31,6 +31,7 @@ class World(NamedTuple):
     is_a_choice: bool
     streams: np.ndarray
     generators: np.ndarray  # a row of addresses for each lane
+    first_state: np.ndarray
     states: np.ndarray  # a row for each lane, for the scalar functions
     columns: np.ndarray  # the states, for the functions in lanes
     observations: np.ndarray  # room for them in their own type
@@ -63,9 +64,9 @@ def _call_for_all(world: World, entry: int, lanes: int, first: np.ndarray, secon
 @inlined_kernel
 def start_lane(world: World, lane: int, seed: int, drawn: np.ndarray) -> None:
     seed_stream(world.streams, lane, seed, 0)
-    size = world.states.shape[1] - len(drawn)
+    size = len(world.first_state)
     for place in range(world.states.shape[1]):
-        world.states[lane, place] = 0 if place < size else drawn[place - size]
+        world.states[lane, place] = world.first_state[place] if place < size else drawn[place - size]
     _call_for(world, _START, lane, world.own_numbers)
     for place in range(len(world.columns)):
         world.columns[place, lane] = world.states[lane, place]
@@ -118,7 +119,7 @@ def columns(rows: int, dtype: Any = np.float32) -> np.ndarray:
 
 
 class PlantAdapter(Environment):
-    episodes_at_once, in_lanes = WIDTH, True
+    in_lanes = True
 
     def __init__(self, task: Task, aids: None = None, plant: type[CompiledEnv] | None = None) -> None:
         """`plant` is one of ours that takes the place of the task's environment."""
@@ -127,7 +128,7 @@ class PlantAdapter(Environment):
         self._env, self._code = env, code_of(env, constants := record_of(env.c), self.drawn.fields)
         code, layout, streams = self._code, self._code.layout, new_streams()
         self._typed: dict[Any, Any] = {}
-        self.metric_names = layout.metrics
+        self.metric_names, self.episodes_at_once = layout.metrics, 1 if env.has_an_engine else WIDTH
         entries = list(map(code.address, ("start", "observe", "advance", "observe" + IN_LANES, "advance" + IN_LANES)))
         self.world = World(
             np.array(entries),
@@ -135,6 +136,7 @@ class PlantAdapter(Environment):
             layout.first_choice is not None,
             streams,
             np.array([[streams[:, lane:].ctypes.data, *code.draws] for lane in range(WIDTH)]),
+            env.first_state(),
             np.zeros((WIDTH, layout.memory)),
             columns(layout.memory * all(entries), np.float64),
             columns(layout.features, np.float64),
@@ -174,9 +176,14 @@ class PlantAdapter(Environment):
         if type(plant) is not type(self._env) or plant.functions != self._env.functions:
             return False
         if is_alike := Layout.of(plant, constants := record_of(plant.c), drawn.fields) == self._code.layout:
+            self._env.close()
             self._env, self.time_limit, self.drawn = plant, time_limit, drawn
+            self.world.first_state[...] = plant.first_state()
             self.world.constants[...], self.world.first_metrics[...] = constants.view(np.uint8), plant.first_metrics()
         return is_alike
+
+    def close(self) -> None:
+        self._env.close()
 
     def with_its_line(self, error: Exception) -> Exception:
         return self._code.with_its_line(error, self._env.functions)
@@ -225,6 +232,8 @@ def check_users_plant(backend: Backend, task: Task) -> None:
                 f"numba cannot compile {task.label}: {explain(error)}. "
                 "To run it as plain Python, far slower, add --simulator gymnasium."
             ) from None
+        if plant.episodes_at_once == 1:  # an engine has been tried where a crash does no harm
+            return
         outputs = random_outputs(env.action_space, _CHECKED_STEPS)
         first, second = (trace_last_row(plant, env.observation_space, outputs) for _ in range(2))
     if not np.array_equal(first, second, equal_nan=True):
@@ -233,4 +242,6 @@ def check_users_plant(backend: Backend, task: Task) -> None:
 
 def describe_path(backend: Backend, task: Task) -> str:
     plant: Any = backend.build(task, None)
+    if plant.episodes_at_once == 1:
+        return "one episode at a time"
     return "in vector lanes" if plant.is_vectorised else "on the scalar path"

@@ -31,7 +31,7 @@ class Layout(NamedTuple):
         first_choice = int(actions.start) if isinstance(actions, Discrete) else None
         shapes = [tuple(map(int, space.shape or ())) for space in (observations, actions)]
         spaces = shapes[0], np.dtype(observations.dtype), shapes[1], first_choice
-        return cls(int(env.state_size), constants.dtype, *spaces, tuple(env.metrics), drawn)
+        return cls(env.flat_size, constants.dtype, *spaces, tuple(env.metrics), drawn)
 
     @property
     def memory(self) -> int:
@@ -114,4 +114,5 @@ def _entries(functions: list[Any], layout: Layout) -> dict[str, Any]:
 
 def code_of(env: CompiledEnv, constants: np.ndarray, drawn: np.dtype = _NONE_DRAWN) -> UsersCode:
     layout = Layout.of(env, constants, drawn)
-    return users_code(env.functions, _entries, layout, ["observe", "advance"] * (layout.memory <= MOST_IN_LANES))
+    in_lanes = layout.memory <= MOST_IN_LANES and not env.has_an_engine
+    return users_code(env.functions, _entries, layout, ["observe", "advance"] * in_lanes)

@@ -20,7 +20,7 @@ def check_meaning(task: Task) -> None:
     """Each call starts from the same state in both, so no rounding adds up."""
     with refusing_mistakes(f"The compiled code of {task.label}"):
         env: Any = task.make().unwrapped
-        if env.in_python or not (compiled := CompiledFunctions.of(env)):
+        if env.in_python or env.has_an_engine or not (compiled := CompiledFunctions.of(env)):
             return
         state, rng, actions = np.zeros(env.state_size), np.random.default_rng(TEST_SEEDS), env.action_space
         (actions := copy.deepcopy(actions)).seed(0)
@@ -31,7 +31,7 @@ def check_meaning(task: Task) -> None:
             compare_meanings(env.observe, compiled.observe, state, env.c, observation)
             action = int(actions.sample()) if isinstance(actions, Discrete) else np.array(actions.sample(), float)
             before, advance = measured.copy(), functools.partial(compiled.advance, metrics=measured)
-            has_ended = compare_meanings(env.advance, advance, state, env.c, action, rng)[1]
+            has_ended = compare_meanings(env.functions.advance, advance, state, env.c, action, rng)[1]
             if env.metrics:
                 compare_meanings(
                     env.measure, functools.partial(_as_measured, measured), state, env.c, action, env.as_record(before)

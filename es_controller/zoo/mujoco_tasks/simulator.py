@@ -1,27 +1,23 @@
 """Gymnasium's own MuJoCo model, stepped by kernels that call the library directly. Only the reset is Gymnasium's."""
 
 import copy
-import ctypes
 import math
 import sys
-import warnings
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from es_controller.core.environment import Conditions, Environment, Info
+from es_controller.kernels.foreign import address_of, call_c
 from es_controller.kernels.jit import inlined, kernel, new_struct
+from es_controller.tasks.physics.mujoco_engine import library
 from es_controller.tasks.task import time_limit_of
 from es_controller.zoo.mujoco_tasks.aids import CheapPhysics, MujocoAids
 from es_controller.zoo.mujoco_tasks.rules import RULES, Views, read_task
 
-_ADDRESSES = np.dtype([(name, np.uintp) for name in ("model", "data", "mj_step", "mj_rnePostConstraint")])
+_ADDRESSES = np.dtype([(name, np.int64) for name in ("model", "data", "mj_step", "mj_rnePostConstraint")])
 
 
 class World(NamedTuple):
@@ -29,18 +25,6 @@ class World(NamedTuple):
     rules: np.ndarray
     views: Views
     fell: np.ndarray  # one value
-
-
-@intrinsic
-def _call(typing: Any, function: Any, model: Any, data: Any) -> Any:
-    """A C function by its address. numba could not keep a kernel that calls it through ctypes."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(ir.VoidType(), [each.type for each in arguments[1:]])
-        builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), arguments[1:])
-        return context.get_dummy_value()
-
-    return types.void(types.uintp, types.uintp, types.uintp), build
 
 
 @inlined
@@ -85,9 +69,9 @@ def advance(world: World, outputs: np.ndarray, results: np.ndarray) -> None:
         views.controls[motor] = outputs[0, motor]
         effort += views.controls[motor] ** 2
     for _ in range(rules.frame_skip):
-        _call(at.mj_step, at.model, at.data)
+        call_c(at.mj_step, (at.model, at.data))
     if len(views.contact_forces):
-        _call(at.mj_rnePostConstraint, at.model, at.data)
+        call_c(at.mj_rnePostConstraint, (at.model, at.data))
     for force in views.contact_forces:
         contact += min(max(force, rules.force_low), rules.force_high) ** 2
 
@@ -100,22 +84,6 @@ def advance(world: World, outputs: np.ndarray, results: np.ndarray) -> None:
     results[0].reward, results[0].ended = reward, rules.ends_when_unhealthy and not is_healthy
 
 
-def _pass_on(warning: str) -> None:
-    """MuJoCo itself would print it each time, and write a log into the user's folder."""
-    if "is deprecated" not in warning:  # that is about Gymnasium's model files, and nothing that a user can mend
-        warnings.warn(f"MuJoCo: {warning}", stacklevel=1)
-
-
-if mujoco.get_mju_user_warning() is None:
-    mujoco.set_mju_user_warning(_pass_on)
-
-
-def library() -> ctypes.CDLL:
-    """The one that the package has loaded."""
-    folder = Path(mujoco.__file__).parent
-    return ctypes.CDLL(str(next(path for name in ("libmujoco.so*", "libmujoco.*.dylib") for path in folder.glob(name))))
-
-
 class MujocoSimulator(Environment):
     kernels = sys.modules[__name__]
 
@@ -124,9 +92,7 @@ class MujocoSimulator(Environment):
         self._env = env = wrapped.unwrapped
         self.time_limit, self._aids = time_limit_of(wrapped), aids or MujocoAids()
         self._true_options = copy.copy(env.model.opt)
-        functions = [
-            ctypes.cast(getattr(library(), name), ctypes.c_void_p).value for name in (_ADDRESSES.names or ())[2:]
-        ]
+        functions = [address_of(getattr(library(), name)) for name in (_ADDRESSES.names or ())[2:]]
         addresses = np.array([(env.model._address, env.data._address, *functions)], _ADDRESSES)
         rules = new_struct(RULES)
         self.world = World(addresses, rules, read_task(env, rules), np.zeros(1, bool))
