@@ -165,12 +165,12 @@ def grid(options):
     line = "lunar_lander --fixed-episode 52 --diversity touch_x=-1:1:50 --diversity touch_speed=-3:0:50 --quiet"
     began, (coverage, score) = time.monotonic(), ask_peer(options, "lander_grid", _LANDER_EPISODES)
     print(f"| pyribs | {coverage:.2%} | {score:,.0f} | {time.monotonic() - began:.0f} s |", flush=True)
-    for simulator, seeds in (("fast", 5), ("gymnasium", 1)):
+    for way, seeds in (("fast", 3), ("fast --raw --hidden 0", 5), ("gymnasium --raw --hidden 0", 1)):
         for seed in range(FIRST_SEED, FIRST_SEED + seeds):
             with tempfile.TemporaryDirectory() as out:
-                more = f"--simulator {simulator} --seed {seed} --max-episodes {_LANDER_EPISODES} --out {out}"
+                more = f"--simulator {way} --seed {seed} --max-episodes {_LANDER_EPISODES} --out {out}"
                 seconds, returns = wall_seconds([ES_TRAIN, *line.split(), *more.split()]), _members(out, "return")
             print(
-                f"| {simulator} | {len(returns) / 2500:.2%} | {(returns + 600).sum():,.0f} | {seconds:.1f} s |",
+                f"| {way} | {len(returns) / 2500:.2%} | {(returns + 600).sum():,.0f} | {seconds:.1f} s |",
                 flush=True,
             )

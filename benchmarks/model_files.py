@@ -75,13 +75,13 @@ class Resting(es.MujocoEnv):
 
 @numba.njit
 def _bare_mujoco(reset, step, kinematics, model, data, frame_skip):
-    for _ in range(4):
+    for _ in range(16):
         call_c(reset, (model, data))
         for _ in range(200):
             for _ in range(frame_skip):
                 call_c(step, (model, data))
             call_c(kinematics, (model, data))
-    return 800
+    return 16 * 200
 
 
 def mujoco_models(options):
@@ -92,7 +92,7 @@ def mujoco_models(options):
     for file, frame_skip in (("examples/arm.xml", 1), ("examples/arm.xml", 2), (assets / "hopper.xml", 4)):
         env = Resting(str(file), frame_skip)
         ours, bare = micros_a_step(
-            _training(Resting, 4, 1, env_arg={"file": str(file), "frame_skip": frame_skip}),
+            _training(Resting, 16, 1, env_arg={"file": str(file), "frame_skip": frame_skip}),
             lambda env=env: _bare_mujoco(*functions, env.model._address, env.data._address, env.frame_skip),
         )
         print(f"| {Path(file).name} | {frame_skip} | {ours:.2f} | {bare:.2f} | 1.15: {verdict(ours <= 1.15 * bare)}")
