@@ -81,14 +81,15 @@ def requirements(options):
     print("| --require | ", end="")
     rules = [f"tilt<={TILT}", f"overshoot<={OVERSHOOT}"]
     ours, kept = judged(_tests(options, "require", QUADROTOR, 20, require=rules), RETURN)
-    best = -np.inf
+    best, of_all = -np.inf, -np.inf
     for weight in _WEIGHTS:
         print(f"| a penalty of {weight:g} | ", end="")
         tests = _tests(options, f"penalty-{weight:g}", PENALISED, 2, env_arg={"weight": weight})
         theirs, keep = judged(tests, "info_earned")
-        best = max([best, *theirs[keep]])
+        best, of_all = max([best, *theirs[keep]]), max(of_all, *theirs)
+    best = best if np.isfinite(best) else of_all
     print(
-        f"The best penalised run that keeps them: {best:.4g}",
+        f"The best penalised run (of those that keep them, if any does): {best:.4g}",
         verdict(kept.sum() >= 19 and np.median(ours) >= 1.03 * best),
     )
 

@@ -83,6 +83,8 @@ class Score:
     score: float | None = None  # by the policy's goal, if that is not the mean return
     cvar: float | None = None
     requirements: list[dict[str, Any]] = field(default_factory=list)
+    opponent: str | None = None
+    matches: dict[str, int] | None = None  # `wins`, `draws` and `losses` against it
     written: list[str] = field(default_factory=list)  # the files of `trace` and `plot`
 
 
@@ -110,16 +112,16 @@ class Sweep:
 
 
 def load_policy(
-    path: str | os.PathLike, *, model: CodeOrName | None = None, member: int | None = None
+    path: str | os.PathLike, *, model: CodeOrName | None = None, member: int | None = None, agent: Any = None
 ) -> "WholePolicy":
     """Open a policy file or a run folder. Needs no MPI, and imports nothing that the file names.
 
     So a policy that was trained with a `model` of your own needs that model again. `member` chooses one of a front or
-    a grid.
+    a grid, and `agent` one of several agents.
     """
     from es_controller.formats.policy_file import read_policy
 
-    saved = read_policy(path, member)
+    saved = read_policy(path, member).of_agent(agent)
     if model is None and (code := saved.architecture.users_code):
         example = code.short if code.is_object else repr(str(code))
         raise UsageError(f"This policy needs the code {code.short}. Pass it: load_policy(path, model={example}).")
@@ -193,6 +195,7 @@ def evaluate(
     observation_noise: Any = None,
     action_noise: Any = None,
     fixed_episode: int | None = None,
+    opponent: "CodeOrName | os.PathLike | None" = None,
 ) -> Score | ScoreMap | None:
     """Score a policy file or run folder as `es-eval` does; the keywords are its flags.
 

@@ -35,12 +35,12 @@ class Scores:
 class Scorer:
     """`with Scorer(task) as score:` starts the workers once, and `score(params)` then plays episodes on them.
 
-    The keywords are those of `train` for the task, its conditions, the policy and the launch, and `seed`. Nothing is
-    normalised. Under your own mpirun, `score` is None on every rank but 0.
+    The keywords are those of `train` for the task, its conditions, the opponent, the policy and the launch, and
+    `seed`. Nothing is normalised. Under your own mpirun, `score` is None on every rank but 0.
     """
 
     def __init__(self, task: str | Callable[..., Any], **flags: Any) -> None:
-        for name in flags.keys() & OPTIONS.keys() - {"seed", "trust", "quiet"}:
+        for name in flags.keys() & OPTIONS.keys() - {"seed", "trust", "quiet", "opponent"}:
             if OPTIONS[name].heading not in (TASK, CONDITIONS, POLICY, LAUNCH) or name in ("train_wrapper", "nominal"):
                 raise UsageError(f"A Scorer only plays episodes, so it takes no {name}.")
         search = {"adapt": False, "optimizer": "openes", "population": 2, "episodes": _MANY_CANDIDATES // 2}

@@ -34,6 +34,7 @@ def build_parser() -> Parser:
     parser.add_argument("--out", required=True, metavar="FILE", help="a new file: .h5 (ours), .onnx, .c or .json")
     parser.add_argument("--batch", action="store_true", help="give the inputs and outputs of .onnx a batch axis")
     parser.add_argument("--member", metavar="N", help="of a front or a grid, as in members.csv")
+    parser.add_argument("--agent", metavar="NAME", help="of several agents that differ in their spaces")
     parser.add_argument("--model", metavar="CODE", help="for .c: the CompiledModel, if it has moved")
     parser.add_argument("--trust", action="store_true", help=f"for .c: {OPTIONS['trust'].help}")
     parser.add_argument("--from", dest="tool", metavar="TOOL", help=f"what wrote SOURCE: {' or '.join(importers)}")
@@ -60,7 +61,9 @@ def _convert(arguments: Sequence[str] | None) -> int:
         raise UsageError(f"To import a controller, name the tool that wrote it: {ways}")
 
     policy, notes = (
-        importers[tool].read(source, out, flags) if tool else Imported(read_policy(flags["source"], flags["member"]))
+        importers[tool].read(source, out, flags)
+        if tool
+        else Imported(read_policy(flags["source"], flags["member"]).of_agent(flags["agent"]))
     )
     if policy and policy.architecture.parameters and out.suffix.lower() == ".c":
         model = flags["model"] and read_value("--model", values.name_or_code, flags["model"])

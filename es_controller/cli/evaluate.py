@@ -83,8 +83,8 @@ def _describe(score: dict[str, Any], options: ScoringOptions, policy: str | None
     if score["changed"]:
         lines.append(f"The task was changed: {', '.join(score['changed'])}")
     lines += [f"{label}: {text}" for label, text in describe_verdict(score).items()]
-    if score["info"]:
-        lines.append(f"Info: {', '.join(describe_info(score['info']))}")
+    if info := describe_info(score["info"]):
+        lines.append(f"Info: {', '.join(info)}")
     if score["interval"]:
         lines.append(f"95% interval of the mean: {' to '.join(map(format_return, score['interval']))}")
     if len(seeds) > 1:

@@ -10,9 +10,10 @@ from es_controller.commands.untrained import untrained_model
 from es_controller.config.scoring import ScoringOptions
 from es_controller.config.settings import NOMINAL, ConditionSettings
 from es_controller.errors import UsageError
+from es_controller.formats.opponents import check_its_trust
 from es_controller.formats.policy_file import SavedPolicy, read_policy
 from es_controller.search.objectives import Goal
-from es_controller.support.code import Code, same_code
+from es_controller.support.code import Code, same_code, short_name
 from es_controller.support.units import brief
 from es_controller.tasks.conditions import without_drawing
 from es_controller.tasks.task import Task
@@ -26,6 +27,7 @@ def open_for_scoring(source: str | os.PathLike | None, options: ScoringOptions) 
             raise UsageError("--member chooses among the policies of a run, so name that run.")
         policy = _with_the_goal(with_params(untrained_model(options), options.param), options)
         task = dataclasses.replace(policy.task, info=(*policy.task.info, *options.info))
+        check_its_trust(task.opponent, None, options.trust)
         return policy, _under_conditions(_with_the_metrics(task, policy), options), []
     policy = _with_the_goal(read_policy(source, options.member), options)
     task, changes = task_to_score_on(_with_the_metrics(policy.task, policy), options)
@@ -84,6 +86,9 @@ def task_to_score_on(stored: Task, options: ScoringOptions) -> tuple[Task, list[
         task = dataclasses.replace(task, ends_by_itself=None)
     if (task := _under_conditions(task, options)).conditions != stored.conditions:
         changes.append("other conditions" if task.conditions.given else "no conditions")
+    if options.opponent:
+        changes += [f"the opponent {short_name(options.opponent)}"] * (options.opponent != stored.opponent)
+        task = dataclasses.replace(task, opponent=options.opponent)
     if options.max_steps:
         changes.append(f"at most {options.max_steps:,} steps")
     arguments, info = {**task.arguments, **options.env_arg}, (*task.info, *options.info)

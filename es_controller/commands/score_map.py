@@ -69,6 +69,7 @@ class ScoreMap:
         architecture, seeds = self._policy.architecture, self._options.seeds
         is_compiled = findings.compiles and not (findings.not_covered or settled.wrappers or settled.action_mask)
         is_compiled = is_compiled and architecture.runs_on_simulators and architecture.observations["kind"] == "vector"
+        is_compiled = is_compiled and settled.can_be_compiled
         policies, venues = [], []
         for changes in map(self._changes_at, self._points):
             policies.append(with_params(self._policy, changes.param))

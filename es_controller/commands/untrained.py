@@ -1,12 +1,14 @@
 """Policies that come from no run: a model as it is declared, and a linear law that the user knows."""
 
 import contextlib
+import dataclasses
 from typing import Any
 
 import numpy as np
 
 from es_controller.config.scoring import ScoringOptions
 from es_controller.config.settings import PolicySettings
+from es_controller.config.values import RANDOM
 from es_controller.errors import UsageError
 from es_controller.formats.policy_file import SavedPolicy
 from es_controller.policies.architecture import Architecture, Spaces
@@ -18,6 +20,7 @@ from es_controller.support.units import brief
 from es_controller.tasks.findings import Findings
 from es_controller.tasks.inspection import inspect_task
 from es_controller.tasks.task import Task
+from es_controller.training.match_planning import refuse_one_model_for_all
 from es_controller.zoo.registry import preset_for, presets
 
 
@@ -43,6 +46,8 @@ def linear(options: ScoringOptions, weights: Any, bias: Any) -> SavedPolicy:
 def _inspected(options: ScoringOptions) -> tuple[Task, Findings]:
     task = Task(preset_for(options.env or "").env_id, options.env_arg, wrappers=options.wrapper).portable()
     findings = inspect_task(task, presets())
+    refuse_one_model_for_all(task, findings)
+    task = dataclasses.replace(task, opponent=options.opponent or (RANDOM if findings.is_zero_sum else None))
     return findings.settle(task, options.reuse_env, None), findings
 
 

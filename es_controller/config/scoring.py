@@ -54,6 +54,7 @@ class ScoringOptions(Group):
     env_arg: Mapping[str, Any] = setting({}, CHANGING, values.users_arguments, "KEY=VALUE", OPTIONS["env_arg"].help)
     wrapper: tuple[Code, ...] = setting((), CHANGING, values.codes, "CODE", "a further wrapper; may be repeated")
     max_steps: int | None = setting(None, CHANGING, whole(1), "N", "cut the episodes here")
+    opponent: str | None = _as_in_training("opponent", CHANGING)
     nominal: bool = setting(False, CHANGING, values.switch, "", "leave out the conditions that the policy names")
     randomize: Mapping[str, Any] = _as_in_training("randomize", CHANGING, {})
     action_delay: float | str | None = _as_in_training("action_delay", CHANGING)
@@ -91,7 +92,16 @@ class ScoringOptions(Group):
     def as_flags(self) -> list[str]:
         """Those that it takes to play an episode again."""
         own = [(name, value) for name in ("env", "member") if (value := getattr(self, name)) is not None]
-        names = ("model", "max_steps", *MAPPINGS, *ConditionSettings.options(), "wrapper", "nominal", "trust")
+        names = (
+            "model",
+            "opponent",
+            "max_steps",
+            *MAPPINGS,
+            *ConditionSettings.options(),
+            "wrapper",
+            "nominal",
+            "trust",
+        )
         shared = as_flags({name: value for name in names if (value := getattr(self, name)) is not None})
         return [*(word for name, value in own for word in (flag_of(name), str(value))), *shared]
 

@@ -18,8 +18,9 @@ from es_controller.support.seeds import MAX_EVALUATION_EPISODES
 TASK, SEARCH, POLICY, EPISODES, AIDS = "Task", "Search", "Policy", "Episode budget", "Training aids"
 EVALUATION, STOP, LAUNCH, RUN, TUNING = "Eval budget", "Stop rules", "Launch", "Run", "Tuning"
 OLD_SCRIPTS = "Flags of estool and World Models"
-CONDITIONS, GOAL = "Conditions", "Goal"
-HEADINGS = (TASK, CONDITIONS, GOAL, SEARCH, POLICY, EPISODES, AIDS, EVALUATION, STOP, LAUNCH, RUN, TUNING, OLD_SCRIPTS)
+CONDITIONS, GOAL, SIDES = "Conditions", "Goal", "Two sides"
+HEADINGS = [TASK, CONDITIONS, GOAL, SIDES, SEARCH, POLICY, EPISODES, AIDS, EVALUATION, STOP]
+HEADINGS += [LAUNCH, RUN, TUNING, OLD_SCRIPTS]
 
 SomeGroup = TypeVar("SomeGroup", bound=Group)
 
@@ -132,6 +133,19 @@ class GoalSettings(Group):
     def given(self) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in self.options()}
         return {name: x for name, x in values.items() if (self.require if name == "violations" else x)}
+
+
+@dataclass(frozen=True)
+class MatchSettings(Group):
+    self_play: bool = setting(False, SIDES, switch, "", "candidates meet earlier champions")
+    opponent: str | None = setting(
+        None, SIDES, values.opponent, "WHO", "the other side: a policy, a model's code, or random"
+    )
+    champions: int = setting(32, SIDES, whole(1, 256), "N", "the most that self-play keeps (32)")
+
+    @property
+    def opponent_in_the_test(self) -> str | None:
+        return self.opponent or (values.RANDOM if self.self_play else None)
 
 
 @dataclass(frozen=True)
@@ -267,6 +281,7 @@ class Settings:
     task: TaskSettings
     conditions: ConditionSettings
     goal: GoalSettings
+    match: MatchSettings
     optimizer: OptimizerSettings
     search: SearchSettings
     policy: PolicySettings
@@ -305,6 +320,7 @@ class Settings:
     def users_code(self) -> list[Code]:
         task = self.task
         names = (task.task, *task.wrapper, *task.train_wrapper, self.policy.model, self.optimizer.optimizer)
+        names += (self.match.opponent,)
         return [name for name in names if isinstance(name, Code)]
 
     def as_table(self) -> dict[str, Any]:

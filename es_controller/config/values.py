@@ -14,6 +14,7 @@ from es_controller.errors import did_you_mean
 from es_controller.support.code import Code, names_code
 
 Reader = Callable[[Any], Any]
+RANDOM = "random"  # an opponent
 
 _MAX_LAYERS, _MAX_UNITS = 16, 100_000
 _TUPLE = "__tuple__"  # the one key of a table that stands for a tuple, which TOML and JSON lack
@@ -112,6 +113,14 @@ def name_or_code(value: Any) -> str:
 
 def task(value: Any) -> str:
     return code(value) if names_code(value) or ":" in _text_of_code(value) else text(value)
+
+
+def opponent(value: Any) -> str:
+    """`random`, the code of a model, or the whole path of a policy."""
+    if isinstance(value, str) and _as_name(value) == RANDOM:
+        return RANDOM
+    is_a_file = isinstance(value, str | os.PathLike) and not str(value).endswith(".py") and os.path.exists(path(value))
+    return code(value) if names_code(value) and not is_a_file else os.path.abspath(path(_text_of_code(value)))
 
 
 def _as_name(spelled: str) -> str:

@@ -29,6 +29,7 @@ class Conditions(NamedTuple):
     stall_steps: int = NEVER  # the episode ends after this many steps without progress
     action_noise: float = 0.0  # a standard deviation
     generation: int = 0  # for a simulator's aids, which change as the run goes on
+    opposition: Any = None  # who plays the other side, if there is one
 
 
 class Environment(abc.ABC):
@@ -38,6 +39,7 @@ class Environment(abc.ABC):
     on_arrays = True  # of a network's features and outputs; or else on lists with one of Gymnasium's objects each
     tells_progress = False  # or else progress is a new high in the return
     action_mask: Callable[[], Any] | None = None  # if the model is to be told which actions are allowed now
+    whose_turn: Callable[[], tuple[str, Any]] | None = None  # of several agents: its name and its action mask
 
     # With these, the episode loop is compiled together with the steps.
     kernels: ModuleType | None = None  # with observe(world, observations) and advance(world, actions, results)
@@ -58,7 +60,10 @@ class Environment(abc.ABC):
         self.kernels.observe(self.world, observations)
 
     def advance(self, actions: Any, results: Any) -> None:
-        """Take one step, and fill `results`: an array of `STEP_RESULT`, or a list with (reward, ended)."""
+        """Take one step, and fill `results`: an array of `STEP_RESULT`, or a list with (reward, ended).
+
+        Second in that list is whether it counts as a step. It does not if it waits for the actions of other agents.
+        """
         assert self.kernels
         self.kernels.advance(self.world, actions, results)
 

@@ -1,6 +1,7 @@
 """The names of what every episode yields. Each recorded key of the last step's `info` is a metric too."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -16,3 +17,9 @@ EPISODE_METRICS = (RETURN, STEPS, CUT, STALLED, AIDED_RETURN, FAILED)
 
 INFO_PREFIX = "info_"  # before a key of `info`
 SUCCESS = "is_success"  # the key that is recorded unasked
+WIN, DRAW, LOSS = OUTCOMES = "win", "draw", "loss"  # keys that are 1 or 0 against an opponent
+
+
+def outcomes_of(lead: Any) -> dict[str, Any]:
+    """From our side's return less the other's: a number, or an array of them."""
+    return {WIN: lead > 0, DRAW: lead == 0, LOSS: lead < 0}

@@ -4,7 +4,7 @@ import abc
 import enum
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +36,9 @@ class Batch:
     parameter_type: type[np.floating] = np.float32
     seeds_by_pair: int = 0  # this many of the last seeds differ from one pair of candidates to the next
     shape: int = 0  # which of the problem's policies the parameters are for
+    # Of self-play: each champion's shape, parameters and normaliser by its number, and whom the seeds meet.
+    champions: Mapping[int, Any] = field(default_factory=dict)
+    lineup: Sequence[int] = ()
 
     @classmethod
     def of_one(

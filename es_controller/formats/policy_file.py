@@ -15,12 +15,14 @@ import numpy as np
 
 from es_controller.config.options import read_value
 from es_controller.config.settings import ConditionSettings
-from es_controller.config.values import codes, keyword_arguments, storable, text, texts, whole
+from es_controller.config.values import codes, keyword_arguments, opponent, storable, text, texts, whole
 from es_controller.errors import UsageError
 from es_controller.policies.architecture import Architecture
 from es_controller.policies.network import NetworkArchitecture
 from es_controller.policies.policy import Policy
 from es_controller.policies.registry import family_of
+from es_controller.policies.seats import Player, Seats
+from es_controller.policies.team import Team
 from es_controller.search.objectives import Goal
 from es_controller.store import migrations
 from es_controller.store.atomic import write_atomically
@@ -28,7 +30,9 @@ from es_controller.store.container import Arrays, Format, arrays_under
 from es_controller.store.run_folder import RunFolder
 from es_controller.support.identity import Identity
 from es_controller.support.trust import Use, check_trust
+from es_controller.support.units import listed
 from es_controller.support.versions import versions
+from es_controller.tasks.agents.turns import mask_in
 from es_controller.tasks.findings import Findings
 from es_controller.tasks.inspection import inspect_task
 from es_controller.tasks.task import Task
@@ -49,13 +53,33 @@ class SavedPolicy:
     identity: Identity = dataclasses.field(default_factory=Identity)  # when it was trained
     signatures: tuple[str, ...] = ()  # of the account that trained it
     goal: Goal = dataclasses.field(default_factory=Goal)
+    kept_opponent: Path | None = None  # its run's copy of the file that its task names
 
     def check_trust(self, source: Any, trust: bool, task: Task | None, own_model: bool = True) -> None:
         """Before any of its code runs. `task` is what will be made; what is not this policy's own there is named."""
-        made = [task.id, *task.wrappers] if task else []
+        made = [task.id, *task.wrappers, task.opponent] if task else []
         uses = [use for use in self.task.uses if any(use.name is name for name in made)]
         uses += [Use(code)] if own_model and (code := self.architecture.users_code) else []
         check_trust(source, uses, self.signatures, trust)
+        if task and task.opponent:
+            from es_controller.formats.opponents import check_its_trust  # which imports this file
+
+            check_its_trust(task.opponent, self._file_of(task.opponent), trust)
+
+    def _file_of(self, opponent: str) -> Path | None:
+        return self.kept_opponent if opponent is self.task.opponent else None
+
+    def of_agent(self, agent: Any) -> "SavedPolicy":
+        """The part that plays this one. With None, the whole."""
+        if agent is None:
+            return self
+        architecture, params, features = self.architecture.part_for(_known_agent(agent, self.task))
+        parts = {"params": self.params[params], "normaliser": self.normaliser[:, features]}
+        return dataclasses.replace(self, architecture=architecture, **parts)  # type: ignore[arg-type]
+
+    @property
+    def player(self) -> Player:
+        return Player(self.architecture, self.params, self.normaliser)
 
     def with_model(self, model: str | None) -> "SavedPolicy":
         """This runs the user's code: `model`, or else what the file names, if it names any."""
@@ -66,6 +90,8 @@ class SavedPolicy:
         return WholePolicy(self)
 
     def network(self, export: str) -> NetworkArchitecture:
+        if isinstance(self.architecture, Team):
+            raise self.architecture.refusal
         if not isinstance(self.architecture, NetworkArchitecture):
             raise UsageError(f"Only our own networks can be exported as {export}, not {self.architecture.label}.")
         return self.architecture
@@ -81,6 +107,10 @@ class SavedPolicy:
         findings = inspect_task(task)
         spaces.check_fit(findings, "The policy")
         task = findings.settle(task, reuse_env, None if self.task.ends_by_itself else self.task.step_limit)
+        if task.opponent:
+            from es_controller.formats.opponents import with_its_rival
+
+            task = with_its_rival(task, findings, self._file_of(task.opponent))
         return dataclasses.replace(task, step_limit=max_steps or task.step_limit), findings
 
     def description(self) -> dict[str, Any]:
@@ -93,6 +123,8 @@ class SavedPolicy:
             "action_mask": self.task.action_mask,
             "info": self.task.info,
             "conditions": self.task.conditions.given,
+            "agents": self.task.agents,
+            "opponent": self.task.opponent,
             "goal": self.goal.given,
             "identity": vars(self.identity),
             "signatures": self.signatures,
@@ -120,7 +152,23 @@ class WholePolicy(Policy):
 
     def __init__(self, saved: SavedPolicy) -> None:
         super().__init__(saved.architecture, saved.params, saved.normaliser, saved.task.action_mask)
-        self._saved = saved
+        self._saved, self._seats = saved, Seats(saved.architecture)
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the last episode, of every agent. Call it before each new one."""
+        super().reset()
+        self._seats.start(self._params, self._normaliser)
+
+    def act(self, observation: Any, reward: float | None = None, *, mask: Any = None, agent: Any = None) -> Any:
+        """As `Policy.act`. Each `agent` of several has a memory of its own, and its mask may be in its observation."""
+        task, architecture = self._saved.task, self._architecture
+        if mask is None and task.agents and architecture.takes_a_mask:
+            mask = mask_in(observation, None)
+        if agent is None:
+            return super().act(observation, reward, mask=mask)
+        self._check_the_mask(mask)
+        return self._seats.act(_known_agent(agent, task), observation, mask)
 
     @property
     def saved(self) -> SavedPolicy:
@@ -147,6 +195,13 @@ class WholePolicy(Policy):
         return WholePolicy, (self.saved,)
 
 
+def _known_agent(agent: Any, task: Task) -> str:
+    if str(agent) not in task.agents:
+        known = f"Its agents are {listed(list(task.agents)[:20])}" if task.agents else "It is for a single agent"
+        raise UsageError(f"The policy has no agent {agent!r}. {known}.")
+    return str(agent)
+
+
 def find_policy(source: str | os.PathLike) -> Path:
     """The file that a path, a run folder or the name of a shipped policy stands for."""
     path = Path(source).expanduser()
@@ -171,7 +226,10 @@ def read_policy(source: str | os.PathLike, member: Any = None) -> SavedPolicy:
             f"{path} is a pickle, which can run code and is never opened. Import the controller's JSON instead: "
             "es-convert CONTROLLER.json --from estool --env ID --hidden SIZES --out policy.h5"
         )
-    return _policy_in(*POLICY.read(path), path)
+    saved, run = _policy_in(*POLICY.read(path), path), RunFolder(path.parent)
+    return (
+        dataclasses.replace(saved, kept_opponent=run.opponent) if path == run.best and run.opponent.exists() else saved
+    )
 
 
 def encode_members(members: Sequence[SavedPolicy]) -> memoryview:
@@ -236,4 +294,6 @@ def _task_in(table: dict[str, Any]) -> Task:
         bool(table["action_mask"]),
         texts(table["info"]),
         ConditionSettings.read(table["conditions"]),
+        {text(name): whole(0)(kind) for name, kind in table["agents"].items()},
+        table["opponent"] and opponent(table["opponent"]),
     )

@@ -1,8 +1,8 @@
 """Everything about a policy except its numbers. It travels to the ranks, is stored in files, and builds the model."""
 
 import abc
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import gymnasium
@@ -74,6 +74,14 @@ def _facts(description: Description) -> Description:
     return facts | {"kind": "vector"} if facts["kind"] == "image" else facts
 
 
+class Part(NamedTuple):
+    """Of a policy: what plays one agent, and its places among the parameters and in the normaliser."""
+
+    architecture: "Architecture"
+    params: slice
+    features: slice
+
+
 @dataclass(frozen=True)
 class Architecture(abc.ABC):
     observations: Description
@@ -138,6 +146,11 @@ class Architecture(abc.ABC):
         return 0
 
     @property
+    def takes_a_mask(self) -> bool:
+        """Whether it chooses among outputs, some of which a mask can rule out."""
+        return bool(self.feature_count) and self.actions["kind"] == "choice"
+
+    @property
     def reads_reward(self) -> bool:
         return False
 
@@ -148,6 +161,17 @@ class Architecture(abc.ABC):
     def normaliser(self, sums: np.ndarray, count: int, variance_floor: float) -> np.ndarray:
         """(2, features): what to subtract, then what to multiply by. `sums` are those of `count` observations."""
         return np.zeros((2, 0), np.float32)
+
+    def with_layers(self, hidden: Sequence[int], recurrent: bool) -> "Architecture":
+        """For a race among networks."""
+        return replace(self, hidden=tuple(hidden), recurrent=recurrent)  # type: ignore[call-arg]
+
+    def part_for(self, agent: str) -> Part:
+        return Part(self, slice(None), slice(None))
+
+    def sums_by_step(self, sums: np.ndarray, turns: Mapping[str, int], steps: int) -> np.ndarray:
+        """Of an episode in which each agent has had so many turns. The normaliser takes one observation for a step."""
+        return sums * steps / max(sum(turns.values()), 1)
 
     def compile(self) -> None:
         """Compile the model's kernels now, so that no episode waits for them."""

@@ -18,10 +18,13 @@ _FEW = 32
 
 
 class CheckedModel(Model):
-    def __init__(self, theirs: Any, action_space: gymnasium.Space, named: Parameters | None = None) -> None:
+    def __init__(
+        self, theirs: Any, action_space: gymnasium.Space, named: Parameters | None = None, least: int = 1
+    ) -> None:
+        """An opponent needs no parameters, so its `least` size is 0."""
         self.theirs, self._name, self.named = theirs, type(theirs).__name__, named
-        size = named.size if named else getattr(theirs, "size", None)
-        if not isinstance(size, numbers.Integral) or size < 1:
+        size = named.size if named else getattr(theirs, "size", None if least else 0)
+        if not isinstance(size, numbers.Integral) or size < least:
             raise MistakeError(
                 f"{self._name}.size must be its number of parameters, unless it has `parameters`, but is {brief(size)}",
                 type(theirs),
@@ -35,7 +38,7 @@ class CheckedModel(Model):
     def initial(self, rng: np.random.Generator) -> np.ndarray:
         if self.named:
             return self.named.flat("start")
-        if not hasattr(self.theirs, "initial"):
+        if not (self.size and hasattr(self.theirs, "initial")):
             return super().initial(rng)
         params = np.asarray(self.theirs.initial(rng), np.float64)
         if params.shape != (self.size,) or not np.isfinite(params).all():

@@ -52,6 +52,7 @@ class NamedArchitecture(Architecture):
     named: Parameters | None = None
     is_compiled: bool = False  # a `CompiledModel`, and not `in_python`
     ignored: tuple[int, ...] = ()  # features that a `CompiledModel` sees as zero
+    least_size: int = 1
 
     @property
     def parameters(self) -> Parameters | None:
@@ -113,7 +114,9 @@ class NamedArchitecture(Architecture):
             has_names = isinstance(declared := getattr(theirs, "parameters", None), Mapping) and (
                 not hasattr(theirs, "size") or any(isinstance(each, Real | Choice) for each in declared.values())
             )
-            return CheckedModel(theirs, action_space, self._parameters_of(theirs) if has_names else None)
+            return CheckedModel(
+                theirs, action_space, self._parameters_of(theirs) if has_names else None, self.least_size
+            )
         from es_controller.policies.torch_model import TorchModel
 
         return TorchModel(functools.partial(make, observation_space, action_space), self.spaces, source)
@@ -147,7 +150,7 @@ class NamedArchitecture(Architecture):
         return block_viewer(self.observations, ()) if self.on_features else None
 
     def description(self) -> dict[str, Any]:
-        plain = {name: value for name, value in vars(self).items() if name != "fixed"}
+        plain = {name: value for name, value in vars(self).items() if name not in ("fixed", "least_size")}
         return plain | {"named": self.named and self.named.description()}
 
     def as_settings(self) -> dict[str, Any]:
@@ -182,13 +185,20 @@ class NamedModels(ModelFamily):
     def defaults(self, own: PolicySettings) -> dict[str, Any]:
         return {"hidden": ()}
 
-    def create(self, env: HasSpaces, policy: PolicySettings, own: Any, hints: NetworkHints) -> NamedArchitecture:
+    def create(
+        self, env: HasSpaces, policy: PolicySettings, own: Any, hints: NetworkHints, least_size: int = 1
+    ) -> NamedArchitecture:
         assert policy.model
         if policy.hidden or policy.recurrent:
             raise UsageError("--hidden and --recurrent shape our own network. Leave them out with --model.")
         as_data = space_as_data(env.observation_space), space_as_data(env.action_space)
         draft = NamedArchitecture(
-            *Spaces.of(env, policy.observe_as, policy.raw), policy.model, 0, *as_data, ignored=hints.ignored_features
+            *Spaces.of(env, policy.observe_as, policy.raw),
+            policy.model,
+            0,
+            *as_data,
+            ignored=hints.ignored_features,
+            least_size=least_size,
         )
         with refusing_mistakes(f"The model {draft.label}"):
             model = draft.build_any_size()

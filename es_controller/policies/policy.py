@@ -38,13 +38,16 @@ class Policy:
 
         Only some imported policies read the `reward` that came with the observation.
         """
-        if self._masked and mask is None:
-            raise UsageError("This policy was trained with an action mask. Pass it: act(observation, mask=mask).")
+        self._check_the_mask(mask)
         if reward is None and self._architecture.reads_reward:
             raise UsageError("This policy reads the last reward. Pass it, or 0 at first: act(observation, reward).")
         self._model.note_mask(mask)
         self._model.note_reward(reward or 0.0)
         return self._model.act(self._params, observation)
+
+    def _check_the_mask(self, mask: Any) -> None:
+        if self._masked and mask is None:
+            raise UsageError("This policy was trained with an action mask. Pass it: act(observation, mask=mask).")
 
     def __repr__(self) -> str:
         return f"<Policy: {self._architecture}>"

@@ -7,13 +7,14 @@ from typing import Any
 from es_controller.policies.family import ModelFamily
 from es_controller.policies.named import NamedModels
 from es_controller.policies.network import Networks
+from es_controller.policies.team import Teams
 from es_controller.support.registry import plugged_in
 
 
 @functools.cache
 def families() -> list[ModelFamily]:
     """Networks come last, as they take whatever no other family claims."""
-    return [NamedModels(), *(family() for family in plugged_in("model family")), Networks()]
+    return [NamedModels(), Teams(), *(family() for family in plugged_in("model family")), Networks()]
 
 
 def family_asked_for(given: Mapping[str, Any]) -> ModelFamily:

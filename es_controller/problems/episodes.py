@@ -14,10 +14,12 @@ from es_controller.core.environment import NEVER, Environment
 from es_controller.core.metrics import EPISODE_METRICS, INFO_PREFIX
 from es_controller.core.problem import Batch, Job, Outcomes, Problem, Purpose, Watcher
 from es_controller.policies.architecture import Architecture
+from es_controller.policies.seats import Player
 from es_controller.problems.lane_loop import LaneLoop
-from es_controller.problems.loop import EpisodeLoop
+from es_controller.problems.loop import EpisodeLoop, controller_for
 from es_controller.problems.redrawn import Redrawn
 from es_controller.support.seeds import NO_SEED
+from es_controller.tasks.agents.opposition import Opposition
 from es_controller.tasks.aids import Aids
 from es_controller.tasks.backends.plain import GYMNASIUM
 from es_controller.tasks.backends.plant import PlantAdapter
@@ -81,7 +83,8 @@ class EpisodeProblem(Problem):
         names = (*EPISODE_METRICS, *(INFO_PREFIX + key for key in keys))
         if (fixed := venue.task.conditions.fixed_episode) is not None:
             job = Job(replace(batch, seeds=[fixed] * len(batch.seeds), seeds_by_pair=0), job.numbers)
-        played = loop.run(job, aids.conditions(NO_SEED, limit, generation), watcher, venue.task.conditions)
+        conditions = aids.conditions(NO_SEED, limit, generation)._replace(opposition=self._opposition(batch, venue))
+        played = loop.run(job, conditions, watcher, venue.task.conditions)
         metrics = played.metrics(loop.environment.time_limit)
         aids.judge(metrics, played.endings["reward"], played.infos, generation)
         table = np.full((len(job.numbers), len(names)), math.nan)
@@ -93,6 +96,12 @@ class EpisodeProblem(Problem):
             elif key in played.measured:
                 table[:, column] = played.measured[key]
         return Outcomes(names, table, played.sums)
+
+    def _opposition(self, batch: Batch, venue: Venue) -> Opposition | None:
+        if not batch.lineup:
+            return venue.task.rival and Opposition([venue.task.rival])
+        players = {number: Player(self._shapes[shape], *rest) for number, (shape, *rest) in batch.champions.items()}
+        return Opposition([players[number] for number in batch.lineup], may_slip=batch.purpose is Purpose.TRAINING)
 
     def _loops_for(self, purpose: Purpose) -> list[Loop]:
         if purpose not in self._loops:
@@ -107,20 +116,20 @@ class EpisodeProblem(Problem):
         return self._loops[purpose]
 
     def _new_loop(self, venue: Venue, environment: Environment, architecture: Architecture) -> Loop:
-        controller, actions = architecture.controller(environment), architecture.actions
+        controller, actions = controller_for(architecture, environment), architecture.actions
         loop: Loop
         if isinstance(environment, PlantAdapter):
             loop = LaneLoop(environment, controller, actions)
         else:  # any task but one of Gymnasium's own seeds the global generators itself
-            loop = EpisodeLoop(
-                environment, controller, actions, bool(architecture.users_code) and venue.task.is_built_in
-            )
+            has_users_code = architecture.users_code or (venue.task.rival and venue.task.rival.architecture.users_code)
+            loop = EpisodeLoop(environment, controller, actions, bool(has_users_code) and venue.task.is_built_in)
         if environment.on_arrays:  # so that no episode waits for the compiler
             named = architecture.parameters
             params = named.flat("start") if named else np.zeros(architecture.parameter_count)
             blank = params, np.zeros((2, architecture.feature_count))
             conditions = venue.aids.conditions(NO_SEED, _WARM_UP_STEPS, 0)
-            loop.run(Job(Batch.of_one(Purpose.TRAINING, *blank, [0]), range(1)), conditions, Watcher())
+            batch = Batch.of_one(Purpose.TRAINING, *blank, [0])
+            loop.run(Job(batch, range(1)), conditions._replace(opposition=self._opposition(batch, venue)), Watcher())
         return loop
 
 

@@ -10,10 +10,12 @@ import numpy as np
 from es_controller.config.settings import NOMINAL, ConditionSettings
 from es_controller.core.controller import Controller
 from es_controller.core.environment import NEVER, Conditions
+from es_controller.core.metrics import outcomes_of
 from es_controller.core.problem import Job, Watcher
 from es_controller.kernels.jit import for_types_of, inlined, kernel
 from es_controller.kernels.lanes import WIDTH, less_bits, load, lowest_bit
 from es_controller.policies.nesting import Description
+from es_controller.problems.other_side import Opponents, OtherSide, join_actions, share_out, take_seats
 from es_controller.problems.tally import ENDING, Played, bounds_of, with_noise
 from es_controller.support.seeds import NO_SEED
 from es_controller.tasks.backends.plant import (
@@ -56,17 +58,18 @@ class _Work(NamedTuple):
     measured: np.ndarray  # a row of the plant's metrics for each episode
     drawn: np.ndarray  # a row of the plant's constants for each episode
     disturbances: Disturbances
+    features: np.ndarray  # the plant's, or of two players ours
 
 
 @inlined
-def _note_features(world: World, work: _Work) -> None:
+def _note_features(work: _Work) -> None:
     course = work.course[0]
     lanes = course.watched
     while lanes:
         lane, lanes = lowest_bit(lanes), lanes & lanes - 1
         row = work.observed[course.episode[lane]]
-        for place in range(len(world.features)):
-            value = np.float64(world.features[place, lane])
+        for place in range(len(work.features)):
+            value = np.float64(work.features[place, lane])
             work.sums[row, 0, place] += value
             work.sums[row, 1, place] += value * value
 
@@ -119,10 +122,13 @@ def _end_episodes(world: World, work: _Work, ended: int, invalid: int) -> None:
 
 
 @functools.cache
-def _compiled_with(controller: Any) -> Any:
-    """Of a module of kernels. The plant is reached by addresses, so this is compiled once for all plants."""
+def _compiled_with(controller: Any, opponent: Any) -> Any:
+    """Of two modules of kernels. The plant is reached by addresses, so this is compiled once for all plants.
 
-    def play(world: World, state: Any, outputs: np.ndarray, work: _Work, steps: int) -> int:
+    Where `other` is None, numba leaves out all that concerns a second player.
+    """
+
+    def play(world: World, state: Any, outputs: np.ndarray, work: _Work, other: OtherSide | None, steps: int) -> int:
         course = work.course[0]
         for _ in range(steps):
             while course.live != _ALL_LANES and course.started < course.may_start:
@@ -134,6 +140,9 @@ def _compiled_with(controller: Any) -> Any:
                 candidate = work.candidates[episode]
                 controller.start_lane(state, lane, work.params[candidate], candidate != course.candidate[lane])
                 course.candidate[lane] = candidate
+                if other is not None:
+                    is_new = take_seats(other, lane, episode)
+                    opponent.start_lane(other.state, lane, other.params[other.seated[lane]], is_new)
                 course.started += 1
                 course.live |= 1 << lane
                 course.watched |= (work.observed[episode] >= 0) << lane
@@ -141,10 +150,15 @@ def _compiled_with(controller: Any) -> Any:
                 return _HAS_FINISHED
             if not observe_lanes(world, course.live):
                 return _HAS_GIVEN_UP
+            if other is not None:
+                share_out(other, world.features)
             if len(work.disturbances.episodes):
-                _disturb(world.features, work, False)
-            _note_features(world, work)
-            valid = controller.act_in_lanes(state, world.features, outputs, course.live)
+                _disturb(work.features, work, False)
+            _note_features(work)
+            valid = controller.act_in_lanes(state, work.features, outputs, course.live)
+            if other is not None:
+                theirs = opponent.act_in_lanes(other.state, other.features, other.outputs, course.live)
+                valid = min(valid, theirs) if min(valid, theirs) < 0 else valid & theirs
             if valid < 0:
                 return _CONTROLLER_HAS_GIVEN_UP
             valid &= course.live
@@ -152,28 +166,36 @@ def _compiled_with(controller: Any) -> Any:
                 _add_noise(outputs, work)
             if len(work.disturbances.episodes):
                 _disturb(outputs, work, True)
-            if valid and not advance_lanes(world, outputs, valid):
+            actions = outputs
+            if other is not None:
+                join_actions(other, outputs, course)
+                actions = other.actions
+            if valid and not advance_lanes(world, actions, valid):
                 return _HAS_GIVEN_UP
             course.clock += 1
             if course.stall_steps < NEVER:
                 for lane in range(WIDTH):
-                    if world.numbers[RETURN, lane] > course.highest[lane]:
-                        course.highest[lane] = world.numbers[RETURN, lane]
+                    earned = world.numbers[RETURN, lane]
+                    if other is not None:
+                        earned *= 1 - 2 * other.sides[lane]
+                    if earned > course.highest[lane]:
+                        course.highest[lane] = earned
                         course.deadline[lane] = course.clock + course.stall_steps
             ended = less_bits(0.0, load(world.ended, 0)) & valid
             if ended or valid != course.live or course.clock >= course.due:
                 _end_episodes(world, work, ended, course.live & ~valid)
         return _GOES_ON
 
-    play.__qualname__ = f"play_in_lanes_{controller.__name__}"  # numba names its cache file after this
-    return kernel(play, also_uses=[controller])
+    play.__qualname__ = f"play_in_lanes_{controller.__name__}_{opponent.__name__}"  # numba names its cache after this
+    return kernel(play, also_uses=[controller, opponent])
 
 
 class LaneLoop:
     def __init__(self, environment: PlantAdapter, controller: Controller, actions: Description) -> None:
         self.environment, self._controller = environment, controller
         self._bounds = bounds_of(actions, len(controller.actions))
-        self._play: Any = None
+        self._opponents = functools.cache(lambda: Opponents(environment, actions))
+        self._compiled: dict[Any, Any] = {}  # by the opponent's kernels
         self._stretch = _FIRST_STRETCH
 
     def run(self, job: Job, conditions: Conditions, watcher: Watcher, of_task: ConditionSettings = NOMINAL) -> Played:
@@ -189,14 +211,17 @@ class LaneLoop:
             while (observed := self._played(part, conditions, *own, watcher)) is None:
                 pass
             sums |= observed
-        return Played(endings, [], sums, dict(zip(names, measured.T, strict=True)))
+        metrics = dict(zip(names, measured.T, strict=True))
+        return Played(endings, [], sums, metrics | (outcomes_of(endings["earned"]) if conditions.opposition else {}))
 
     def _played(
         self, job: Job, conditions: Conditions, endings: np.ndarray, measured: np.ndarray, watcher: Watcher
     ) -> dict | None:
         """The sums of the observed episodes. None if code in lanes has given up, and has taken the scalar path."""
-        (seeds, candidates, params), numbers, world = job.as_arrays(), job.observed, self.environment.world
-        observed, sums = np.full(len(seeds), -1), np.zeros((len(numbers), 2, len(world.features)))
+        (seeds, candidates, params), numbers = job.as_arrays(), job.observed
+        features = self.environment.world.features
+        features = features[: len(features) // 2] if conditions.opposition else features
+        observed, sums = np.full(len(seeds), -1), np.zeros((len(numbers), 2, len(features)))
         observed[[number - job.numbers.start for number in numbers]] = range(len(numbers))
         course = np.array([(0, NEVER, 0, 0, 0, *conditions[1:3], 0, 0, -1, 0, 0, 0, conditions.action_noise)], _COURSE)
         order = np.argsort(seeds, kind="stable")  # lanes on one seed share their random draws
@@ -212,21 +237,41 @@ class LaneLoop:
             measured,
             self.environment.drawn.table(seeds),
             Disturbances.of(self._of_task, seeds, WIDTH, self._bounds),
+            features,
         )
-        arguments = world, self._controller.state, self._controller.actions, work
-        self._play = self._play or for_types_of(_compiled_with(self._controller.kernels), (*arguments, 0))
+        if not conditions.opposition:
+            return dict(zip(numbers, sums, strict=True)) if self._gets_through(work, watcher) else None
+        for chosen, opponent, other in self._opponents().by_architecture(conditions.opposition, seeds):
+            part = work._replace(course=course.copy(), order=order[chosen[order]])
+            if not self._gets_through(part, watcher, opponent, other):
+                return None
+        for name in ("earned", "reward"):  # the plant tells the first player's
+            endings[name] = np.where(seeds % 2, 0.0 - endings[name], endings[name])
+        return dict(zip(numbers, sums, strict=True))
+
+    def _gets_through(
+        self, work: _Work, watcher: Watcher, opponent: Controller | None = None, other: OtherSide | None = None
+    ) -> bool:
+        (course, order, seeds, *_), own = work, self._controller
+        arguments, kernels = (
+            (self.environment.world, own.state, own.actions, work, other),
+            opponent and opponent.kernels,
+        )
+        if kernels not in self._compiled:
+            self._compiled[kernels] = for_types_of(_compiled_with(own.kernels, kernels or own.kernels), (*arguments, 0))
+        play, controllers = self._compiled[kernels], [own, opponent] if opponent else [own]
         started, result = 0, _GOES_ON
         watcher.episodes_begin(0, seed := int(seeds[0]) if len(seeds) == 1 else NO_SEED)
-        course["may_start"] = 0 if self.environment.episodes_at_once == 1 else len(seeds)
-        while result == _GOES_ON or (result == _HAS_FINISHED and started < len(seeds)):
-            if self.environment.episodes_at_once == 1 and not course["live"] and started < len(seeds):
+        course["may_start"] = 0 if self.environment.episodes_at_once == 1 else len(order)
+        while result == _GOES_ON or (result == _HAS_FINISHED and started < len(order)):
+            if self.environment.episodes_at_once == 1 and not course["live"] and started < len(order):
                 watcher.episode_begins(seed := int(seeds[order[started]]))  # so that a crash has its seed
                 course["may_start"] = started = started + 1
             began = time.monotonic()
             try:
-                result = self._play(*arguments, self._stretch)
+                result = play(*arguments, self._stretch)
             except Exception as error:
-                culprit: Any = self.environment if self._controller.failed_row() is None else self._controller
+                culprit: Any = next((each for each in controllers if each.failed_row() is not None), self.environment)
                 watcher.blame(int(seeds[course["episode"][0, culprit.failed_row()]]))
                 raise culprit.with_its_line(error) from None
             if result == _GOES_ON:
@@ -236,7 +281,8 @@ class LaneLoop:
                 watcher.episodes_begin(new, seed)
                 started += new
             watcher.tick()
-        if result == _HAS_FINISHED:
-            return dict(zip(numbers, sums, strict=True))
-        (self.environment if result == _HAS_GIVEN_UP else self._controller).take_the_scalar_path()
-        return None
+        if result == _HAS_GIVEN_UP:
+            self.environment.take_the_scalar_path()
+        for controller in controllers if result == _CONTROLLER_HAS_GIVEN_UP else ():
+            controller.take_the_scalar_path()
+        return result == _HAS_FINISHED

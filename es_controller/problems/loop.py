@@ -18,8 +18,10 @@ from es_controller.core.environment import NEVER, STEP_RESULT, Conditions, Envir
 from es_controller.core.model import Model, NotFiniteError
 from es_controller.core.problem import Episode, Job, Watcher
 from es_controller.kernels.jit import for_types_of, kernel
+from es_controller.policies.architecture import Architecture
 from es_controller.policies.model_controller import ModelController
 from es_controller.policies.nesting import Description
+from es_controller.policies.seats import Player, SeatsController
 from es_controller.problems.tally import (
     ENDING,
     NOISE,
@@ -33,7 +35,8 @@ from es_controller.problems.tally import (
     new_tally,
 )
 from es_controller.support.seeds import NO_SEED
-from es_controller.tasks.backends.plain import GymnasiumAdapter
+from es_controller.tasks.agents.opposition import Opposition
+from es_controller.tasks.backends.plain import adapter_for
 from es_controller.tasks.disturbances import Disturbances
 from es_controller.tasks.supply import seed_global_generators
 from es_controller.tasks.task import Task
@@ -187,9 +190,9 @@ class EpisodeLoop:
         self, episodes: Sequence[Episode], conditions: Sequence[Conditions], normaliser: np.ndarray, watcher: Watcher
     ) -> _Finished:
         """It counts as `count_step` does, whose call would add a tenth to the step of a simple environment."""
-        environment, controller, (seed, limit, stall_steps, noise, _) = self.environment, self._controller, *conditions
+        environment, controller, (seed, limit, stall_steps, noise, *_) = self.environment, self._controller, *conditions
         observe, act, advance = environment.observe, controller.act, environment.advance
-        observations, actions, results = controller.observations, controller.actions, [(0.0, False)]
+        observations, actions, results = controller.observations, controller.actions, list[Any]([(0.0, False), 1])
         earned, highest, reward, ended, steps, deadline, tick_due = 0.0, -math.inf, 0.0, False, 0, stall_steps, 0.0
         environment.start(conditions)
         controller.start(episodes, normaliser)
@@ -203,7 +206,7 @@ class EpisodeLoop:
                     actions[0] = self._with_noise(actions[0], seed, noise, steps)
                 advance(actions, results)
                 reward, ended = results[0]
-                earned, steps = earned + reward, steps + 1
+                earned, steps = earned + reward, steps + results[1]
                 if earned > highest:
                     highest, deadline = earned, steps + stall_steps
         except NotFiniteError:
@@ -240,10 +243,17 @@ def play_one(
     return loop.play([Episode(0, conditions.seed, params, False)], [conditions], normaliser, watcher)[0][1][0]
 
 
-def play_watched(
-    task: Task, around: Callable[[Any], Any], model: Model, params: np.ndarray, normaliser: np.ndarray, seed: int
-) -> float:
+def play_watched(task: Task, around: Callable[[Any], Any], policy: Player, seed: int) -> float:
     """Likewise, as a test would play it, for those who film or trace it with a wrapper `around` it."""
     seed = seed if task.conditions.fixed_episode is None else task.conditions.fixed_episode
-    with contextlib.closing(GymnasiumAdapter(task.of_episode(seed), around=around)) as environment:
-        return play_one(environment, model, params, normaliser, Conditions(seed, task.step_limit or NEVER), Watcher())
+    conditions = Conditions(seed, task.step_limit or NEVER, opposition=task.rival and Opposition([task.rival]))
+    with contextlib.closing(adapter_for(task.of_episode(seed), around)) as environment:
+        seed_global_generators(seed)
+        loop = EpisodeLoop(environment, controller_for(policy.architecture, environment), {})
+        return loop.play([Episode(0, seed, policy.params, False)], [conditions], policy.normaliser, Watcher())[0][1][0]
+
+
+def controller_for(architecture: Architecture, environment: Environment) -> Controller:
+    return (
+        SeatsController(architecture, environment) if environment.whose_turn else architecture.controller(environment)
+    )

@@ -21,6 +21,8 @@ class Redrawn(Environment):
         vars(self).update({name: getattr(nominal, name) for name in _ALIKE_IN_ALL})
         if nominal.action_mask:
             self.action_mask = lambda: self._inner.action_mask()  # type: ignore[misc]
+        if nominal.whose_turn:
+            self.whose_turn = lambda: self._inner.whose_turn()  # type: ignore[misc]
 
     def groups_of(self, episodes: Iterator[Any]) -> Iterator[list[Any]]:
         span = self.episodes_at_once if self.needs_fixed_groups else _SORTED_AT_ONCE

@@ -23,7 +23,9 @@ def advise(run: StoredRun) -> list[str]:
     rules = [_idle_ranks, _simulator_gap]
     if run.generations >= _LEAST_GENERATIONS and run.summary.get("stop_reason") != "target_return":
         rules = [_still_improving, _flat, *([] if run.is_a_race else [_collapsed, _noisy]), *rules]
-    if run.goal.given:  # the other rules read the candidates' mean returns
+    if run.is_rated:  # a rating may rise for ever, round a cycle
+        rules = [_idle_ranks]
+    elif run.goal.given:  # the other rules read the candidates' mean returns
         rules = [
             rule
             for rule in rules

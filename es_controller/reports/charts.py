@@ -103,13 +103,13 @@ def _draw_returns(axes: Axes, groups: Sequence[Group], x: str) -> None:
     for group in groups:
         if (
             group.runs[0].has_the_usual_aim
-            and not group.runs[0].surrogate
+            and not (group.runs[0].surrogate or group.runs[0].is_rated)
             and (len(groups) == 1 or len(group.runs) == 1)
         ):
             _draw(axes, group, x, "return_mean", "population mean", faint=True)
         _draw(axes, group, x, "eval_return", "validation")
         for run in group.runs:
-            if run.test_score is not None and run.generations:
+            if run.test_score is not None and run.generations and not run.is_rated:
                 end = run.history[x][-1], run.test_score
                 axes.plot(*end, "D", color=group.colour, markeredgecolor="white", markersize=7, label="test", zorder=3)
 
@@ -182,7 +182,7 @@ def figure_for_a_paper(comparison: Comparison, kind: str) -> bytes:
 
 
 def returns_svg(groups: Sequence[Group], x: str) -> bytes:
-    axes = _new_axes(AXES[x], "return")
+    axes = _new_axes(AXES[x], "rating" if groups[0].runs[0].is_rated else "return")
     _draw_returns(axes, groups, x)
     return saved(axes, "svg")
 

@@ -135,6 +135,7 @@ class Comparison:
             test = run.summary.get("test")
             of_the_test = run.test_score if self._have_one_aim else test and test["mean"]
             score = of_the_test if self.measure == "test" else run.summary.get("best_eval_return")
+            score = None if run.is_rated and self.measure != "test" else score  # it means nothing outside its run
             is_unmet = run.is_finished and bool(unmet_by_run(run.summary))
             if run.is_finished and score is not None and not is_unmet:
                 scores[run.settings.get("seed")] = score  # a copy of a run is no further evidence

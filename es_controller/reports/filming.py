@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +18,7 @@ from es_controller.policies.architecture import Viewer
 from es_controller.problems.loop import play_watched
 from es_controller.support.boundary import describe_exception
 from es_controller.tasks import drawing
+from es_controller.tasks.agents.turns import turns_in
 from es_controller.tasks.task import Task, open_for_inspection
 from es_controller.ui.pictures import as_image
 
@@ -39,12 +41,11 @@ class Film:
 
     def play(self, seed: int, watch: Watch, every: int = 1, max_steps: int | None = None) -> float:
         """The return, from the very loop that scores. `watch` gets the picture of each `every`th step."""
-        policy, architecture = self._policy, self._policy.architecture
-        model, viewer = architecture.build(), architecture.viewer()
-        camera = functools.partial(_Camera, viewer=viewer, watch=watch, every=every)
+        camera: Any = functools.partial(_Camera, viewer=self._policy.architecture.viewer(), watch=watch, every=every)
+        camera = functools.partial(_on_every_move, watch=watch, every=every) if self._task.agents else camera
         task = dataclasses.replace(self._task, step_limit=min(max_steps or NEVER, self._task.step_limit or NEVER))
         try:
-            return play_watched(task, camera, model, policy.params, policy.normaliser, seed)
+            return play_watched(task, camera, self._policy.player, seed)
         except (UsageError, RunError):
             raise
         except (Exception, SystemExit) as error:
@@ -59,6 +60,18 @@ def _side_by_side(scene: Image.Image, seen: np.ndarray) -> Image.Image:
     corner, size = (scene.width + side // 40, side // 60), max(side // 16, 9)
     ImageDraw.Draw(both).text(corner, "what the policy sees", "white", font_size=size, stroke_width=2, stroke_fill=0)
     return both
+
+
+def _on_every_move(env: gymnasium.Env, watch: Watch, every: int) -> gymnasium.Env:
+    """With several agents, the moves of the game are not the steps of our policy."""
+    turns: Any = turns_in(env)
+    moves = itertools.count()
+    turns.after_a_move = lambda: None if next(moves) % every else watch(_picture_of(env))
+    return env
+
+
+def _picture_of(env: gymnasium.Env) -> Image.Image:
+    return Image.fromarray(np.asarray(env.render(), np.uint8)).convert("RGB")
 
 
 class _Camera(gymnasium.Wrapper):
@@ -79,5 +92,5 @@ class _Camera(gymnasium.Wrapper):
         return result
 
     def _shoot(self, observation: Any) -> None:
-        scene = Image.fromarray(np.asarray(self.env.render(), np.uint8)).convert("RGB")
+        scene = _picture_of(self.env)
         self._watch(_side_by_side(scene, self._viewer(observation)) if self._viewer else scene)

@@ -1,4 +1,4 @@
-"""The charts of a run with conditions, and of a front or a grid."""
+"""The charts of a run with conditions or with champions, and of a front or a grid."""
 
 import csv
 from typing import Any
@@ -16,6 +16,7 @@ from es_controller.reports.stored_run import StoredRun
 from es_controller.support.units import as_text
 
 _MOST_DRAWS, _MOST_DOTS, _BINS, _MOST_NUMBERED, _MOST_SLICES = 8, 1000, 10, 12, 6
+_MOST_LABELS = 32
 _WIDE_RANGE = 30  # the largest value over the smallest, beyond which an axis is logarithmic
 
 
@@ -25,6 +26,8 @@ def goal_charts(run: StoredRun) -> dict[str, bytes]:
     with rc_context({"text.parse_math": False, "font.size": 9}):
         if run.test and run.test.get("draws"):
             drawn["The test's returns against what each episode drew"] = _draws_svg(run.test)
+        if len((pool := run.summary.get("champions", {})).get("generations", ())) > 1:
+            drawn["Who beats whom among the champions. A star marks best.h5"] = _champions_svg(pool)
         if about := run.summary.get("members"):
             members, best = _read_members(run, goal), about["best"]
             caption = f"{about['count']:,} members, each scored on {about['episodes']:,} of the test's seeds"
@@ -75,6 +78,21 @@ def _draws_svg(test: dict[str, Any]) -> bytes:
             axes.set_xscale("log")
     panels[0].legend()
     return saved(panels[0], "svg")
+
+
+def _champions_svg(pool: dict[str, Any]) -> bytes:
+    (axes,), count = _panels(1, 6.6, 5.4), len(pool["generations"])
+    picture = axes.imshow(pool["shares"], "RdBu", Normalize(0, 1), interpolation="none")
+    best = pool["generations"].index(pool["best"])
+    places = sorted({best, *range(best % (every := -(-count // _MOST_LABELS)), count, every)})
+    names = [f"{'* ' * (place == best)}{pool['generations'][place]:,}" for place in places]
+    axes.set_xticks(places, names, rotation=90, fontsize=7)
+    axes.set_yticks(
+        places, [f"{name} ({pool['ratings'][at]:.0f})" for name, at in zip(names, places, strict=True)], fontsize=7
+    )
+    axes.set(xlabel="the opponent's generation", ylabel="generation (rating)")
+    axes.figure.colorbar(picture, label="share of games that the row wins; a draw counts half")
+    return saved(axes, "svg")
 
 
 def _is_wide(values: np.ndarray) -> bool:

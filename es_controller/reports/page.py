@@ -102,7 +102,8 @@ def _charts(groups: list[charts.Group], comparison: Comparison | None) -> dict[s
         if limits := close_up([group.runs for group in groups]):
             for x in ("env_steps", "seconds"):
                 drawn[f"Close-up against {charts.AXES[x]}"] = charts.close_up_svg(groups, x, limits)
-        drawn |= {f"Return against {label}": charts.returns_svg(groups, x) for x, label in charts.AXES.items()}
+        shown = "Rating" if runs[0].is_rated else "Return"
+        drawn |= {f"{shown} against {label}": charts.returns_svg(groups, x) for x, label in charts.AXES.items()}
         for surrogate in sorted({run.surrogate for run in runs if run.surrogate}):
             drawn[f"Return in the {surrogate}, not a real score"] = charts.surrogate_returns_svg(groups, surrogate)
         drawn["Step size"] = charts.step_size_svg(groups)
@@ -169,7 +170,7 @@ def _facts(run: StoredRun) -> dict[str, Any]:
         outcome["Info"] = ", ".join(describe_info(run.test["info"]))
     outcome |= describe_verdict(test or {}) | {"NOT MET": unmet_by_run(summary)}
     simulated = ", on the fast simulator" if run.settings.get("simulator") == "fast" else ""
-    outcome["Best validation"] = best is not None and format_return(best) + simulated
+    outcome["Rating" if run.is_rated else "Best validation"] = best is not None and format_return(best) + simulated
     if run.generations:
         outcome[f"In the {run.surrogate}"] = (
             run.surrogate and f"{format_return(history['return_mean'][-1])}, not a real score"

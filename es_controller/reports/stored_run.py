@@ -15,9 +15,11 @@ from es_controller.config.settings import (
     LAUNCH_SETTINGS,
     MAPPINGS,
     OLD_SCRIPTS,
+    SIDES,
     TUNING,
     ConditionSettings,
     GoalSettings,
+    MatchSettings,
     Settings,
     TaskSettings,
 )
@@ -71,6 +73,11 @@ class StoredRun:
         return Settings.of(self.settings).surrogate
 
     @property
+    def is_rated(self) -> bool:
+        """In self-play, a validation is a rating among the run's own champions."""
+        return bool(self.settings.get("self_play"))
+
+    @property
     def test(self) -> dict[str, Any] | None:
         """None unless it has a mean."""
         test = self.summary.get("test")
@@ -115,7 +122,8 @@ class StoredRun:
         chosen = TaskSettings.of(self.settings)
         code = [getattr(each, "short", each) for each in (preset_for(chosen.task).env_id, *chosen.wrapper)]
         conditions = {} if self.settings.get("nominal") else ConditionSettings.of(self.settings).given
-        return json.dumps([code, chosen.env_arg, chosen.action_mask, conditions], sort_keys=True)
+        opponent = MatchSettings.of(self.settings).opponent_in_the_test
+        return json.dumps([code, chosen.env_arg, chosen.action_mask, conditions, opponent], sort_keys=True)
 
     @cached_property
     def goal(self) -> GoalSettings:
@@ -136,7 +144,9 @@ class StoredRun:
         """Without those of other optimizers and models, and the rarer ones that were left alone."""
         usual, optimizer = Settings.of({}), optimizers().get(self.settings.get("optimizer", ""))
         rare = {
-            name for name, option in SETTINGS.items() if option.heading in (AIDS, CONDITIONS, GOAL, TUNING, OLD_SCRIPTS)
+            name
+            for name, option in SETTINGS.items()
+            if option.heading in (AIDS, CONDITIONS, GOAL, SIDES, TUNING, OLD_SCRIPTS)
         }
         rare |= {name for group in usual.of_plugins for name in group.options()}
         idle = {name for name, value in usual.as_table().items() if name in rare and self.settings.get(name) == value}

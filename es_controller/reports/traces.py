@@ -11,7 +11,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from es_controller.core.metrics import INFO_PREFIX
+from es_controller.core.metrics import INFO_PREFIX, OUTCOMES
 from es_controller.errors import RunError, UsageError
 from es_controller.formats.policy_file import SavedPolicy
 from es_controller.policies.nesting import Description, leaves
@@ -20,6 +20,7 @@ from es_controller.problems.loop import play_watched
 from es_controller.reports.tables import as_csv
 from es_controller.support.boundary import describe_exception, with_place
 from es_controller.support.units import brief
+from es_controller.tasks.agents.turns import turns_in
 from es_controller.tasks.task import Task
 
 FIRST_COLUMNS = ("episode", "step", "reward")
@@ -50,17 +51,20 @@ class Trace:
 
 def record(policy: SavedPolicy, task: Task, seeds: Sequence[int]) -> Trace:
     """From the very loop that scores. `task` has been fitted to the policy."""
-    model, spaces, episodes = policy.architecture.build(), policy.architecture.spaces, list[np.ndarray]()
+    if any(task.agents.values()):
+        raise UsageError(f"The agents of {task.label} differ in their spaces, so one trace cannot hold them.")
+    spaces, episodes = policy.architecture.spaces, list[np.ndarray]()
+    keys = [key for key in task.info if not (task.opponent and key in OUTCOMES)]
     recorders: list[_Recorder] = []
 
     def around(env: gymnasium.Env) -> _Recorder:
-        recorders[:] = [_Recorder(env, *spaces, task.info)]
+        recorders[:] = [_Recorder(env, *spaces, keys)]
         return recorders[0]
 
     try:
         with contextlib.chdir("."):
             for seed in seeds:
-                play_watched(task, around, model, policy.params, policy.normaliser, seed)
+                play_watched(task, around, policy.player, seed)
                 episodes.append(np.reshape(recorders[0].rows, (-1, recorders[0].width)))
                 if sum(each.size for each in episodes) > _MOST_NUMBERS:
                     raise UsageError(f"A trace holds at most {_MOST_NUMBERS:,} numbers. Give fewer --episodes.")
@@ -70,7 +74,13 @@ def record(policy: SavedPolicy, task: Task, seeds: Sequence[int]) -> Trace:
         raise RunError(f"Tracing {task.label} failed: {with_place(describe_exception(error), error)}") from None
     taken, recorder = set(FIRST_COLUMNS), recorders[0]
     observations, actions = (_unique(recorder.names[side], f"{side}_", taken) for side in ("observation", "action"))
-    return Trace(observations, actions, _unique(task.info, INFO_PREFIX, taken), episodes, recorder.step_seconds)
+    return Trace(
+        observations,
+        actions,
+        _unique(["agent"] * bool(task.agents) + keys, INFO_PREFIX, taken),
+        episodes,
+        recorder.step_seconds,
+    )
 
 
 def _unique(names: Sequence[str], prefix: str, taken: set[str]) -> list[str]:
@@ -90,18 +100,19 @@ class _Recorder(gymnasium.Wrapper):
         self, env: gymnasium.Env, observations: Description, actions: Description, keys: Sequence[str]
     ) -> None:
         super().__init__(env)
+        self._turns = turns_in(env)
         self._keys, self._parts, self.names = keys, dict[str, list[tuple]](), dict[str, list[str]]()
         for side, description in (("observation", observations), ("action", actions)):
             parts = [(path, leaf) for path, leaf in leaves(description) if leaf["kind"] not in ("image", "unused")]
             self._parts[side] = [path for path, _ in parts]
             self.names[side] = self._names_of(side, sum(math.prod(leaf["shape"]) for _, leaf in parts))
-        self.width = 1 + sum(map(len, (*self.names.values(), keys)))
+        self.width = 1 + bool(self._turns) + sum(map(len, (*self.names.values(), keys)))
         seconds = (getattr(env.unwrapped, name, None) for name in ("step_seconds", "dt"))
         self.step_seconds = next((float(x) for x in seconds if isinstance(x, int | float) and x > 0), None)
 
     def _names_of(self, side: str, count: int) -> list[str]:
         core, attribute = self.env.unwrapped, f"{side}_names"
-        is_unchanged = getattr(self.env, f"{side}_space") == getattr(core, f"{side}_space")
+        is_unchanged = self._turns or getattr(self.env, f"{side}_space") == getattr(core, f"{side}_space")
         if (names := getattr(core, attribute, None)) is None or not is_unchanged:
             return [f"{side}_{number}" for number in range(count)]
         if isinstance(names, str) or len(names) != count:
@@ -118,7 +129,9 @@ class _Recorder(gymnasium.Wrapper):
         return result
 
     def step(self, action: Any) -> Any:
-        done = self._numbers("action", action)
+        done = self._numbers("action", action) + (
+            [list(self._turns.agents).index(self._turns.agent)] if self._turns else []
+        )
         observation, reward, *_, info = result = self.env.step(action)
         self.rows.append(
             [as_number(reward), *self._seen, *done, *(as_number((info or {}).get(key)) for key in self._keys)]

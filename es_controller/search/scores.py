@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from es_controller.core.metrics import CUT, INFO_PREFIX, RETURN, STEPS, SUCCESS, Metrics
+from es_controller.core.metrics import CUT, INFO_PREFIX, OUTCOMES, RETURN, STEPS, SUCCESS, Metrics
 from es_controller.support.units import counted, format_return
 
 _WORST_SHOWN = 5
@@ -39,7 +39,8 @@ def info_means(metrics: Metrics) -> dict[str, float]:
 
 
 def describe_info(means: dict[str, float]) -> list[str]:
-    return [f"success {mean:.0%}" if key == SUCCESS else f"{key} {mean:.4g}" for key, mean in means.items()]
+    shown = {key: mean for key, mean in means.items() if key not in OUTCOMES or not means.keys() >= set(OUTCOMES)}
+    return [f"success {mean:.0%}" if key == SUCCESS else f"{key} {mean:.4g}" for key, mean in shown.items()]
 
 
 def score_of(metrics: Metrics, step_limit: int | None) -> dict[str, Any]:
@@ -84,8 +85,12 @@ def worst_seeds(returns: np.ndarray, first_seed: int) -> list[int]:
 
 
 def describe_verdict(score: dict[str, Any]) -> dict[str, str]:
-    """Rows on the conditions, the tail and the requirements of a test, by their labels."""
+    """Rows on the conditions, the matches, the tail and the requirements of a test, by their labels."""
     rows = {"Conditions": ", ".join(score.get("conditions", ()))}
+    if matches := score.get("matches"):
+        rows["Matches"] = (
+            "{wins:,} won, {draws:,} drawn and {losses:,} lost against ".format(**matches) + score["opponent"]
+        )
     if score.get("cvar") is not None:
         rows["Tail"] = f"{score['cvar']:.5g} on average in the worst episodes (--cvar)"
     kept = [describe_requirement(each) for each in score.get("requirements", ()) if each["met"]]

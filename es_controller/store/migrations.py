@@ -16,7 +16,7 @@ def policy(table: dict[str, Any], arrays: Arrays, version: int, path: Path) -> N
     if "point" in table["architecture"]:
         raise UsageError("This is a run of minimize, which has a point and no policy. Its summary.json has x.")
     table |= {"ends_by_itself": None, "wrappers": (), "action_mask": False, "info": (), "signatures": ()} | table
-    table |= {"conditions": {}, "goal": {}} | table
+    table |= {"conditions": {}, "goal": {}, "agents": {}, "opponent": None} | table
     table.setdefault("identity", {"task": table.pop("code", {})})
 
 

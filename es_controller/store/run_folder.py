@@ -36,7 +36,7 @@ class RunFolder:
         self.previous_checkpoint = path / "checkpoint.previous.h5"
         self.best = path / "best.h5"
         self.members, self.members_table = path / "members.h5", path / "members.csv"
-        self.start = path / "start.h5"
+        self.start, self.opponent = path / "start.h5", path / "opponent.h5"
         self.fixed_arrays = path / "fixed_arrays.h5"
         self.summary = path / "summary.json"
         self.log = path / "train.log"

@@ -151,6 +151,10 @@ def names_code(value: Any) -> bool:
     return callable(value) or (isinstance(value, str) and (":" in value or value.startswith(OBJECT_PREFIX)))
 
 
+def short_name(name: str) -> str:
+    return name.short if isinstance(name, Code) else name
+
+
 def find_module(name: str, folders: list[str]) -> Path | None:
     """In these folders or on the path, without importing anything."""
     places: Any = [*folders, *sys.path]

@@ -97,6 +97,8 @@ def _prepare(
         pool.warm_up(job.guess_at_workers(launch, design.run_count))
     with stop.abruptly():
         plans = _plan_each_setting(design, request.trust)
+        if design.trials and any(plan.settings.match.self_play for plan in plans):
+            raise UsageError("--trials compares validations, but a rating of self-play means nothing outside its run.")
         capacity, workers = job.capacity(launch, plans)
         capacity = dataclasses.replace(capacity, launch_flags={**capacity.launch_flags, "trust": request.trust})
         changed = {name: each for name, each in design.flags.items() if not stored or stored.flags.get(name) != each}

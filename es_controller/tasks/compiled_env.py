@@ -1,5 +1,6 @@
 """`CompiledEnv`: an environment as three numeric functions. This file is its face as a Gymnasium environment."""
 
+import abc
 import collections
 import functools
 import numbers
@@ -28,7 +29,16 @@ class Functions(NamedTuple):
     measure: Callable[..., None]
 
 
-class CompiledEnv(gymnasium.Env):
+class _GivingItsForm(abc.ABCMeta):
+    def __call__(cls, *arguments: Any, **keywords: Any) -> Any:
+        if (plant := super().__call__(*arguments, **keywords)).players == 1:
+            return plant
+        from es_controller.tasks.agents.two_players import TwoPlayers
+
+        return TwoPlayers(plant)
+
+
+class CompiledEnv(gymnasium.Env, metaclass=_GivingItsForm):
     """Training compiles its three functions together with the policy. `reset` and `step` run the same code.
 
     A subclass sets the two spaces, `state_size`, `max_episode_steps` and `constants`, and has three static methods:
@@ -40,12 +50,17 @@ class CompiledEnv(gymnasium.Env):
     `c` holds the constants as attributes, and `rng` is a numpy Generator that is seeded for the episode.
 
     It may name `metrics`, which `measure(state, c, action, m)` updates after each step. They are the step's `info`.
+
+    With `players = 2`, it has `observe(state, c, player, observation)`, and `advance` gets both actions and returns the
+    first player's reward. Calling the class then gives a PettingZoo parallel environment.
     """
 
     state_size: int
     max_episode_steps: int | None = None
     constants: ClassVar[Mapping[str, Any]] = {}
     metrics: ClassVar[Sequence[str] | Mapping[str, float]] = ()  # a mapping has their starting values
+    players = 1
+    own_actions: gymnasium.Space  # of one of two players
     in_python = False  # for debugging: the functions are not compiled anywhere
     start: Callable[[np.ndarray, Any, np.random.Generator], None]
     observe: Callable[[np.ndarray, Any, np.ndarray], None]
@@ -113,7 +128,12 @@ class CompiledEnv(gymnasium.Env):
 
     @property
     def functions(self) -> Functions:
-        return Functions(self.start, self.observe, self.advance, self.measure if self.metrics else do_nothing)
+        own = Functions(self.start, self.observe, self.advance, self.measure if self.metrics else do_nothing)
+        if self.players == 1:
+            return own
+        from es_controller.tasks.agents.two_players import for_both_players
+
+        return for_both_players(own, isinstance(self.own_actions, Discrete))
 
     def first_metrics(self) -> np.ndarray:
         starts = self.metrics.values() if isinstance(self.metrics, Mapping) else [0] * len(self.metrics)

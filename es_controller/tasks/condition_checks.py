@@ -12,6 +12,7 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Tuple
 
 from es_controller.config.draws import ends_of
+from es_controller.core.metrics import OUTCOMES
 from es_controller.errors import UsageError, did_you_mean
 from es_controller.support.units import listed
 from es_controller.tasks.compiled_env import CompiledEnv
@@ -96,12 +97,12 @@ def _trial_steps(env: gymnasium.Env, task: Task) -> Iterator[int]:
 
 def _check_metrics(task: Task) -> None:
     """A key that shows only at the end of an episode which is too long to wait for gets the benefit of the doubt."""
-    if not task.needed:
+    if not (needed := [key for key in task.needed if not (task.opponent and key in OUTCOMES)]):
         return
     with contextlib.closing(_NotingKeys(open_for_inspection(task))) as env:
         deadline = time.monotonic() + _SECONDS
         for ended in _trial_steps(env, task):  # noqa: B007
-            if not (missing := [key for key in task.needed if key not in env.keys]):
+            if not (missing := [key for key in needed if key not in env.keys]):
                 return
             if time.monotonic() > deadline or (env.keys and isinstance(env.unwrapped, CompiledEnv)):
                 break

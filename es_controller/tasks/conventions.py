@@ -10,6 +10,7 @@ import numpy as np
 from es_controller.errors import UsageError
 from es_controller.policies.observations import Encoder, describe_observations
 from es_controller.support.units import brief
+from es_controller.tasks.agents.turns import turns_in
 from es_controller.tasks.drawing import is_mujoco
 from es_controller.tasks.task import old_api_error
 
@@ -74,6 +75,8 @@ def shows_stacked_frames(observations: Sequence[Any]) -> bool:
 
 def why_actions_are_useless(env: gymnasium.Env) -> str | None:
     """It completes a sentence that begins with the task."""
+    if (turns := turns_in(env)) and len(turns.kinds) > 1:  # another agent may have a choice
+        return None
     space = env.action_space
     fixed = np.ravel(space.low == space.high) if isinstance(space, gymnasium.spaces.Box) else np.zeros(1, bool)
     if is_mujoco(env) and fixed.any():

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from es_controller.config.settings import ConditionSettings
 from es_controller.kernels.jit import inlined, inlined_kernel
+from es_controller.tasks.agents.turns import turns_in
 from es_controller.tasks.conditions import DISTURBANCES, draw
 
 _EPISODE = np.dtype([("seed", np.int64), *zip(DISTURBANCES, (np.int64, np.float64, np.float64), strict=True)])
@@ -103,18 +104,18 @@ class Disturbed(gymnasium.Wrapper):
 
     def __init__(self, env: gymnasium.Env, conditions: ConditionSettings, seed: int) -> None:
         super().__init__(env)
-        self._seed, delay, self._observation_noise, self._action_noise = _episodes(conditions, [seed]).item()
-        self._waiting = collections.deque(create_zero_array(env.action_space) for _ in range(delay))
-        self._steps = 0
+        self._seed, self._delay, self._observation_noise, self._action_noise = _episodes(conditions, [seed]).item()
+        self._waiting = collections.defaultdict[Any, Any](collections.deque)  # by agent
+        self._steps, self._turns = 0, turns_in(env)
 
     def reset(self, **arguments: Any) -> Any:
         observation, info = self.env.reset(**arguments)
         return self._noisy(observation, self.observation_space, self._observation_noise, _SEEN), info
 
     def step(self, action: Any) -> Any:
-        if self._waiting:
-            self._waiting.append(copy.deepcopy(action))
-            action = self._waiting.popleft()
+        if self._delay:
+            (waiting := self._waiting[self._turns and self._turns.agent]).append(copy.deepcopy(action))
+            action = waiting.popleft() if len(waiting) > self._delay else create_zero_array(self.action_space)
         observation, *rest = self.env.step(self._noisy(action, self.action_space, self._action_noise, _DONE))
         self._steps += 1
         return self._noisy(observation, self.observation_space, self._observation_noise, _SEEN), *rest

@@ -7,6 +7,7 @@ from typing import Any
 
 import gymnasium
 
+from es_controller.core.metrics import OUTCOMES
 from es_controller.support.identity import Digests, Identity, digests_of_code, digests_of_files
 from es_controller.support.units import format_duration
 from es_controller.tasks.conditions import typed_like
@@ -28,6 +29,8 @@ class Findings:
     can_be_filmed: bool
     useless_actions: str | None  # why
     metrics: tuple[str, ...]  # of a `CompiledEnv`
+    agents: Mapping[str, int] = field(default_factory=dict)  # as a `Task` has them
+    is_zero_sum: bool = False
     # The rest is known only if it was stepped.
     step_seconds: float | None = None
     episode_seconds: float | None = None  # roughly, with a trained policy
@@ -46,6 +49,10 @@ class Findings:
     depends_on_its_batch: bool = False
     trouble: str | None = None  # what cut the check short
 
+    @property
+    def has_several_kinds(self) -> bool:
+        return any(self.agents.values())
+
     def identity(self, task: Task, others: Iterable[Any]) -> Identity:
         """`others` are the names of a model, an optimizer and wrappers for training."""
         code = digests_of_code([task.id, *task.wrappers])
@@ -59,7 +66,8 @@ class Findings:
             task,
             step_limit=None if self.time_limit else limit,
             ends_by_itself=None if self.time_limit else self.ends_by_itself,
-            info=tuple(dict.fromkeys((*task.info, *self.metrics, *task.needed))),
+            info=tuple(dict.fromkeys((*task.info, *self.metrics, *task.needed, *OUTCOMES * bool(task.opponent)))),
+            agents=self.agents,
             conditions=typed_like(task.conditions, {**task.arguments, **self.defaults}),
             reuse=self.known_to_be_reusable if reuse_env == "auto" else reuse_env == "yes",
             copies=self.copies_pay and reuse_env == "auto",

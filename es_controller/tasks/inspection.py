@@ -23,6 +23,8 @@ from es_controller.processes.child import Child
 from es_controller.processes.keeping import supervised
 from es_controller.support.units import brief
 from es_controller.tasks import conventions, drawing
+from es_controller.tasks.agents.checks import look_at_the_agents
+from es_controller.tasks.agents.turns import turns_in
 from es_controller.tasks.compiled_env import CompiledEnv
 from es_controller.tasks.condition_checks import check_disturbances, check_further
 from es_controller.tasks.findings import Findings
@@ -53,7 +55,9 @@ def inspect_task(task: Task, presets: Iterable[str] = (), thorough: bool = False
         if seen["time_limit"] and not (thorough or task.action_mask or task.files):
             return Findings(**seen, **known, **check_further(task))
     findings = Findings(**known | _probed(request))
-    if task.action_mask and not isinstance(findings.action_space, Discrete | MultiDiscrete):
+    if task.conditions.action_delay and findings.agents and findings.has_action_mask:
+        raise UsageError(f"--action-delay does not suit {task.label}, as its mask may no longer allow a late action.")
+    if task.action_mask and not findings.agents and not isinstance(findings.action_space, Discrete | MultiDiscrete):
         raise UsageError(f"--action-mask needs Discrete or MultiDiscrete actions, not {findings.action_space}.")
     if task.action_mask and findings.has_action_mask is False:
         ways = 'info["action_mask"] from reset and step, or a method action_masks'
@@ -78,6 +82,7 @@ def first_look(task: Task, presets: Iterable[str]) -> tuple[gymnasium.Env, dict[
             raise UsageError(f"{task.id} needs an {side} from gymnasium.spaces, but has {brief(space)}.")
         seen[side] = space
     check_disturbances(task, env)
+    seen |= look_at_the_agents(turns) if (turns := turns_in(env)) else {}
     seen |= {"defaults": _defaults(task, env), "useless_actions": conventions.why_actions_are_useless(env)}
     metrics = env.unwrapped.metrics if isinstance(env.unwrapped, CompiledEnv) else ()
     seen["metrics"] = tuple(metrics) if isinstance(metrics, tuple | list | Mapping) else ()

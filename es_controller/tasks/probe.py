@@ -19,6 +19,8 @@ from es_controller.processes.keeping import serve
 from es_controller.support.boundary import describe_exception, is_the_users_file, with_place
 from es_controller.support.identity import digests_of_files, imported_from
 from es_controller.tasks import conventions, variety
+from es_controller.tasks.agents.checks import is_zero_sum
+from es_controller.tasks.agents.turns import turns_in
 from es_controller.tasks.backends.fast_forms import look_for_a_fast_form
 from es_controller.tasks.compiled_env import CompiledEnv
 from es_controller.tasks.condition_checks import check_further
@@ -131,11 +133,14 @@ def probe(request: ProbeRequest, report: Report) -> None:
                 files |= imported_from(Path(inspect.getfile(type(env.unwrapped))), folder)
         report(compiles=isinstance(env.unwrapped, CompiledEnv) and env.unwrapped.runs_compiled)
         report(files=digests_of_files(files))
-        for step in first[:2]:
+        turns = turns_in(env)
+        for step in first[:2] if not turns or len(turns.kinds) == 1 else ():
             conventions.check_observation(env.observation_space, step.observation)
         report(stacked_frames=conventions.shows_stacked_frames([step.observation for step in first]))
         report(has_action_mask=all(step.action_mask is not None for step in first if not step.ended))
         _first_episode(env, task, bool(seen["time_limit"]), report)
+        if turns and not seen["is_zero_sum"]:
+            report(is_zero_sum=is_zero_sum(turns))
         began = time.monotonic()
         used, used_seconds = trace(env), time.monotonic() - began
 

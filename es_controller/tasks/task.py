@@ -28,8 +28,9 @@ from es_controller.core.environment import NEVER
 from es_controller.core.metrics import SUCCESS
 from es_controller.errors import UsageError, did_you_mean, install_hint
 from es_controller.support.boundary import MistakeError, describe_exception, keeping_signal_handlers, with_place
-from es_controller.support.code import Code, names_code
+from es_controller.support.code import Code, codes_in, names_code
 from es_controller.support.trust import Use
+from es_controller.tasks.agents.turns import Turns, is_a_game
 from es_controller.tasks.compiled_env import CompiledEnv
 from es_controller.tasks.conditions import arguments_in, without_drawing
 from es_controller.tasks.single import SingleOf
@@ -37,6 +38,7 @@ from es_controller.tasks.single import SingleOf
 BOX2D_REMEDY = f"On Linux on Arm and on Python 3.14, it needs swig and a C++ compiler. {install_hint('box2d')}"
 # By an environment's id: metrics that it lacks, and a wrapper that only adds them to its `info`. Presets fill this.
 MEASURERS: dict[str, tuple[tuple[str, ...], Callable[[gymnasium.Env], gymnasium.Env]]] = {}
+OWN_GAMES: dict[str, Callable[..., Any]] = {}  # by their ids, as Gymnasium registers none with several agents
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,10 @@ class Task:
     conditions: ConditionSettings = field(
         default_factory=ConditionSettings
     )  # the episode loop applies them; `make` does not
+    agents: Mapping[str, int] = field(default_factory=dict)  # if it has several: the kind of each one's spaces
+    opponent: str | None = None  # as `--opponent` names it
     # These are not stored with a policy.
+    rival: Any = field(default=None, repr=False)  # that opponent, as a `Player`
     needed: tuple[str, ...] = ()  # keys of `info` without which the goal cannot be judged
     train_wrappers: tuple[Code, ...] = ()
     registration: bytes | None = field(default=None, repr=False)  # pickled, to travel between ranks
@@ -81,10 +86,15 @@ class Task:
         return not (self.registration or self.wrappers or self.train_wrappers) and _is_built_in(self.id)
 
     @property
+    def can_be_compiled(self) -> bool:
+        """As far as its agents go: the compiled loop has one policy on each of two sides."""
+        return not self.agents or bool(self.rival and self.rival.architecture.runs_on_simulators)
+
+    @property
     def uses(self) -> list[Use]:
         """The code that making it runs, unless that is Gymnasium's or ours."""
         own = [] if _is_built_in(self.id) else [Use(self.id, dict(self.arguments))]
-        return [*own, *map(Use, (*self.wrappers, *self.train_wrappers))]
+        return [*own, *map(Use, (*self.wrappers, *self.train_wrappers, *codes_in(self.opponent)))]
 
     @property
     def files(self) -> list[Path]:
@@ -120,6 +130,8 @@ class Task:
 
         def make_one() -> gymnasium.Env:
             env: Any = make(**copy.deepcopy(dict(self.arguments)) | count)
+            if is_a_game(env):
+                return Turns(wrap(env))
             if isinstance(env, VectorEnv) and env.num_envs == 1:
                 # A vector environment is left to keep its registered limit itself, and many do not.
                 limit = self.arguments.get("max_episode_steps") or (env.spec and env.spec.max_episode_steps)
@@ -145,7 +157,7 @@ class Task:
         if self.registration:
             return cloudpickle.loads(self.registration)
         if not isinstance(code, Code):
-            return _registered(code)
+            return OWN_GAMES.get(code) or _registered(code)
         if code.is_object:
             if not code.packed:
                 raise UsageError(
@@ -154,6 +166,8 @@ class Task:
                 )
             return code.maker()
         module, name = code.module(), code.parts.attribute
+        if not hasattr(module, name) and (game := _registered_game(name)):
+            return code.with_its_arguments(game)
         # A class may share its name with the id under which its module registers it, or with one of Gymnasium's.
         is_registered = full_id(name) in gymnasium.registry and not (_is_built_in(name) and hasattr(module, name))
         return code.with_its_arguments(_registered(name)) if is_registered or not name.isidentifier() else code.maker()
@@ -165,7 +179,7 @@ def wrapping(wrappers: Iterable[Code]) -> Callable[[gymnasium.Env], gymnasium.En
 
     def wrap(env: gymnasium.Env) -> gymnasium.Env:
         for code, source in sources:
-            if not isinstance(env := code.with_its_arguments(source)(env), gymnasium.Env):
+            if not (isinstance(env := code.with_its_arguments(source)(env), gymnasium.Env) or is_a_game(env)):
                 raise MistakeError(f"the wrapper {code.short} gave a {type(env).__name__}, not an environment", source)
         return env
 
@@ -174,7 +188,14 @@ def wrapping(wrappers: Iterable[Code]) -> Callable[[gymnasium.Env], gymnasium.En
 
 def _is_built_in(name: str) -> bool:
     spec = gymnasium.registry.get(full_id(name))
-    return spec is not None and str(spec.entry_point).startswith(("gymnasium.envs.", "es_controller."))
+    return name in OWN_GAMES or str(spec and spec.entry_point).startswith(("gymnasium.envs.", "es_controller."))
+
+
+def _registered_game(name: str) -> Callable[..., Any] | None:
+    """In PettingZoo's registry, if the task's module has loaded that. The parallel form is the faster."""
+    pettingzoo: Any = sys.modules.get("pettingzoo")
+    forms = [form for form in ("parallel", "aec") if name in getattr(pettingzoo, f"{form}_registry", ())]
+    return functools.partial(pettingzoo.make, forms[0], name) if forms else None
 
 
 def _registered(name: str) -> Callable[..., gymnasium.Env]:
@@ -217,7 +238,7 @@ def open_for_inspection(task: Task, presets: Iterable[str] = ()) -> gymnasium.En
             raise old_api_error("it is built on the package gym")
         if isinstance(env, VectorEnv):
             raise UsageError(f"{task.id} gave a {type(env).__name__} of a fixed size. Let it take `num_envs`.")
-        raise UsageError(f"{task.id} gave a {type(env).__name__}, not a gymnasium.Env.")
+        raise UsageError(f"{task.id} gave a {type(env).__name__}, not a gymnasium.Env or a PettingZoo environment.")
     return env
 
 
@@ -279,6 +300,8 @@ def explain_missing(error: Exception, task_module: str = "") -> str:
         return f"{type(error).__name__}: {error}"
     if missing == "mujoco":
         return f"MuJoCo is not installed. {install_hint('mujoco')}"
+    if missing == "pettingzoo":
+        return f"PettingZoo is not installed. {install_hint('multi-agent')}"
     if missing == "Box2D":
         return f"Box2D is not installed. {BOX2D_REMEDY}"
     if missing == task_module.partition(".")[0]:

@@ -13,6 +13,7 @@ import numpy as np
 
 from es_controller.support.seeds import TEST_SEEDS
 from es_controller.tasks import conventions
+from es_controller.tasks.agents.turns import turns_in
 from es_controller.tasks.backends.plain import action_mask_of
 from es_controller.tasks.compiled_env import CompiledEnv
 from es_controller.tasks.supply import seed_global_generators
@@ -28,24 +29,25 @@ class Step(NamedTuple):
     action_mask: Any
 
 
-def steps_of(env: gymnasium.Env, seed: int, masked: bool = False) -> Iterator[Step]:
-    """The actions are the same for every seed."""
+def steps_of(env: gymnasium.Env, seed: int, masked: bool = False, seed_of_actions: int = 0) -> Iterator[Step]:
 
     def mask_in(info: Any) -> Any:
         return action_mask_of(env, info) if masked else info.get("action_mask") if isinstance(info, dict) else None
 
     if isinstance(env.unwrapped, CompiledEnv):
         env.unwrapped.in_python = True  # so that a mistake shows with its line
-    actions = copy.deepcopy(env.action_space)
-    actions.seed(0)
+    turns = turns_in(env)
+    by_kind = copy.deepcopy([actions for _, actions in turns.kinds] if turns else [env.action_space])
+    for actions in by_kind:
+        actions.seed(seed_of_actions)
     seed_global_generators(seed)
     observation, info = conventions.checked_reset(env, seed)
     yield (step := Step(observation, 0.0, False, mask_in(info)))
     drawn: list[Any] = []
     again = random.Random(0).choice
     while not step.ended:
-        if is_new := len(drawn) < _ACTIONS_DRAWN or step.action_mask is not None:
-            drawn.append(_sample(actions, step.action_mask))
+        if is_new := len(drawn) < _ACTIONS_DRAWN or step.action_mask is not None or len(by_kind) > 1:
+            drawn.append(_sample(by_kind[turns.kind if turns else 0], step.action_mask))
         observation, reward, ended, info = conventions.checked_step(env, drawn[-1] if is_new else again(drawn))
         yield (step := Step(observation, reward, ended, mask_in(info)))
 

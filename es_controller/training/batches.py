@@ -80,6 +80,8 @@ def _seeds(state: TrainingState) -> tuple[list[int], list[int]]:
     fresh = seeds.training_seeds(
         settings.search.seed, generation, settings.episodes.count_in(state.generations_of_start)
     )
+    if settings.match.opponent_in_the_test:  # each opponent on both sides
+        fresh = [fresh[place // 2] ^ place % 2 for place in range(len(fresh))]
     if (hard := state.start.hard_seeds).scouted:
         rng = seeds.generator(settings.search.seed, seeds.Stream.REPLAY, generation)
         return hard.seeds_for(fresh, rng), []

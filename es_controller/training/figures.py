@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from es_controller.core.metrics import INFO_PREFIX, RETURN, STEPS, Metrics
+from es_controller.core.metrics import INFO_PREFIX, OUTCOMES, RETURN, STEPS, Metrics
 from es_controller.search.objectives import Goal
 from es_controller.search.scores import info_means, mean_and_std, score_of, std_of
 from es_controller.store.history import LENGTH, Row
@@ -52,4 +52,10 @@ def score_on(task: Task, goal: Goal, seeds: range, metrics: Metrics) -> dict[str
     score = score_of(metrics, task.step_limit) | goal.verdict(metrics)
     if task.conditions.given:
         score |= {"conditions": describe_conditions(task.conditions), "draws": draws_in(task.conditions, seeds)}
+    if task.opponent:
+        counts = (int(np.sum(metrics[INFO_PREFIX + key][np.isfinite(metrics[RETURN])])) for key in OUTCOMES)
+        score |= {
+            "opponent": str(task.opponent),
+            "matches": dict(zip(("wins", "draws", "losses"), counts, strict=True)),
+        }
     return score

@@ -33,6 +33,7 @@ class TrainingMeter:
     """Follows the budget, within a generation too: on a slow environment one takes minutes. It keeps the run's time."""
 
     standing = ""  # in a race
+    score_label = "validation"
     seconds_between_lines, _line_due = 0.0, -math.inf
 
     def __init__(
@@ -102,7 +103,7 @@ class TrainingMeter:
         score = "not finite " if eval_return is None else f"{format_return(eval_return):>7}{'*' if is_best else ' '}"
         trained = "-" if self._last_return is None else format_return(self._last_return)
         line = f"generation {generation:>5}  {self._return_label} {trained:>7}"
-        line += f"  validation {score} {format_duration(seconds):>6}"
+        line += f"  {self.score_label} {score} {format_duration(seconds):>6}"
         remarks = filter(
             None,
             [

@@ -12,7 +12,7 @@ from es_controller.core.parameters import describe_bounds, describe_parameters
 from es_controller.core.problem import Purpose
 from es_controller.search.scores import describe_info, describe_score, describe_verdict, unmet_by_run
 from es_controller.store.run_folder import RunFolder, has_finished
-from es_controller.support.code import Code
+from es_controller.support.code import Code, short_name
 from es_controller.support.units import brief, counted, format_duration, format_return, listed
 from es_controller.tasks.backends.plain import GYMNASIUM
 from es_controller.tasks.conditions import describe_conditions
@@ -26,6 +26,7 @@ from es_controller.training.stopping import describe_rules
 
 _LABEL_WIDTH = 11
 _WRAPPED = (
+    "Agents",
     "Conditions",
     "Goal",
     "Members",
@@ -58,14 +59,16 @@ def opening(plan: PolicyPlan, folder: RunFolder, workers: str) -> list[str]:
     start = f", starting from {settings.policy.init}" if settings.policy.init else ""
     shared = "" if plan.space.sources is None else f", symmetric, so {plan.space.size:,} are searched"
     seen = "; ".join(plan.architecture.describe_reading())
-    where = "Gymnasium, with the task's wrappers" if plan.task.wrappers else "unmodified Gymnasium"
+    library = "PettingZoo" if plan.task.agents else "Gymnasium"
+    where = f"{library}, with the task's wrappers" if plan.task.wrappers else f"unmodified {library}"
     return table(
         {
             "Task": _task(plan),
+            "Agents": _agents(plan),
             "Conditions": _conditions(plan),
             "Goal": _goal(plan),
             **plan.family.plan_rows(plan.architecture, settings.policy, plan.family_settings),
-            "Policy": listed([each.label for each in plan.shapes], "or")
+            "Policy": _wrapped(listed([each.label for each in plan.shapes], "or"))
             if plan.other_shapes
             else f"{plan.architecture}{shared}{start}",
             "Begins at": describe_parameters(plan.parameters.plain(plan.start()[0])) if plan.parameters else "",
@@ -114,6 +117,16 @@ def _members(plan: PolicyPlan, folder: RunFolder, about: dict[str, Any]) -> str:
     )
 
 
+def _agents(plan: PolicyPlan) -> str:
+    agents, match = plan.task.agents, plan.settings.match
+    if not (opponent := plan.task.opponent):
+        return f"{len(agents)}, and the return is their mean" if agents else ""
+    if not match.self_play:
+        return f"two sides, each in turn against {short_name(opponent)}"
+    pool = f"up to {counted(match.champions, 'earlier champion')}"
+    return f"self-play on both sides against {pool}; the test is against {short_name(opponent)}"
+
+
 def _conditions(plan: PolicyPlan) -> str:
     text = ", ".join(describe_conditions(plan.venues[Purpose.TRAINING].task.conditions))
     return text + "; in training only" * plan.settings.evaluation.nominal
@@ -133,6 +146,8 @@ def _aids(plan: PolicyPlan) -> str:
     training, decay = plan.venues[Purpose.TRAINING], plan.settings.search.weight_decay
     aids = [] if training.backend is GYMNASIUM else [f"training {training.backend.label}"]
     aids += [*training.aids.describe(), *(f"the wrapper {code.short}" for code in training.task.train_wrappers)]
+    if plan.settings.match.self_play:
+        aids.append("champions that sometimes move at random")
     if plan.settings.episodes.cap_time:
         aids.append("training episodes cut at twice the last mean length")
     if decay:
@@ -163,7 +178,7 @@ def _validation(plan: PolicyPlan) -> str:
         text += f" whenever that adds at most {VALIDATION_SHARE:.0%} to the steps"
     else:
         text += doubling if evaluation.eval_doubling else f" every {counted(first, 'generation')}"
-    text += _cut(plan.venues[Purpose.VALIDATION].task)
+    text += _cut(plan.venues[Purpose.VALIDATION].task) + ", for a rating" * plan.settings.match.self_play
     return text if where == plan.venues[Purpose.TRAINING].backend.label else f"{text}, {where}"
 
 
@@ -192,7 +207,9 @@ def closing(
         rows["Ranks busy"] = each if len(busy) <= 8 else f"{min(busy):.0%} to {max(busy):.0%}"
     if (surrogate := plan.settings.surrogate) and (last := summary.get(f"{surrogate}_return")) is not None:
         rows[surrogate.capitalize()] = f"{format_return(last)} in the last generation; not a real score"
-    if summary["best_eval_return"] is not None:
+    if "champions" in summary and summary["best_eval_return"] is not None:
+        rows["Rating"] = f"{summary['best_eval_return']:.0f} Elo points among its champions, where the first had 0"
+    elif summary["best_eval_return"] is not None:
         venue = plan.venues[Purpose.VALIDATION]
         where = "" if venue.backend is GYMNASIUM else f", {venue.backend.label}"
         rows["Validation"] = f"{format_return(summary['best_eval_return'])} at best{where}{_cut(venue.task)}"

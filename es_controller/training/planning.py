@@ -12,6 +12,7 @@ from es_controller.config.settings import (
     BUDGETS,
     ConditionSettings,
     GoalSettings,
+    MatchSettings,
     PolicySettings,
     Settings,
     TaskSettings,
@@ -23,19 +24,27 @@ from es_controller.formats.policy_file import SavedPolicy, read_policy
 from es_controller.policies.actions import is_box_of_floats
 from es_controller.policies.architecture import Architecture
 from es_controller.policies.family import ModelFamily, NetworkHints
+from es_controller.policies.network import Networks
 from es_controller.policies.registry import families, family_asked_for, family_of
+from es_controller.policies.team import Teams
 from es_controller.search.named_space import NamedSpace
 from es_controller.search.optimizers.mirrored_cma import MirroredCma
 from es_controller.search.optimizers.registry import default_optimizer
 from es_controller.store.run_folder import FIXED_ARRAYS, RunFolder
 from es_controller.support.trust import Use, check_trust, signatures_of
 from es_controller.tasks.aids import Aids
-from es_controller.tasks.backends.choice import judge_agreement
+from es_controller.tasks.backends.choice import judge_agreement, uncovered_note
 from es_controller.tasks.backends.plain import GYMNASIUM
 from es_controller.tasks.findings import LONGEST_EPISODE, USUAL_STEP_LIMIT, Findings
 from es_controller.tasks.task import Task
 from es_controller.training import resolve
 from es_controller.training.goal_planning import check_goal, suited_to_the_goal, without_aids_against
+from es_controller.training.match_planning import (
+    opposed,
+    refuse_one_model_for_all,
+    suited_to_the_agents,
+    with_enough_games,
+)
 from es_controller.training.policy_plan import PolicyPlan
 from es_controller.training.racing.tuning import first_plans
 from es_controller.training.request import Request
@@ -82,6 +91,16 @@ def make_plan(
     asked = _task_asked_for(preset, values, stored)
     simulator = simulator_on_offer(preset, asked, values, checks, notes)
     findings = checks.findings(asked)
+    values = values if earlier else suited_to_the_agents(values, findings)
+    kept = earlier.opponent if earlier and earlier.opponent.exists() else None
+    tested, trained = opposed(asked, findings, MatchSettings.of(values), kept, request.trust)
+    if simulator and not trained.can_be_compiled:
+        notes.append(uncovered_note("this opponent" if trained.rival else "two players on one side"))
+        simulator = None
+    if findings.has_several_kinds and not architecture:
+        if type(family) is not Networks:
+            refuse_one_model_for_all(asked, findings)
+        family = Teams()
     if values.get("model") and not architecture:  # what suits the run depends on its kind
         policy = PolicySettings.of(_how_to_observe(findings) | values)
         architecture = family.create(findings, policy, policy, preset.hints_for_any_model)
@@ -98,8 +117,10 @@ def make_plan(
         where = choose_for_a_new_run(simulator, asked, values, is_covered, checks, notes)
         preset = without_aids_against(values, preset)
         values = suited_to_the_goal(resolve.for_new_run(values, preset, where, family, architecture), values)
+        values = with_enough_games(values)
 
-    task, training_task = _settled(asked, findings, TaskSettings.of(values), values.get("max_steps"), stored)
+    task, training_task = _settled(tested, findings, TaskSettings.of(values), values.get("max_steps"), stored)
+    training_task = dataclasses.replace(training_task, opponent=trained.opponent, rival=trained.rival)
     if not TaskSettings.of(values).on_simulator:
         simulator = None
     elif not simulator:
@@ -126,6 +147,8 @@ def make_plan(
     check_policy_size(architecture, free_memory())
     if task.action_mask and not architecture.feature_count:
         raise UsageError("--action-mask chooses among a network's outputs, but a Model gives the action itself.")
+    if task.agents and findings.has_action_mask and architecture.takes_a_mask:  # so that its exports take one
+        task = dataclasses.replace(task, action_mask=True)
     if values.get("train_action_noise") and not is_box_of_floats(findings.action_space):
         raise UsageError(f"--train-action-noise needs a Box of floats as actions, not {findings.action_space}.")
 
@@ -149,7 +172,9 @@ def make_plan(
         longest_allowed=stored.get("longest_allowed") if stored else _longest_allowed(findings),
         initial=initial,
         stored=stored,
-        identity=findings.identity(task, [architecture.users_code, settings.optimizer.optimizer, *task.train_wrappers]),
+        identity=findings.identity(
+            task, [architecture.users_code, settings.optimizer.optimizer, *task.train_wrappers, task.opponent]
+        ),
         signatures=signatures_of(resolve.uses_in(settings.as_table())),
         worker_memory=findings.memory,
         notes=tuple(notes),
@@ -202,6 +227,7 @@ def _task_asked_for(preset: Preset, values: resolve.Values, stored: Mapping[str,
         action_mask=chosen.action_mask,
         info=chosen.info,
         conditions=ConditionSettings.of(values),
+        opponent=MatchSettings.of(values).opponent_in_the_test,
         needed=tuple(GoalSettings.of(values).keys),
         train_wrappers=chosen.train_wrapper,
     ).portable()
@@ -241,7 +267,7 @@ def _other_shapes(architecture: Any, settings: Settings, stored: Mapping[str, An
     layers = stored.get("other_shapes", ())
     if not stored and "hidden" in settings.open and architecture.feature_count <= _MOST_FEATURES_FOR_LAYERS:
         layers = _LAYERS_TO_RACE if "recurrent" in settings.open else _LAYERS_TO_RACE[:1]
-    return tuple(dataclasses.replace(architecture, hidden=tuple(x["hidden"]), recurrent=x["recurrent"]) for x in layers)
+    return tuple(architecture.with_layers(x["hidden"], x["recurrent"]) for x in layers)
 
 
 def _search_space(

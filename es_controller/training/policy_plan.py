@@ -118,10 +118,14 @@ class PolicyPlan(Plan):
         return super().checkpoint_entries() | own | self.family.checkpoint_entries(self.architecture)
 
     def keep_with_run(self, folder: RunFolder) -> None:
+        from es_controller.formats.opponents import policy_behind
+
         self.family.keep_with_run(self.architecture, self.settings.policy, self.family_settings, folder.path)
         if self.initial:  # for the report, as the file may not last
             start = replace(self.initial, params=self.start()[0], signatures=self.signatures)
             folder.write(folder.start, start.encode())
+        if not folder.opponent.exists() and (opponent := policy_behind(self.task.opponent)):  # likewise
+            folder.write(folder.opponent, opponent.encode())
         if arrays := self.family.arrays_of_a_run(self.architecture):
             folder.write(folder.fixed_arrays, FIXED_ARRAYS.encode({}, arrays))
 

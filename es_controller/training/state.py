@@ -11,6 +11,7 @@ from es_controller.search.search import Search
 from es_controller.store.run_folder import Checkpoint
 from es_controller.support.versions import versions
 from es_controller.training.plan import Plan, Snapshot
+from es_controller.training.self_play.pool import Pool
 from es_controller.training.start import Start
 from es_controller.training.stopping import Progress, StopRules
 
@@ -21,6 +22,7 @@ class TrainingState:
         self.start = Start(plan)  # whose turn it is
         self.progress, self.trend = Progress(), Trend()
         self.best: Snapshot | None = None  # of the regular validations, which alone may steer the run
+        self.pool: Pool | None = None  # of self-play
 
     @property
     def search(self) -> Search:
@@ -81,22 +83,25 @@ class TrainingState:
     def as_checkpoint(self, restarts: int) -> Checkpoint:
         starts, best = self._starts_as_checkpoint(), self.best and dict(vars(self.best))
         arrays = {f"best_{name}": best.pop(name) for name in ("params", "normaliser")} if best else {}
+        pool = self.pool.checkpoint if self.pool else Checkpoint({}, {})
         description = {
             **self._unchanging,
             **starts.description,
+            **pool.description,
             "progress": dict(vars(self.progress)),
             "trend": vars(self.trend),
             "best": best,
             "restarts": restarts,
             "versions": versions(),
         }
-        return dataclasses.replace(starts, description=description, arrays=starts.arrays | arrays)
+        return dataclasses.replace(starts, description=description, arrays=starts.arrays | pool.arrays | arrays)
 
     def restore(self, checkpoint: Checkpoint) -> str | None:
         """Returns the optimizer's warning, if it has one."""
         description, arrays, best = checkpoint.description, checkpoint.arrays, checkpoint.description["best"]
         self.progress, self.trend = Progress(**description["progress"]), Trend(**description["trend"])
         self.best = best and Snapshot(arrays["best_params"], arrays["best_normaliser"], **best)
+        self.pool = Pool.in_checkpoint(checkpoint)
         return self._restore_starts(checkpoint)
 
     def _starts_as_checkpoint(self) -> Checkpoint:

@@ -168,11 +168,15 @@ class Trainer:
         self._last_validated = policy.generation
         self._meter.validated(
             policy.eval_return,
-            self._writer.offer_policy(policy),
+            self._offer(policy),
             int(self._validator.metrics[CUT].sum()),
             bool(policy.shortfall),
         )
         return {"eval_return": policy.eval_return} | ({SHORTFALL: policy.shortfall} if self._plan.goal.require else {})
+
+    def _offer(self, policy: Snapshot) -> bool:
+        """Returns whether it is the best."""
+        return self._writer.offer_policy(policy)
 
     def _scout(self) -> None:
         state, start = self._state, self._state.start
@@ -187,7 +191,7 @@ class Trainer:
         state = self._state
         with self._optimizer_time:
             batch = training_batch(state)
-        outcomes = self._evaluator.evaluate(batch, self._meter.in_training, self._while_waiting)
+        outcomes = self._evaluator.evaluate(self._opposed(batch), self._meter.in_training, self._while_waiting)
         with self._optimizer_time:
             self._learn_from(batch, self._fitness(outcomes.by_candidate(batch.size)))
         state.count_generation(outcomes)
@@ -231,7 +235,11 @@ class Trainer:
 
     def _evaluate_aside(self, batch: Batch) -> Outcomes:
         """Episodes that count against no budget but time."""
-        return self._evaluator.evaluate(batch, self._meter.in_validation)
+        return self._evaluator.evaluate(self._opposed(batch), self._meter.in_validation)
+
+    def _opposed(self, batch: Batch) -> Batch:
+        """For self-play, which adds its champions."""
+        return batch
 
     def _test(self, task: Task, policy: Snapshot, seeds: range) -> dict[str, Any]:
         meter = EpisodeMeter(self._listener, "testing")
@@ -239,7 +247,7 @@ class Trainer:
         self._listener.say(f"Testing on {len(seeds):,} unseen episodes of {task.label}.")
         metrics = self._evaluator.evaluate(policy.batch(Purpose.TEST, seeds), meter).metrics
         test = score_on(task, self._plan.goal, seeds, metrics)
-        if self._plan.settings.task.on_simulator:
+        if self._plan.settings.task.on_simulator and not self._plan.settings.match.self_play:
             simulated = self._evaluator.evaluate(policy.batch(Purpose.VALIDATION, seeds), meter).metrics
             test["simulator_returns"] = score_of(simulated, None)["returns"]
         self._writer.note_test(self._state.progress.generations, test["mean"])

@@ -10,6 +10,7 @@ from es_controller.training.minimizing.minimizer import Minimizer
 from es_controller.training.plan import Plan
 from es_controller.training.policy_plan import PolicyPlan
 from es_controller.training.racing.racer import Racer
+from es_controller.training.self_play.league import SelfPlay, SelfPlayRace
 from es_controller.training.trainer import Trainer
 
 
@@ -18,6 +19,8 @@ def trainer_for(plan: Plan) -> type[Trainer]:
         from es_controller.training.exploring.explorer import Explorer  # with numba, which `minimize` can do without
 
         return Explorer
+    if plan.settings.match.self_play:
+        return SelfPlayRace if plan.settings.search.adapt else SelfPlay
     return Minimizer if not isinstance(plan, PolicyPlan) else Racer if plan.settings.search.adapt else Trainer
 
 

@@ -84,5 +84,7 @@ class Dispatcher:
             return
         if worker.wants_more if worker.group_size > 1 else len(worker.jobs) < schedule.jobs_to_queue:
             order = schedule.order_for(worker.rank, worker.group_size)
+            if order.outline:
+                order, worker.champions = order.without(worker.champions), set(schedule.batch.champions)
             self._roster.assign(worker, schedule.batch.seed_of(order.numbers[0]), len(order.numbers), now)
             self._link.send(worker.rank, order)

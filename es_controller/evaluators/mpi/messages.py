@@ -1,6 +1,7 @@
 """What the ranks say to each other."""
 
 import dataclasses
+from collections.abc import Collection
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -49,9 +50,19 @@ class JobOrder(NamedTuple):
     vectors: np.ndarray | None  # a row for each of the job's last candidates, as the first may have been sent before
     expected: int  # a fair share of the episodes that are left after this job
 
+    def without(self, held: Collection[int]) -> "JobOrder":
+        """With None for each champion that the worker has from its last batch."""
+        if not (self.outline and held):
+            return self
+        champions = {number: None if number in held else each for number, each in self.outline.champions.items()}
+        return self._replace(outline=dataclasses.replace(self.outline, champions=champions))
+
     def as_job(self, previous: Job | None) -> Job:
         batch = self.outline or (previous and previous.batch)
         assert batch, "a worker's first order has the outline"
+        if self.outline and previous and batch.champions:
+            champions = {number: each or previous.batch.champions[number] for number, each in batch.champions.items()}
+            batch = dataclasses.replace(batch, champions=champions)
         if (vectors := self.vectors) is not None:
             # Rows that never arrive take no memory.
             rows: Any = np.zeros((batch.size, vectors.shape[1]), vectors.dtype) if self.outline else batch.candidates

@@ -2,7 +2,7 @@
 
 import collections
 import socket
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from es_controller.errors import RankLostError, RunError
@@ -28,6 +28,7 @@ class RankStatus:
     heard: float = 0.0
     episode_began: float = 0.0
     work: WorkDone = field(default_factory=WorkDone)
+    champions: Collection[int] = ()  # which it holds
     # Of the leader of a group.
     group_size: int = 1
     wants_more: bool = False

@@ -65,7 +65,10 @@ class GymnasiumAdapter(Environment):
             self._env = Disturbed(self._env, self._conditions, seed)
         self._env = self._around(self._env) if self._around else self._env
         self._step = self._env.step
+        self._before_the_reset(episodes[0])
         self._observation, self._info = self._env.reset(seed=seed)
+
+    def _before_the_reset(self, episode: Conditions) -> None: ...
 
     def observe(self, observations: list[Any]) -> None:
         observations[0] = self._observation
@@ -85,9 +88,17 @@ class GymnasiumAdapter(Environment):
         self.supply.close()
 
 
+def adapter_for(task: Task, around: Callable[[Any], Any] | None = None) -> GymnasiumAdapter:
+    if not task.agents:
+        return GymnasiumAdapter(task, around=around)
+    from es_controller.tasks.agents.adapter import AgentsAdapter
+
+    return AgentsAdapter(task, around)
+
+
 def _build(task: Task, aids: None) -> GymnasiumAdapter:
     """It makes the environment now, so that a rank on which that fails says so before any work goes out."""
-    adapter = GymnasiumAdapter(task)
+    adapter = adapter_for(task)
     adapter.supply.take(0)
     adapter.supply.give_back()
     return adapter

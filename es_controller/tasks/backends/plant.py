@@ -10,7 +10,7 @@ from es_controller.core.environment import Conditions, Environment
 from es_controller.errors import UsageError
 from es_controller.kernels.generator import new_streams, seed_stream
 from es_controller.kernels.jit import aligned_zeros, for_types_of, inlined, inlined_kernel
-from es_controller.kernels.lanes import WIDTH, load, lowest_bit, spread, store_doubles, where
+from es_controller.kernels.lanes import WIDTH, Lanes, load, lowest_bit, spread, store_doubles, where
 from es_controller.kernels.machine_code import IN_LANES, call, call_in_lanes
 from es_controller.kernels.translation import explain
 from es_controller.support.boundary import refusing_mistakes
@@ -88,16 +88,21 @@ def observe_lanes(world: World, lanes: int) -> bool:
     return True
 
 
+@inlined
+def choices_in(outputs: np.ndarray) -> Lanes:
+    best, choice = load(outputs, 0), spread(0.0)
+    for unit in range(1, len(outputs)):
+        value = load(outputs, unit * WIDTH)
+        best, choice = where(value > best, value, best), where(value > best, unit, choice)
+    return choice
+
+
 @inlined_kernel
 def advance_lanes(world: World, outputs: np.ndarray, lanes: int) -> bool:
     """Likewise, under a network's outputs."""
     numbers, own = world.numbers, world.own_numbers
     if world.is_a_choice:
-        best, choice = load(outputs, 0), spread(0.0)
-        for unit in range(1, len(outputs)):
-            value = load(outputs, unit * WIDTH)
-            best, choice = where(value > best, value, best), where(value > best, unit, choice)
-        store_doubles(numbers, 0, choice)
+        store_doubles(numbers, 0, choices_in(outputs))
     else:
         for unit in range(len(outputs)):
             store_doubles(numbers, unit * WIDTH, load(outputs, unit * WIDTH))
@@ -224,7 +229,7 @@ class PlantAdapter(Environment):
 def check_users_plant(backend: Backend, task: Task) -> None:
     """Its Gymnasium form runs the same code, so what can go wrong is a mistake, and is refused."""
     with refusing_mistakes(f"The compiled code of {task.label}"):
-        env = task.make()
+        env = task.make().unwrapped
         try:
             plant = PlantAdapter(task)
         except Exception as error:

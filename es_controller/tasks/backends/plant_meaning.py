@@ -28,13 +28,18 @@ def check_meaning(task: Task) -> None:
         compare_meanings(env.start, compiled.start, state, env.c, rng)
         for _ in range(min(_STEPS, env.max_episode_steps or _STEPS)):
             observation = np.zeros(env.observation_space.shape, env.observation_space.dtype)
-            compare_meanings(env.observe, compiled.observe, state, env.c, observation)
+            compare_meanings(env.functions.observe, compiled.observe, state, env.c, observation)
             action = int(actions.sample()) if isinstance(actions, Discrete) else np.array(actions.sample(), float)
             before, advance = measured.copy(), functools.partial(compiled.advance, metrics=measured)
             has_ended = compare_meanings(env.functions.advance, advance, state, env.c, action, rng)[1]
             if env.metrics:
                 compare_meanings(
-                    env.measure, functools.partial(_as_measured, measured), state, env.c, action, env.as_record(before)
+                    env.functions.measure,
+                    functools.partial(_as_measured, measured),
+                    state,
+                    env.c,
+                    action,
+                    env.as_record(before),
                 )
             if has_ended:
                 return

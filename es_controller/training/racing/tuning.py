@@ -83,7 +83,7 @@ def first_values(recipe: Recipe, plan: PolicyPlan, measures: Measures) -> Values
     values = architecture.as_settings() | {
         "optimizer": FullCma.name if has_a_matrix else MirroredCma.name,
         "population": FIRST_POPULATION,
-        "episodes": 1,
+        "episodes": 2 if plan.task.opponent else 1,
         "sigma": _plain(sigma),
         "averaging": AVERAGING if measures.is_noisy else 1,
         "reward_shift": _plain(shift),

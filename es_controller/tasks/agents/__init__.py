@@ -1,0 +1,1 @@
+"""Tasks with several agents: PettingZoo's environments, and plants for two players."""

@@ -1,0 +1,48 @@
+"""What several agents, an opponent and self-play change in the plan of a run."""
+
+import dataclasses
+from pathlib import Path
+
+from es_controller.config.options import flag
+from es_controller.config.settings import MatchSettings, Settings
+from es_controller.config.values import RANDOM
+from es_controller.errors import UsageError
+from es_controller.formats.opponents import check_its_trust, with_its_rival
+from es_controller.tasks.findings import Findings
+from es_controller.tasks.task import Task
+from es_controller.training.resolve import Values
+
+_NOT_FOR_SELF_PLAY = ("cvar", "minimize", "maximize", "diversity", "fixed_episode")
+_GAMES_OF_A_RATING = 256  # in a plain search
+
+
+def suited_to_the_agents(values: Values, findings: Findings) -> Values:
+    """Of a new run. Where one side wins what the other loses, the mean over all agents could teach nothing."""
+    values = {"self_play": True} | values if findings.is_zero_sum and not values.get("opponent") else values
+    if not values.get("self_play"):
+        if MatchSettings.of(values).champions != MatchSettings().champions:
+            raise UsageError("--champions is the size of the pool of --self-play, so it needs that.")
+        return values
+    if stray := next((name for name in _NOT_FOR_SELF_PLAY if values.get(name) not in (None, ())), None):
+        raise UsageError(f"Self-play rates a policy by its wins against many champions, so it takes no {flag(stray)}.")
+    return values
+
+
+def with_enough_games(values: Values) -> Values:
+    is_plain = values.get("self_play") and not Settings.of(values).open
+    return {"eval_episodes": _GAMES_OF_A_RATING} | values if is_plain else values
+
+
+def refuse_one_model_for_all(task: Task, findings: Findings) -> None:
+    if findings.has_several_kinds:
+        raise UsageError(f"The agents of {task.label} differ in their spaces, which only our own networks can follow.")
+
+
+def opposed(task: Task, findings: Findings, match: MatchSettings, kept: Path | None, trust: bool) -> tuple[Task, Task]:
+    """The task of the test, and that of training. In self-play, each batch brings champions in place of `random`."""
+    test = dataclasses.replace(task, agents=findings.agents, opponent=match.opponent_in_the_test)
+    check_its_trust(test.opponent, kept, trust)
+    test = with_its_rival(test, findings, kept)
+    if not match.self_play or test.opponent == RANDOM:
+        return test, test
+    return test, with_its_rival(dataclasses.replace(test, opponent=RANDOM), findings)

@@ -1,0 +1,1 @@
+"""Self-play: the opponents are the run's own earlier policies."""

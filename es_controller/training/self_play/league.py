@@ -1,0 +1,98 @@
+"""What self-play changes in the training loop: whom the episodes meet, and what a validation measures."""
+
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+
+from es_controller.core.metrics import DRAW, INFO_PREFIX, RETURN, WIN, Metrics
+from es_controller.core.problem import Batch, Purpose
+from es_controller.training.plan import Snapshot
+from es_controller.training.racing.racer import Racer
+from es_controller.training.self_play.pool import Pool
+from es_controller.training.state import TrainingState
+from es_controller.training.trainer import Trainer
+from es_controller.training.validation import Validator
+
+
+class Rater(Validator):
+    """A policy meets every champion equally often on each side, and its score is the rating that it would join with."""
+
+    pool: Pool
+    joined: Pool  # by the policy that was scored last
+
+    def with_its_score(self, policy: Snapshot) -> Snapshot:
+        policy = super().with_its_score(policy)
+        self.joined = self.pool if policy.eval_return is None else self.pool.joined_by(policy, *self._results)
+        return policy
+
+    def _score(self, policy: Snapshot, episode_seeds: range) -> tuple[float | None, Metrics]:
+        lineup = list(self.pool.for_a_batch)
+        games = 2 * math.ceil(len(episode_seeds) / 2 / len(lineup))
+        played = range(episode_seeds.start, episode_seeds.start + games * len(lineup))
+        metrics = self._evaluate(policy.batch(Purpose.VALIDATION, played, lineup=lineup)).by_candidate(1)
+        if not np.isfinite(metrics[RETURN]).all():
+            return None, metrics
+        points = metrics[INFO_PREFIX + WIN] + metrics[INFO_PREFIX + DRAW] / 2
+        self._results = np.bincount(np.array(played) // 2 % len(lineup), points[0]) / games, games
+        return self.pool.joined_by(policy, *self._results).champions[-1].eval_return, metrics
+
+    def validate(self, state: TrainingState) -> Snapshot:
+        stale, policy = state.progress.stale_evaluations, super().validate(state)
+        state.pool = self.pool = self.joined.cut_to(state.start.plan.settings.match.champions)
+        state.best = self.pool.best
+        state.progress.stale_evaluations = 0 if state.best.generation == policy.generation else stale + 1
+        return policy
+
+
+class SelfPlay(Trainer):
+    validator_type = Rater
+    _validator: Rater
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._state.pool = self._validator.pool = self._last_pool = self._state.pool or Pool.of(self._state.current())
+        self._meter.score_label = "rating"
+
+    def _begin(self) -> None:
+        """The first policy is the first champion, so it needs no validation."""
+        state, rater = self._state, self._validator
+        self._writer.begin(state)
+        self._look_at_the_task()
+        state.progress.first_score = 0.0
+        if self._plan.resumed_at and self._plan.changes:  # their games are played again
+            first, *later = rater.pool.champions
+            rater.pool = Pool.of(first)
+            for champion in later:
+                rater.with_its_score(dataclasses.replace(champion, episodes=state.current().episodes))
+                state.pool = rater.pool = rater.joined
+            state.forget_the_scores(rater.pool.best)
+
+    def _opposed(self, batch: Batch) -> Batch:
+        pool = self._validator.pool
+        lineup = batch.lineup or pool.lineup_for(self._state.current().start)
+        return dataclasses.replace(batch, champions=pool.for_a_batch, lineup=lineup)
+
+    def _offer(self, policy: Snapshot) -> bool:
+        """Ratings move with the pool, so the pool alone says which is the best."""
+        self._last_pool = self._validator.pool
+        self._writer.keep(self._last_pool.best)
+        return self._last_pool.best.generation == policy.generation
+
+    def _give_the_last_generation_its_chance(self) -> None:
+        self._last_pool = self._validator.pool
+        if self._last_pool.champions[-1].generation < self._state.progress.generations:
+            self._validator.scored(self._state)
+            self._last_pool = self._validator.joined.cut_to(self._plan.settings.match.champions)
+        self._writer.keep(self._last_pool.best)
+
+    def _summarise(self, reason: str, **more: Any) -> dict[str, Any]:
+        return super()._summarise(reason, **more, champions=self._last_pool.for_a_summary())
+
+
+class SelfPlayRace(SelfPlay, Racer):
+    """All starts share one pool."""
+
+    def _double_the_validation(self) -> None:
+        self._state.eval_episodes *= 2
