@@ -19,7 +19,7 @@ ES_TRAIN = str(Path(sys.executable).parent / "es-train")
 ES_SWEEP = str(Path(sys.executable).parent / "es-sweep")
 NO_VALIDATION = "--eval-every 1000000 --eval-episodes 1"
 _PEERS = ("gymnasium[mujoco]", "box2d", "pygame-ce", "envpool", "sb3-contrib", "evotorch", "jax", "shimmy[dm-control]")
-_PEERS += ("ribs",)
+_PEERS += ("ribs", "mpe2", "slimevolleygym", "gym==0.23.1", "opencv-python-headless")
 
 
 def ask_peer(options, *question, script="peers.py"):

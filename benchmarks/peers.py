@@ -13,6 +13,7 @@ import gymnasium
 import numpy as np
 
 warnings.simplefilter("ignore")
+_PARTS = ("x", "y", "vx", "vy")
 
 
 def drive(policy, frame):
@@ -188,6 +189,91 @@ def lander_grid(episodes):
         results = np.array(list(map(fly, scheduler.ask())))
         scheduler.tell(results[:, 0], results[:, 1:])
     return float(archive.stats.coverage), float(archive.stats.qd_score)
+
+
+def shared_ppo(game_id, seed, seconds, episodes):
+    """Likewise on eight copies of a parallel game of mpe2, with one network for all agents: their mean return."""
+    import mpe2
+    import torch
+    from stable_baselines3 import PPO
+    from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+
+    games = [mpe2.pettingzoo.make("parallel", game_id) for _ in range(9)]
+    tested, agents = games.pop(), games[0].possible_agents
+    spaces = {side: getattr(tested, side)(agents[0]) for side in ("observation_space", "action_space")}
+
+    class Seats(DummyVecEnv):
+        def reset(self):
+            starts = [game.reset(seed=10**7 * int(seed) + place)[0] for place, game in enumerate(games)]
+            return np.array([seen[agent] for seen in starts for agent in agents])
+
+        def step_wait(self):
+            rows = []
+            for game, actions in zip(games, self.actions.reshape(len(games), -1), strict=True):
+                seen, rewards, *_ = game.step(dict(zip(agents, actions, strict=True)))
+                now = game.reset()[0] if (is_over := not game.agents) else seen
+                for agent in agents:
+                    info = {"terminal_observation": seen[agent], "TimeLimit.truncated": True} if is_over else {}
+                    rows.append((now[agent], rewards[agent], is_over, info))
+            *arrays, infos = zip(*rows, strict=True)
+            return *map(np.array, arrays), list(infos)
+
+    torch.set_num_threads(1)
+    envs = VecNormalize(Seats([type("Seat", (gymnasium.Env,), spaces)] * len(games) * len(agents)))
+    model, began, earned = PPO("MlpPolicy", envs, seed=int(seed), device="cpu"), time.process_time(), 0.0
+    model.learn(10**9, lambda *_: time.process_time() - began < float(seconds))
+    for episode in range(int(episodes)):
+        seen = tested.reset(seed=episode)[0]
+        while tested.agents:
+            actions = model.predict(envs.normalize_obs(np.array([seen[each] for each in agents])), deterministic=True)
+            seen, rewards, *_ = tested.step(dict(zip(agents, actions[0], strict=True)))
+            earned += np.mean(list(rewards.values()))
+    return float(earned / int(episodes))
+
+
+def _slime_volley():
+    import slimevolleygym
+
+    return slimevolleygym.SlimeVolleyEnv()
+
+
+def slime_matches(file, games):
+    """The mean score of a JSON export against the built-in player, and the time of a step without that export."""
+    policy, env, scores, steps, seconds = json.loads(Path(file).read_text()), _slime_volley(), [], 0, 0.0
+    mean, scale = (np.array(policy["normaliser"][name]) for name in ("mean", "scale"))
+    layers = [(np.array(layer["weights"]), np.array(layer["biases"])) for layer in policy["layers"]]
+    for game in range(int(games)):
+        env.seed(game)
+        seen, score, is_over = env.reset(), 0, False
+        memory = np.zeros(layers[0][0].shape[1] - len(seen))
+        while not is_over:
+            values = np.concatenate([(seen - mean) * scale, memory])
+            for number, (weights, biases) in enumerate(layers):
+                values = np.tanh(weights @ values + biases)
+                memory = values if not number and len(memory) else memory
+            began = time.perf_counter()
+            seen, reward, is_over, _ = env.step(values)
+            score, steps, seconds = score + reward, steps + 1, seconds + time.perf_counter() - began
+        scores.append(score)
+    return float(np.mean(scores)), float(np.std(scores)), seconds / steps * 1e6
+
+
+def slime_steps(games):
+    """Its built-in player against itself, with some random buttons. A row a step: the state, the buttons, the results."""
+    env, rng, rows = _slime_volley(), np.random.default_rng(0), []
+    ours = type(env.policy)()
+    for game in range(int(games)):
+        env.seed(game)
+        seen, is_over, court = env.reset(), False, env.game
+        while not is_over:
+            state = [getattr(x, part) for x in (court.agent_right, court.agent_left, court.ball) for part in _PARTS]
+            state += [court.delayScreen.life, 5 - court.agent_left.life, 5 - court.agent_right.life]
+            buttons = [ours.predict(seen), env.policy.predict(court.agent_left.getObservation())]
+            buttons = np.where(rng.random((2, 1)) < game / int(games), rng.integers(0, 2, (2, 3)), buttons)
+            seen, reward, is_over, info = env.step(*buttons)
+            has_won = min(court.agent_left.life, court.agent_right.life) == 0
+            rows.append([state, buttons.tolist(), [*seen, *info["otherObs"], reward, has_won]])
+    return rows
 
 
 def random_policy(env_id, episodes):

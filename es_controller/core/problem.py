@@ -39,6 +39,7 @@ class Batch:
     # Of self-play: each champion's shape, parameters and normaliser by its number, and whom the seeds meet.
     champions: Mapping[int, Any] = field(default_factory=dict)
     lineup: Sequence[int] = ()
+    game_length: float = 0.0  # in steps, if they are to slip
 
     @classmethod
     def of_one(
@@ -56,7 +57,11 @@ class Batch:
     def seed_of(self, episode: int) -> int:
         candidate, place = divmod(episode, len(self.seeds))
         is_common = place < len(self.seeds) - self.seeds_by_pair
-        return self.seeds[place] if is_common else training_seed_of_pair(self.seeds[place], candidate // 2)
+        return self.seeds[place] if is_common else self.seed_of_pair(self.seeds[place], candidate // 2)
+
+    def seed_of_pair(self, seed: Any, pair: Any) -> Any:
+        """It keeps the seed's side and champion."""
+        return training_seed_of_pair(seed, pair * (2 * len(self.lineup) or 1))
 
 
 class Episode(NamedTuple):
@@ -95,7 +100,7 @@ class Job:
         seeds, in_use = np.asarray(batch.seeds, np.int64)[places], range(candidates[0], candidates[-1] + 1)
         if batch.seeds_by_pair:
             is_common = places < len(batch.seeds) - batch.seeds_by_pair
-            seeds = np.where(is_common, seeds, training_seed_of_pair(seeds, candidates // 2))
+            seeds = np.where(is_common, seeds, batch.seed_of_pair(seeds, candidates // 2))
         return (
             seeds,
             candidates - in_use.start,

@@ -43,6 +43,8 @@ class Team(Architecture):
         ]
 
     def part_for(self, agent: str) -> Part:
+        if agent not in self.agents:
+            raise UsageError(f"The policy has a network for each kind of agent, but does not know the agent {agent}.")
         return self.parts[self.agents[agent]]
 
     def with_layers(self, hidden: Sequence[int], recurrent: bool) -> "Team":

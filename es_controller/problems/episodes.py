@@ -101,7 +101,7 @@ class EpisodeProblem(Problem):
         if not batch.lineup:
             return venue.task.rival and Opposition([venue.task.rival])
         players = {number: Player(self._shapes[shape], *rest) for number, (shape, *rest) in batch.champions.items()}
-        return Opposition([players[number] for number in batch.lineup], may_slip=batch.purpose is Purpose.TRAINING)
+        return Opposition([players[number] for number in batch.lineup], batch.game_length)
 
     def _loops_for(self, purpose: Purpose) -> list[Loop]:
         if purpose not in self._loops:

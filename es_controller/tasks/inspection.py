@@ -5,6 +5,7 @@ supervisor: not a crash, a hang, a change of folder or a child that it leaves be
 """
 
 import contextlib
+import dataclasses
 import inspect
 import os
 import time
@@ -46,6 +47,7 @@ class ProbeRequest(NamedTuple):
 
 def inspect_task(task: Task, presets: Iterable[str] = (), thorough: bool = False) -> Findings:
     """Gymnasium's own tasks are known, so unless `thorough` they are only made and looked at."""
+    task = dataclasses.replace(task, agents={}, rival=None)
     request = ProbeRequest(task, tuple(presets))
     known: dict[str, Any] = {"ends_by_itself": bool(task.ends_by_itself)}
     if task.is_built_in:

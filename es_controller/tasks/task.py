@@ -131,7 +131,7 @@ class Task:
         def make_one() -> gymnasium.Env:
             env: Any = make(**copy.deepcopy(dict(self.arguments)) | count)
             if is_a_game(env):
-                return Turns(wrap(env))
+                return Turns(wrap(env), self.agents)
             if isinstance(env, VectorEnv) and env.num_envs == 1:
                 # A vector environment is left to keep its registered limit itself, and many do not.
                 limit = self.arguments.get("max_episode_steps") or (env.spec and env.spec.max_episode_steps)

@@ -14,6 +14,7 @@ from es_controller.training.resolve import Values
 
 _NOT_FOR_SELF_PLAY = ("cvar", "minimize", "maximize", "diversity", "fixed_episode")
 _GAMES_OF_A_RATING = 256  # in a plain search
+_MEAN_RATE = 0.35
 
 
 def suited_to_the_agents(values: Values, findings: Findings) -> Values:
@@ -28,9 +29,14 @@ def suited_to_the_agents(values: Values, findings: Findings) -> Values:
     return values
 
 
-def with_enough_games(values: Values) -> Values:
-    is_plain = values.get("self_play") and not Settings.of(values).open
-    return {"eval_episodes": _GAMES_OF_A_RATING} | values if is_plain else values
+def suited_to_self_play(values: Values) -> Values:
+    """A generation meets few champions, so its mean moves little, and each mirrored pair gets other games."""
+    if not (settings := Settings.of(values)).match.self_play:
+        return values
+    if not settings.open:
+        return {"eval_episodes": _GAMES_OF_A_RATING} | values
+    is_by_pair = "optimizer" in settings.open and not (settings.conditions.given or settings.goal.given)
+    return {"mean_rate": _MEAN_RATE, "seeds_by_pair": is_by_pair} | values
 
 
 def refuse_one_model_for_all(task: Task, findings: Findings) -> None:

@@ -42,8 +42,8 @@ from es_controller.training.goal_planning import check_goal, suited_to_the_goal,
 from es_controller.training.match_planning import (
     opposed,
     refuse_one_model_for_all,
+    suited_to_self_play,
     suited_to_the_agents,
-    with_enough_games,
 )
 from es_controller.training.policy_plan import PolicyPlan
 from es_controller.training.racing.tuning import first_plans
@@ -117,7 +117,7 @@ def make_plan(
         where = choose_for_a_new_run(simulator, asked, values, is_covered, checks, notes)
         preset = without_aids_against(values, preset)
         values = suited_to_the_goal(resolve.for_new_run(values, preset, where, family, architecture), values)
-        values = with_enough_games(values)
+        values = suited_to_self_play(values)
 
     task, training_task = _settled(tested, findings, TaskSettings.of(values), values.get("max_steps"), stored)
     training_task = dataclasses.replace(training_task, opponent=trained.opponent, rival=trained.rival)

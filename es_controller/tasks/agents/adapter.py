@@ -21,15 +21,14 @@ class AgentsAdapter(GymnasiumAdapter):
     def __init__(self, task: Task, around: Callable[[Any], Any] | None = None) -> None:
         super().__init__(task, around=around)
         self.whose_turn = lambda: (self._turns.agent, self._turns.mask)
-        self._sides = sides_of(task.agents)
         self._seats: dict[int, Seats] = {}  # by the identity of their architecture, which they hold
         self._random_movers: dict[int, _RandomMover] = {}  # by kind of agent
 
     def _before_the_reset(self, episode: Conditions) -> None:
         self._turns = cast(Turns, turns_in(self._env))
         if opposition := episode.opposition:
-            side = episode.seed % 2
-            self._turns.take_side(self._sides[side], self._opponent(opposition, episode.seed, self._sides[1 - side]))
+            ours, theirs = sides_of(self._turns.agents)[:: -1 if episode.seed % 2 else 1]
+            self._turns.take_side(ours, self._opponent(opposition, episode.seed, theirs))
 
     def advance(self, actions: list[Any], results: list[Any]) -> None:
         super().advance(actions, results)

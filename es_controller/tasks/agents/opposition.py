@@ -1,5 +1,6 @@
 """Who plays the other side. Like any condition, that follows from the episode's seed, on every back end alike."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,7 +15,6 @@ from es_controller.tasks.disturbances import mixed
 # Our side, the opponent's place in the line-up, the share of its moves that are random, and for how many it keeps
 # each random move, as a power of two.
 MATCH = np.dtype([("seed", "i8"), ("side", "i8"), ("opponent", "i8"), ("slips", "f8"), ("hold", "i8")])
-_WITH_SLIPS, _LONGEST_HOLD = 0.5, 6  # a share of the matches, and a power of two
 _OF_THE_MATCH, _OF_A_MOVE = -100, -101  # streams of random numbers
 
 
@@ -22,7 +22,8 @@ class Opposition(NamedTuple):
     """Seeds 2k and 2k + 1 meet the same opponent, one on each side."""
 
     lineup: Sequence[Player]
-    may_slip: bool = False  # or else a few fixed players would show a candidate little of the game
+    # If they are to slip, the usual steps of a game. A few fixed players would show a candidate little of it.
+    game_length: float = 0.0
 
     def matches(self, seeds: Any) -> np.ndarray:
         matches = np.zeros(len(seeds), MATCH)
@@ -30,8 +31,8 @@ class Opposition(NamedTuple):
         matches["opponent"] = np.floor_divide(seeds, 2) % len(self.lineup)
         if self.lineup[0].is_random:
             matches["slips"] = 1.0
-        elif self.may_slip:
-            _draw_slips(matches)
+        elif self.game_length:
+            _draw_slips(matches, float(self.game_length))
         return matches
 
 
@@ -41,11 +42,12 @@ def _uniform(bits: np.uint64, number: int) -> float:
 
 
 @kernel
-def _draw_slips(matches: np.ndarray) -> None:
+def _draw_slips(matches: np.ndarray, length: float) -> None:
+    """From one move in a game to all, and held for one move or up to the whole game, both evenly on a log scale."""
     for match in matches:
         bits = mixed(np.uint64(match.seed // 2), _OF_THE_MATCH)
-        match.slips = max(1 - _uniform(bits, 0) / _WITH_SLIPS, 0.0)
-        match.hold = int(_uniform(bits, 1) * (_LONGEST_HOLD + 1))
+        match.slips = length ** -_uniform(bits, 0)
+        match.hold = int(_uniform(bits, 1) * (math.log2(length) + 1))
 
 
 @inlined_kernel

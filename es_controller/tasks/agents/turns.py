@@ -43,16 +43,18 @@ def sides_of(agents: Iterable[str]) -> list[list[str]]:
 class Turns(gymnasium.Env):
     """Its spaces are those of the agent whose turn it is. Its rewards add up to the mean return of our agents."""
 
-    def __init__(self, game: Any) -> None:
+    def __init__(self, game: Any, known: Mapping[str, int]) -> None:
+        """`known` are the kinds that the check has found, as comparing spaces takes longer than a short game."""
         self.game, self.metadata = game, getattr(game, "metadata", {})
-        if not game.possible_agents:
+        if not (agents := game.possible_agents):
             raise UsageError(f"{type(self.unwrapped).__name__} has no possible_agents.")
         self.kinds: list[tuple[Any, Any]] = []  # the pairs of spaces that differ
         self._kind_of: dict[Any, int] = {}
-        for agent in game.possible_agents:
-            if (spaces := (game.observation_space(agent), game.action_space(agent))) not in self.kinds:
-                self.kinds.append(spaces)
-            self._kind_of[agent] = self.kinds.index(spaces)
+        is_known = list(known) == list(map(str, agents))
+        for agent in agents:
+            spaces = game.observation_space(agent), game.action_space(agent)
+            kind = self._kind_of[agent] = known[str(agent)] if is_known else [*self.kinds, spaces].index(spaces)
+            self.kinds += [spaces] * (kind == len(self.kinds))
         self.agents = {str(agent): kind for agent, kind in self._kind_of.items()}
         self.after_a_move: Callable[[], None] | None = None  # of the game, whoever has made it
         self.take_side(self.agents, None)

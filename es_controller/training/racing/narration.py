@@ -7,7 +7,7 @@ from es_controller.config.options import as_flags, flag
 from es_controller.config.settings import LAUNCH_SETTINGS, STOP_RULES, Settings
 from es_controller.support.units import counted, listed
 from es_controller.training.policy_plan import PolicyPlan
-from es_controller.training.racing.tuning import FIRST_POPULATION, can_change_its_population, planned_recipes
+from es_controller.training.racing.tuning import can_change_its_population, first_generation, planned_recipes
 
 _TRIED = {
     "sigma": "first step sizes",
@@ -28,7 +28,7 @@ def opening_rows(plan: PolicyPlan) -> dict[str, str]:
     search += [f"{name} {getattr(value, 'short', value)}" for name, value in fixed.items()]
     growing = [name for name in ("episodes", "population") if name in settings.open]
     if "population" in growing and not can_change_its_population(settings.optimizer.optimizer):
-        search.append(f"{growing.pop()} {FIRST_POPULATION}")
+        search.append(f"{growing.pop()} {first_generation(plan)['population']}")
     search += [f"{listed(growing)} to suit the noise"] * bool(growing)
     return {
         "Race": f"{starts}{later} ({flag('adapt')} 0 for none)",

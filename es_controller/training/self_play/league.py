@@ -15,6 +15,8 @@ from es_controller.training.state import TrainingState
 from es_controller.training.trainer import Trainer
 from es_controller.training.validation import Validator
 
+_SHORTEST_GAME = 2.0  # as the slips of a champion go; or else in a game of one move it would never play its own
+
 
 class Rater(Validator):
     """A policy meets every champion equally often on each side, and its score is the rating that it would join with."""
@@ -72,7 +74,8 @@ class SelfPlay(Trainer):
     def _opposed(self, batch: Batch) -> Batch:
         pool = self._validator.pool
         lineup = batch.lineup or pool.lineup_for(self._state.current().start)
-        return dataclasses.replace(batch, champions=pool.for_a_batch, lineup=lineup)
+        length = max(self._state.start.mean_steps, _SHORTEST_GAME) if batch.purpose is Purpose.TRAINING else 0.0
+        return dataclasses.replace(batch, champions=pool.for_a_batch, lineup=lineup, game_length=length)
 
     def _offer(self, policy: Snapshot) -> bool:
         """Ratings move with the pool, so the pool alone says which is the best."""
