@@ -6,6 +6,7 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
 
 from benchmarks import (  # noqa: E402
+    agents,
     beside_ppo,
     defaults,
     fixed_costs,
@@ -42,6 +43,11 @@ SECTIONS = {
     "ode": model_files.equations,
     "mujoco-env": model_files.mujoco_models,
     "fmu": model_files.fmu,
+    "slime": agents.slime_volley,
+    "slime-steps": agents.slime_steps,
+    "cycle": agents.cycle,
+    "tic-tac-toe": agents.tic_tac_toe,
+    "spread": agents.spread,
     "mujoco": speed.mujoco_steps,
     "rigid-steps": speed.rigid_body_steps,
     "rigid-transfer": transfer.transfer,

@@ -259,7 +259,7 @@ def slime_matches(file, games):
 
 
 def slime_steps(games):
-    """Its built-in player against itself, with some random buttons. A row a step: the state, the buttons, the results."""
+    """Its built-in player against itself, partly at random: the state, the buttons and the results of each step."""
     env, rng, rows = _slime_volley(), np.random.default_rng(0), []
     ours = type(env.policy)()
     for game in range(int(games)):

@@ -39,6 +39,7 @@ class Findings:
     stacked_frames: bool = False
     has_action_mask: bool | None = None
     follows_its_seed: bool | None = None
+    has_chance: bool = True  # or else two seeds have given the same episode
     copies_pay: bool = False  # a copy of a new one plays as that does, and is quicker to make
     files: Digests = field(default_factory=dict)  # that it imports or reads
     episode: Mapping[str, list[float]] = field(default_factory=dict)  # as `Identity` has it

@@ -162,6 +162,7 @@ def probe(request: ProbeRequest, report: Report) -> None:
                 variety.check_starts(env, [first, new])
     if repeats and are_same(first, new):
         variety.check_hidden_cases(fresh, trace, new)
+        report(has_chance=False)
     report(follows_its_seed=repeats, episode=totals_of(new, env.observation_space) if repeats else {})
     if repeats and not task.is_built_in and new_seconds - used_seconds >= COSTLY_SECONDS:
         with fresh(FIRST_SEED) as env:

@@ -29,14 +29,15 @@ def suited_to_the_agents(values: Values, findings: Findings) -> Values:
     return values
 
 
-def suited_to_self_play(values: Values) -> Values:
-    """A generation meets few champions, so its mean moves little, and each mirrored pair gets other games."""
+def suited_to_self_play(values: Values, findings: Findings) -> Values:
+    """In a game without chance, a generation sees very few games. So it moves little, and each pair gets its own."""
     if not (settings := Settings.of(values)).match.self_play:
         return values
     if not settings.open:
         return {"eval_episodes": _GAMES_OF_A_RATING} | values
-    is_by_pair = "optimizer" in settings.open and not (settings.conditions.given or settings.goal.given)
-    return {"mean_rate": _MEAN_RATE, "seeds_by_pair": is_by_pair} | values
+    if findings.has_chance or settings.conditions.given or settings.goal.given or "optimizer" not in settings.open:
+        return values
+    return {"mean_rate": _MEAN_RATE, "seeds_by_pair": True} | values
 
 
 def refuse_one_model_for_all(task: Task, findings: Findings) -> None:

@@ -117,7 +117,7 @@ def make_plan(
         where = choose_for_a_new_run(simulator, asked, values, is_covered, checks, notes)
         preset = without_aids_against(values, preset)
         values = suited_to_the_goal(resolve.for_new_run(values, preset, where, family, architecture), values)
-        values = suited_to_self_play(values)
+        values = suited_to_self_play(values, findings)
 
     task, training_task = _settled(tested, findings, TaskSettings.of(values), values.get("max_steps"), stored)
     training_task = dataclasses.replace(training_task, opponent=trained.opponent, rival=trained.rival)

@@ -15,6 +15,7 @@ from es_controller.tasks.disturbances import mixed
 # Our side, the opponent's place in the line-up, the share of its moves that are random, and for how many it keeps
 # each random move, as a power of two.
 MATCH = np.dtype([("seed", "i8"), ("side", "i8"), ("opponent", "i8"), ("slips", "f8"), ("hold", "i8")])
+_FEWEST_CHANCES = 2.0  # to slip, in a game; or else a champion in a game of one move would never play its own
 _OF_THE_MATCH, _OF_A_MOVE = -100, -101  # streams of random numbers
 
 
@@ -43,11 +44,11 @@ def _uniform(bits: np.uint64, number: int) -> float:
 
 @kernel
 def _draw_slips(matches: np.ndarray, length: float) -> None:
-    """From one move in a game to all, and held for one move or up to the whole game, both evenly on a log scale."""
+    """A slip lasts from one move to the whole game, and a game has from one to nothing else, each on a log scale."""
     for match in matches:
         bits = mixed(np.uint64(match.seed // 2), _OF_THE_MATCH)
-        match.slips = length ** -_uniform(bits, 0)
-        match.hold = int(_uniform(bits, 1) * (math.log2(length) + 1))
+        match.hold = int(_uniform(bits, 0) * (math.log2(length) + 1))
+        match.slips = max(length / 2**match.hold, _FEWEST_CHANCES) ** -_uniform(bits, 1)
 
 
 @inlined_kernel

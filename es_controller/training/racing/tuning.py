@@ -26,8 +26,8 @@ AVERAGING = 10
 MOST_TIES = 8  # generations in a row, before short episodes lengthen
 FIRST_EVAL_EPISODES, VALIDATION_SHARE = 16, 0.16  # the second is of the training steps
 TOO_MUCH_LUCK = 0.2  # of the variance among candidates; RA-CMA-ES aims for the same
-# A rating favours whichever start is new to the champions, so starts enter later. Few games say little of a candidate.
-_ROUNDS_IN_ONE_OF_SELF_PLAY, _POPULATION_OF_SELF_PLAY = 64, 64
+# A rating from few games favours whichever start is new to the champions, so there the starts enter later.
+_SLOWER_ON_FEW_GAMES, _POPULATION_ON_FEW_GAMES = 64, 64
 _CAUTION_WITH_INIT = 0.2
 _FEWEST_STARTS = 3
 _MOST_OF_THE_GAIN, _NEARLY_ALL = 0.95, 0.9
@@ -45,15 +45,18 @@ class Measures(NamedTuple):
 
 def episodes_in_a_round(plan: PolicyPlan) -> int:
     """Those of two first generations, so that a start gets somewhere however large the user has made them."""
-    table, usual = plan.settings.as_table(), first_generation(plan)
-    episodes = max(
-        table.get("population", usual["population"]) * table.get("episodes", usual["episodes"]), FIRST_POPULATION
-    )
-    return 2 * episodes * (_ROUNDS_IN_ONE_OF_SELF_PLAY if plan.settings.match.self_play else 1)
+    table = first_generation(plan) | plan.settings.as_table()
+    episodes = max(table["population"] * table["episodes"], FIRST_POPULATION)
+    return 2 * episodes * (_SLOWER_ON_FEW_GAMES if _sees_few_games(plan) else 1)
+
+
+def _sees_few_games(plan: PolicyPlan) -> bool:
+    """As in self-play without chance, where two policies can play only two different games."""
+    return plan.settings.match.self_play and plan.settings.episodes.seeds_by_pair
 
 
 def first_generation(plan: PolicyPlan) -> Values:
-    population = _POPULATION_OF_SELF_PLAY if plan.settings.match.self_play else FIRST_POPULATION
+    population = _POPULATION_ON_FEW_GAMES if _sees_few_games(plan) else FIRST_POPULATION
     return {"population": population, "episodes": 2 if plan.task.opponent else 1}
 
 
@@ -83,7 +86,7 @@ def first_values(recipe: Recipe, plan: PolicyPlan, measures: Measures) -> Values
     settings, architecture = plan.settings, plan.shapes[shape_for(recipe, plan)]
     reach = recipe.reach * (_CAUTION_WITH_INIT if settings.policy.init and not architecture.parameters else 1)
     sigma, output_gain = _first_steps(reach, architecture)
-    is_small = architecture.parameter_count <= FULL_MATRIX_UP_TO and not settings.match.self_play
+    is_small = architecture.parameter_count <= FULL_MATRIX_UP_TO and not _sees_few_games(plan)
     has_a_matrix = is_small and settings.optimizer.population >= FullCma.minimum_population
     # Against costs, staying alive must pay, and not only be free.
     shift = -recipe.cancels * measures.idle_reward * (2 if measures.idle_reward < 0 < recipe.cancels else 1)

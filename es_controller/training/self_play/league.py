@@ -15,19 +15,12 @@ from es_controller.training.state import TrainingState
 from es_controller.training.trainer import Trainer
 from es_controller.training.validation import Validator
 
-_SHORTEST_GAME = 2.0  # as the slips of a champion go; or else in a game of one move it would never play its own
-
 
 class Rater(Validator):
     """A policy meets every champion equally often on each side, and its score is the rating that it would join with."""
 
     pool: Pool
-    joined: Pool  # by the policy that was scored last
-
-    def with_its_score(self, policy: Snapshot) -> Snapshot:
-        policy = super().with_its_score(policy)
-        self.joined = self.pool if policy.eval_return is None else self.pool.joined_by(policy, *self._results)
-        return policy
+    points: np.ndarray  # of the policy that was scored last: a row of games for each champion
 
     def _score(self, policy: Snapshot, episode_seeds: range) -> tuple[float | None, Metrics]:
         lineup = list(self.pool.for_a_batch)
@@ -36,16 +29,25 @@ class Rater(Validator):
         metrics = self._evaluate(policy.batch(Purpose.VALIDATION, played, lineup=lineup)).by_candidate(1)
         if not np.isfinite(metrics[RETURN]).all():
             return None, metrics
-        points = metrics[INFO_PREFIX + WIN] + metrics[INFO_PREFIX + DRAW] / 2
-        self._results = np.bincount(np.array(played) // 2 % len(lineup), points[0]) / games, games
-        return self.pool.joined_by(policy, *self._results).champions[-1].eval_return, metrics
+        points = metrics[INFO_PREFIX + WIN][0] + metrics[INFO_PREFIX + DRAW][0] / 2
+        self.points = points[np.argsort(np.array(played) // 2 % len(lineup), kind="stable")].reshape(-1, games)
+        return self.pool.joined_by(policy, self.points.mean(axis=1), games).champions[-1].eval_return, metrics
+
+    def pool_after(self, policy: Snapshot, size: int) -> Pool:
+        """Of the policy that was scored last."""
+        return self.pool if policy.eval_return is None else self.pool.challenged_by(policy, self.points, size)
 
     def validate(self, state: TrainingState) -> Snapshot:
         stale, policy = state.progress.stale_evaluations, super().validate(state)
-        state.pool = self.pool = self.joined.cut_to(state.start.plan.settings.match.champions)
+        state.pool = self.pool = self.pool_after(policy, state.start.plan.settings.match.champions)
         state.best = self.pool.best
         state.progress.stale_evaluations = 0 if state.best.generation == policy.generation else stale + 1
         return policy
+
+    def _confirmed_return(self, policy: Snapshot) -> float | None:
+        points, confirmed = self.points, super()._confirmed_return(policy)
+        self.points = points
+        return confirmed
 
 
 class SelfPlay(Trainer):
@@ -67,14 +69,14 @@ class SelfPlay(Trainer):
             first, *later = rater.pool.champions
             rater.pool = Pool.of(first)
             for champion in later:
-                rater.with_its_score(dataclasses.replace(champion, episodes=state.current().episodes))
-                state.pool = rater.pool = rater.joined
+                again = rater.with_its_score(dataclasses.replace(champion, episodes=state.current().episodes))
+                state.pool = rater.pool = rater.pool_after(again, len(later) + 1)
             state.forget_the_scores(rater.pool.best)
 
     def _opposed(self, batch: Batch) -> Batch:
         pool = self._validator.pool
         lineup = batch.lineup or pool.lineup_for(self._state.current().start)
-        length = max(self._state.start.mean_steps, _SHORTEST_GAME) if batch.purpose is Purpose.TRAINING else 0.0
+        length = max(self._state.start.mean_steps, 1.0) if batch.purpose is Purpose.TRAINING else 0.0
         return dataclasses.replace(batch, champions=pool.for_a_batch, lineup=lineup, game_length=length)
 
     def _offer(self, policy: Snapshot) -> bool:
@@ -86,8 +88,8 @@ class SelfPlay(Trainer):
     def _give_the_last_generation_its_chance(self) -> None:
         self._last_pool = self._validator.pool
         if self._last_pool.champions[-1].generation < self._state.progress.generations:
-            self._validator.scored(self._state)
-            self._last_pool = self._validator.joined.cut_to(self._plan.settings.match.champions)
+            last = self._validator.scored(self._state)
+            self._last_pool = self._validator.pool_after(last, self._plan.settings.match.champions)
         self._writer.keep(self._last_pool.best)
 
     def _summarise(self, reason: str, **more: Any) -> dict[str, Any]:

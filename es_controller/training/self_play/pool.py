@@ -2,7 +2,9 @@
 
 import dataclasses
 import functools
+import itertools
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,9 +16,9 @@ from es_controller.training.plan import Snapshot
 _ELO = 400 / math.log(10)
 _DOUBT = 0.01  # no share is taken as nearer than this to 0 or 1, so that every rating is finite
 _FITTING_STEPS = 12
-_LINEUP = 64
+_LINEUP, _STANDARD_ERRORS = 64, 2
 _ARRAYS = ("params", "normaliser")
-_LEAST_ATTENTION = 0.05  # to a champion that always loses, as against 1 to one that always wins
+_LEAST_ATTENTION = 0.4  # to a champion that always loses; one that always wins gets 1 more
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,11 @@ class Pool:
 
     champions: tuple[Snapshot, ...]  # the oldest first
     shares: np.ndarray  # what a row's champion has won against a column's, where a draw counts half
+    latest: Mapping[str, Mapping[str, float]]  # the shares of each start's last policy, by the champions' generations
 
     @classmethod
     def of(cls, first: Snapshot) -> "Pool":
-        return cls((dataclasses.replace(first, eval_return=0.0),), np.full((1, 1), 0.5))
+        return cls((dataclasses.replace(first, eval_return=0.0),), np.full((1, 1), 0.5), {})
 
     @property
     def ratings(self) -> np.ndarray:
@@ -40,16 +43,26 @@ class Pool:
         ratings = _fitted(table)
         ratings += self.ratings.mean() - ratings[:-1].mean()
         pairs = zip((*self.champions, dataclasses.replace(newcomer, episodes=games)), ratings.round(3), strict=True)
-        return Pool(tuple(dataclasses.replace(each, eval_return=float(rating)) for each, rating in pairs), table)
+        return Pool(
+            tuple(dataclasses.replace(each, eval_return=float(rating)) for each, rating in pairs), table, self.latest
+        )
 
-    @functools.cached_property
+    def challenged_by(self, policy: Snapshot, points: np.ndarray, size: int) -> "Pool":
+        """`points` has a row of games for each champion. A policy that clearly loses to one does not join.
+
+        So the pool cannot go round a cycle, as a rating alone would let it.
+        """
+        shares, games = points.mean(axis=1), points.shape[1]
+        loses = shares + _STANDARD_ERRORS * points.std(axis=1) / math.sqrt(games) < 0.5
+        own = {str(each.generation): share for each, share in zip(self.champions, shares.tolist(), strict=True)}
+        pool = dataclasses.replace(self, latest={**self.latest, str(policy.start): own})
+        if any(each.shortfall <= policy.shortfall for each in itertools.compress(self.champions, loses)):
+            return pool
+        return pool.joined_by(policy, shares, games).cut_to(size)
+
+    @property
     def best(self) -> Snapshot:
-        """The highest rated of those that lose clearly to the fewest, as a rating alone overlooks a cycle."""
-        games, places = np.array([each.episodes for each in self.champions]), np.arange(len(self.champions))
-        noise = np.maximum(games[np.maximum.outer(places, places)], 1) ** -0.5  # two standard errors, at most
-        defeats = np.count_nonzero(self.shares < 0.5 - noise, axis=1)
-        pairs = zip(self.champions, defeats, strict=True)
-        return max(pairs, key=lambda x: (-x[0].shortfall, -x[1], x[0].eval_return, x[0].generation))[0]
+        return max(self.champions, key=lambda each: (each.standing, each.generation))
 
     def cut_to(self, size: int) -> "Pool":
         """Of the two that fare most alike against the strong, the weaker leaves. So many styles of play remain."""
@@ -59,14 +72,14 @@ class Pool:
         unlikeness = (np.square(self.shares[:, None] - self.shares) * strengths).sum(axis=2) / strengths.sum()
         has_to_yield = (self.ratings[:, None] <= self.ratings) & ~np.eye(len(strengths), dtype=bool)
         to_the_nearest = np.where(has_to_yield, unlikeness, 1).min(axis=1)
-        to_the_nearest += [each is self.best for each in self.champions]
+        to_the_nearest += [each.generation == self.best.generation for each in self.champions]
         stays = np.delete(np.arange(len(self.champions)), to_the_nearest[:-1].argmin())
-        return Pool(tuple(self.champions[place] for place in stays), self.shares[np.ix_(stays, stays)])
+        return Pool(tuple(self.champions[place] for place in stays), self.shares[np.ix_(stays, stays)], self.latest)
 
     def lineup_for(self, start: int) -> list[int]:
         """Champions by their generations. Those that the start's latest policy has not beaten come more often."""
-        own = [place for place, each in enumerate(self.champions) if each.start == start]
-        attention = np.cumsum(_LEAST_ATTENTION + np.square(1 - self.shares[own[-1] if own else 0]))
+        shares = np.array([self.latest.get(str(start), {}).get(str(each.generation), 0.5) for each in self.champions])
+        attention = np.cumsum(_LEAST_ATTENTION + np.square(1 - shares))
         places = np.searchsorted(attention, (np.arange(_LINEUP) + 0.5) * attention[-1] / _LINEUP)
         return [self.champions[place].generation for place in places]
 
@@ -87,7 +100,9 @@ class Pool:
     def checkpoint(self) -> Checkpoint:
         fields = [dict(vars(each)) for each in self.champions]
         arrays = {f"champion_{k}_{name}": each.pop(name) for k, each in enumerate(fields) for name in _ARRAYS}
-        return Checkpoint({"champions": fields}, arrays | {"champion_shares": self.shares})
+        return Checkpoint(
+            {"champions": fields, "latest_shares": self.latest}, arrays | {"champion_shares": self.shares}
+        )
 
     @classmethod
     def in_checkpoint(cls, checkpoint: Checkpoint) -> "Pool | None":
@@ -95,7 +110,8 @@ class Pool:
             Snapshot(**fields | {name: checkpoint.arrays[f"champion_{k}_{name}"] for name in _ARRAYS})
             for k, fields in enumerate(checkpoint.description.get("champions", ()))
         )
-        return cls(champions, checkpoint.arrays["champion_shares"]) if champions else None
+        latest = checkpoint.description.get("latest_shares", {})
+        return cls(champions, checkpoint.arrays["champion_shares"], latest) if champions else None
 
 
 def _fitted(shares: np.ndarray) -> np.ndarray:
