@@ -33,6 +33,7 @@ from es_controller.tasks.trial_episodes import FIRST_SEED, SECOND_SEED, Step, Tr
 _SEARCH_SECONDS = 30.0  # for the end of an environment with no time limit
 _BRIEF_SECONDS, _USUAL_STEPS = 0.5, 200
 _NO_DATA = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", sys.prefix + os.sep)
+_GAMES_THAT_RESET = ("mpe2.", *(f"pettingzoo.classic.{name}." for name in ("connect_four", "rps", "tictactoe")))
 
 Report = Callable[..., None]
 _openings: list[list[tuple]] = []  # a list for each check that is under way
@@ -99,8 +100,10 @@ def _copies_pay(unused: gymnasium.Env, trace: Tracer, expected: list[Step], seco
         return False
 
 
-def _is_of_the_control_suite(env: gymnasium.Env, task: Task) -> bool:
-    """Those of dm_control, as shimmy registers them, clear everything in `reset`."""
+def _is_known_to_reset(env: gymnasium.Env, task: Task) -> bool:
+    """Those of dm_control, as shimmy registers them, and some games of PettingZoo clear everything in `reset`."""
+    if str(task.id).startswith(("pettingzoo:", "pettingzoo.", "mpe2:", "mpe2.")) and not task.wrappers:
+        return type(env.unwrapped).__module__.startswith(_GAMES_THAT_RESET)
     maker = getattr(env.spec and env.spec.entry_point, "func", None)
     is_shimmys = getattr(maker, "__name__", "") == "_make_dm_control_suite_env"
     return is_shimmys and str(task.id).startswith(("shimmy:dm_control/", "dm_control/")) and not task.wrappers
@@ -153,7 +156,7 @@ def probe(request: ProbeRequest, report: Report) -> None:
         new, new_seconds = trace(env), time.monotonic() - began
         variety.check_generators(env, trace, at_birth)
         if repeats := are_same(used, new):  # by chance, if it has few cases
-            if _is_of_the_control_suite(env, task):
+            if _is_known_to_reset(env, task):
                 report(known_to_be_reusable=True)
             variety.check_starts(env, [first, new])
     if not repeats:

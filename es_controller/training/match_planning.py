@@ -37,7 +37,7 @@ def suited_to_self_play(values: Values, findings: Findings) -> Values:
         return {"eval_episodes": _GAMES_OF_A_RATING} | values
     if findings.has_chance or settings.conditions.given or settings.goal.given or "optimizer" not in settings.open:
         return values
-    return {"mean_rate": _MEAN_RATE, "seeds_by_pair": True} | values
+    return {"mean_rate": _MEAN_RATE, "seeds_by_pair": True, "episodes": 2} | values
 
 
 def refuse_one_model_for_all(task: Task, findings: Findings) -> None:
