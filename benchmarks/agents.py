@@ -7,7 +7,6 @@ import numpy as np
 
 import es_controller as es
 from benchmarks.common import ask_peer, micros_a_step, plan_for, player, read_run, verdict
-from benchmarks.defaults import FIRST_SEED
 from es_controller.core.metrics import RETURN, STEPS
 from es_controller.core.problem import Batch, Purpose
 from es_controller.formats.policy_file import read_policy
@@ -15,7 +14,7 @@ from es_controller.store.run_folder import RunFolder
 from es_controller.training.self_play.pool import Pool
 from es_controller.zoo.slime_volley import SlimeVolley, game
 
-_GAMES = 1000
+FIRST_SEED, _GAMES = 111, 1000  # lower seeds took part in tuning
 
 
 def _trained(options, name, task, seed, **flags):

@@ -30,12 +30,16 @@ def suited_to_the_agents(values: Values, findings: Findings) -> Values:
 
 
 def suited_to_self_play(values: Values, findings: Findings) -> Values:
-    """In a game without chance, a generation sees very few games. So it moves little, and each pair gets its own."""
+    """Two policies can play only two games of a kind without chance, and in Python a run affords few of any.
+
+    There a search takes small steps, and each mirrored pair meets other slips.
+    """
     if not (settings := Settings.of(values)).match.self_play:
         return values
     if not settings.open:
         return {"eval_episodes": _GAMES_OF_A_RATING} | values
-    if findings.has_chance or settings.conditions.given or settings.goal.given or "optimizer" not in settings.open:
+    has_many_games = findings.has_chance or settings.conditions.given or settings.task.on_simulator
+    if has_many_games or settings.goal.given or "optimizer" not in settings.open:
         return values
     return {"mean_rate": _MEAN_RATE, "seeds_by_pair": True, "episodes": 2} | values
 

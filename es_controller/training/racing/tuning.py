@@ -27,7 +27,7 @@ MOST_TIES = 8  # generations in a row, before short episodes lengthen
 FIRST_EVAL_EPISODES, VALIDATION_SHARE = 16, 0.16  # the second is of the training steps
 TOO_MUCH_LUCK = 0.2  # of the variance among candidates; RA-CMA-ES aims for the same
 # A rating from few games favours whichever start is new to the champions, so there the starts enter later.
-_SLOWER_ON_FEW_GAMES, _POPULATION_ON_FEW_GAMES = 32, 128
+_SLOWER_ON_FEW_GAMES, _POPULATION_ON_FEW_GAMES = 64, 128
 _CAUTION_WITH_INIT = 0.2
 _FEWEST_STARTS = 3
 _MOST_OF_THE_GAIN, _NEARLY_ALL = 0.95, 0.9
