@@ -97,7 +97,7 @@ def _judge_in_a_cycle(plan, best, earlier, label):
 
 
 def tic_tac_toe(options):
-    for seed in range(FIRST_SEED, FIRST_SEED + 3):
+    for seed in range(FIRST_SEED + 10, FIRST_SEED + 13):
         flags = {"self_play": True, "max_time": "2m", "test_episodes": 4000}
         run = _trained(options, "tic-tac-toe", "pettingzoo:classic/tictactoe-v3", seed, **flags)[1]
         won, lost = (run["test"]["info"][key] for key in ("win", "loss"))

@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import dataclasses
 import functools
 from collections.abc import Iterator
 
@@ -12,6 +13,7 @@ from es_controller.core.environment import STEP_RESULT, Conditions
 from es_controller.core.problem import Purpose
 from es_controller.processes.child import Parent
 from es_controller.processes.keeping import supervised
+from es_controller.tasks.agents.turns import turns_in
 from es_controller.tasks.task import Task
 
 _command: contextvars.ContextVar[contextlib.ExitStack | None] = contextvars.ContextVar("command", default=None)
@@ -46,11 +48,15 @@ def main(parent: Parent) -> None:
     parent.redirect_output()
     from es_controller.policies.architecture import Spaces
     from es_controller.policies.network import NetworkArchitecture
+    from es_controller.policies.seats import Player
     from es_controller.problems import tally
     from es_controller.problems.episodes import EpisodeProblem, Venue
 
     backend, task = parent.receive()
-    (network := NetworkArchitecture(*Spaces.of(task.make()))).compile()
+    (network := NetworkArchitecture(*Spaces.of(env := task.make()))).compile()
+    if turns_in(env):
+        blank = np.zeros(network.parameter_count), np.zeros((2, network.feature_count))
+        task = dataclasses.replace(task, rival=Player(network, *blank))
     if (environment := backend.build(task, None)).kernels:  # what the check does not need, and then what it needs last
         controller = network.controller(environment)
         results, tallies, noises = (np.zeros(0, fields) for fields in (STEP_RESULT, tally.TALLY, tally.NOISE))

@@ -183,6 +183,7 @@ def make_plan(
         venues=venues,
         simulator_aids=own_aids,
         earlier_test=_test_of(earlier),
+        kept_opponent=kept,
     )
     if architecture.parameters:
         plan.start()  # refuses one outside its bounds

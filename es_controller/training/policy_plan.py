@@ -6,6 +6,7 @@
 import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -40,6 +41,7 @@ class PolicyPlan(Plan):
     venues: Mapping[Purpose, "Venue"]
     simulator_aids: SimulatorAids | None
     earlier_test: dict[str, Any] | None = None  # of the run that it resumes
+    kept_opponent: Path | None = None  # by that run
     space_of: Callable[[Architecture, PolicySettings], SearchSpace]
     # Of a race.
     other_shapes: tuple[Architecture, ...] = ()
@@ -124,7 +126,7 @@ class PolicyPlan(Plan):
         if self.initial:  # for the report, as the file may not last
             start = replace(self.initial, params=self.start()[0], signatures=self.signatures)
             folder.write(folder.start, start.encode())
-        if not folder.opponent.exists() and (opponent := policy_behind(self.task.opponent)):  # likewise
+        if opponent := policy_behind(self.task.opponent, self.kept_opponent):  # likewise
             folder.write(folder.opponent, opponent.encode())
         if arrays := self.family.arrays_of_a_run(self.architecture):
             folder.write(folder.fixed_arrays, FIXED_ARRAYS.encode({}, arrays))

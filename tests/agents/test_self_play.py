@@ -39,6 +39,12 @@ def test_a_policy_that_closes_a_cycle_does_not_join_and_its_victor_is_met_more_o
     assert list(pool.challenged_by(policy(3), games_with([0.47, 0.6]), 8).for_a_batch) == [0, 1, 3]
 
 
+def test_after_few_games_the_newest_is_the_best():
+    for has_few_games, best in ((False, 1), (True, 2)):
+        pool = Pool.of(policy(0), has_few_games).challenged_by(policy(1), games_with([1]), 8)
+        assert pool.challenged_by(policy(2), games_with([0.5, 0.5]), 8).best.generation == best
+
+
 def test_a_full_pool_drops_the_weaker_of_two_that_play_alike():
     pool = Pool.of(policy(0))
     for generation, shares in enumerate(([0.6], [0.95, 0.95], [1, 1, 0.8]), 1):

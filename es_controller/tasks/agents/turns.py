@@ -19,6 +19,7 @@ from es_controller.support.boundary import MistakeError
 Opponent = Callable[[str, Any, Any], Any]  # from an agent, its observation and its mask to its action
 _Turns = Generator[tuple[Any, Any], Any, None]  # it yields one of our agents with its observation, and gets the action
 MASK = "action_mask"
+_MOST_MOVES_WITHOUT_US = 100_000  # no step limit reaches a game that goes on after our agents have left
 
 
 def is_a_game(env: Any) -> bool:
@@ -72,14 +73,14 @@ class Turns(gymnasium.Env):
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
         self.earned: dict[Any, float] = {}  # by each agent that has taken part
         self._infos: dict[Any, Any] = {}
-        self._paid, self.completes_a_step = 0.0, True
+        self._paid, self.completes_a_step, self._moves_without_us = 0.0, True, 0
         self._turns = self._one_by_one(seed) if hasattr(self.game, "agent_iter") else self._all_at_once(seed)
         first = next(iter(self._ours))  # if the game is over before our turn, one idle step brings the result
         agent, observation = next(self._turns, None) or (first, create_zero_array(self.game.observation_space(first)))
         return observation, self._turn_to(agent, observation, self._infos.get(agent))
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
-        self.completes_a_step, has_ended = True, False
+        self.completes_a_step, self._moves_without_us, has_ended = True, 0, False
         try:
             agent, observation = self._turns.send(action)
             info = self._turn_to(agent, observation, self._infos.get(agent))
@@ -122,13 +123,14 @@ class Turns(gymnasium.Env):
 
     def _opponents_action(self, agent: Any, observation: Any) -> Any:
         assert self._opponent
+        self._moves_without_us += 1
         return self._opponent(str(agent), observation, mask_in(observation, self._infos.get(agent)))
 
     def _all_at_once(self, seed: int | None) -> _Turns:
         game = self.game
         observations, infos = game.reset(seed=seed)
         rewards, has_ended = dict.fromkeys(game.agents, 0.0), set[Any]()
-        while True:
+        while self._moves_without_us < _MOST_MOVES_WITHOUT_US:
             for agent, reward in rewards.items():
                 self._pay(agent, reward, infos.get(agent))
             if self.after_a_move:
@@ -148,7 +150,7 @@ class Turns(gymnasium.Env):
     def _one_by_one(self, seed: int | None) -> _Turns:
         game, has_moved = self.game, True
         game.reset(seed=seed)
-        while True:
+        while self._moves_without_us < _MOST_MOVES_WITHOUT_US:
             if self.after_a_move and has_moved:
                 self.after_a_move()
             if not game.agents:

@@ -41,7 +41,8 @@ class Rater(Validator):
         stale, policy = state.progress.stale_evaluations, super().validate(state)
         state.pool = self.pool = self.pool_after(policy, state.start.plan.settings.match.champions)
         state.best = self.pool.best
-        state.progress.stale_evaluations = 0 if state.best.generation == policy.generation else stale + 1
+        if state.best.generation != policy.generation:
+            state.progress.stale_evaluations = stale + 1
         return policy
 
     def _confirmed_return(self, policy: Snapshot) -> float | None:
@@ -56,7 +57,8 @@ class SelfPlay(Trainer):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._state.pool = self._validator.pool = self._last_pool = self._state.pool or Pool.of(self._state.current())
+        pool = self._state.pool or Pool.of(self._state.current(), self._plan.settings.has_few_games)
+        self._state.pool = self._validator.pool = self._last_pool = pool
         self._meter.score_label = "rating"
 
     def _begin(self) -> None:
@@ -67,7 +69,7 @@ class SelfPlay(Trainer):
         state.progress.first_score = 0.0
         if self._plan.resumed_at and self._plan.changes:  # their games are played again
             first, *later = rater.pool.champions
-            rater.pool = Pool.of(first)
+            rater.pool = Pool.of(first, rater.pool.has_few_games)
             for champion in later:
                 again = rater.with_its_score(dataclasses.replace(champion, episodes=state.current().episodes))
                 state.pool = rater.pool = rater.pool_after(again, len(later) + 1)

@@ -28,10 +28,11 @@ class Pool:
     champions: tuple[Snapshot, ...]  # the oldest first
     shares: np.ndarray  # what a row's champion has won against a column's, where a draw counts half
     latest: Mapping[str, Mapping[str, float]]  # the shares of each start's last policy, by the champions' generations
+    has_few_games: bool  # then a rating is mostly luck, and the newest is the best, as it has lost to none
 
     @classmethod
-    def of(cls, first: Snapshot) -> "Pool":
-        return cls((dataclasses.replace(first, eval_return=0.0),), np.full((1, 1), 0.5), {})
+    def of(cls, first: Snapshot, has_few_games: bool = False) -> "Pool":
+        return cls((dataclasses.replace(first, eval_return=0.0),), np.full((1, 1), 0.5), {}, has_few_games)
 
     @property
     def ratings(self) -> np.ndarray:
@@ -62,7 +63,7 @@ class Pool:
 
     @property
     def best(self) -> Snapshot:
-        return max(self.champions, key=lambda each: (each.standing, each.generation))
+        return max(self.champions, key=lambda x: (-x.shortfall if self.has_few_games else x.standing, x.generation))
 
     def cut_to(self, size: int) -> "Pool":
         """Of the two that fare most alike against the strong, the weaker leaves. So many styles of play remain."""
@@ -74,7 +75,8 @@ class Pool:
         to_the_nearest = np.where(has_to_yield, unlikeness, 1).min(axis=1)
         to_the_nearest += [each.generation == self.best.generation for each in self.champions]
         stays = np.delete(np.arange(len(self.champions)), to_the_nearest[:-1].argmin())
-        return Pool(tuple(self.champions[place] for place in stays), self.shares[np.ix_(stays, stays)], self.latest)
+        champions = tuple(self.champions[place] for place in stays)
+        return dataclasses.replace(self, champions=champions, shares=self.shares[np.ix_(stays, stays)])
 
     def lineup_for(self, start: int) -> list[int]:
         """Champions by their generations. Those that the start's latest policy has not beaten come more often."""
@@ -101,7 +103,8 @@ class Pool:
         fields = [dict(vars(each)) for each in self.champions]
         arrays = {f"champion_{k}_{name}": each.pop(name) for k, each in enumerate(fields) for name in _ARRAYS}
         return Checkpoint(
-            {"champions": fields, "latest_shares": self.latest}, arrays | {"champion_shares": self.shares}
+            {"champions": fields, "latest_shares": self.latest, "has_few_games": self.has_few_games},
+            arrays | {"champion_shares": self.shares},
         )
 
     @classmethod
@@ -110,8 +113,8 @@ class Pool:
             Snapshot(**fields | {name: checkpoint.arrays[f"champion_{k}_{name}"] for name in _ARRAYS})
             for k, fields in enumerate(checkpoint.description.get("champions", ()))
         )
-        latest = checkpoint.description.get("latest_shares", {})
-        return cls(champions, checkpoint.arrays["champion_shares"], latest) if champions else None
+        more = (checkpoint.description[name] for name in ("latest_shares", "has_few_games"))
+        return cls(champions, checkpoint.arrays["champion_shares"], *more) if champions else None
 
 
 def _fitted(shares: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from es_controller.core.metrics import AIDED_RETURN, STEPS
 # A stretch of the search that gives up some accuracy for speed: until this generation, a time step is up to this many
 # times as long as the model's own, with the integrator of this name. Euler's takes a quarter of the time of RK4.
 CheapPhysics = tuple[int, int, str]
+_FOR_GOOD = 10_000  # generations, which no budget of a preset reaches
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class MujocoAids(SimulatorAids):
         return next((each for each in self.cheap_physics if generation < each[0]), None)
 
     def describe(self) -> list[str]:
-        cheap = [f"a cheaper integrator for {until:,} generations" for until, *_ in self.cheap_physics[-1:]]
+        spans = ["throughout" if x >= _FOR_GOOD else f"for {x:,} generations" for x, *_ in self.cheap_physics[-1:]]
+        cheap = [f"a cheaper integrator {span}" for span in spans]
         fall = ["little pay for the speed before a fall"] if self.fallen_pay is not None else []
         return [*fall, *cheap]
