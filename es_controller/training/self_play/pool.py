@@ -44,9 +44,8 @@ class Pool:
         ratings = _fitted(table)
         ratings += self.ratings.mean() - ratings[:-1].mean()
         pairs = zip((*self.champions, dataclasses.replace(newcomer, episodes=games)), ratings.round(3), strict=True)
-        return Pool(
-            tuple(dataclasses.replace(each, eval_return=float(rating)) for each, rating in pairs), table, self.latest
-        )
+        champions = tuple(dataclasses.replace(each, eval_return=float(rating)) for each, rating in pairs)
+        return dataclasses.replace(self, champions=champions, shares=table)
 
     def challenged_by(self, policy: Snapshot, points: np.ndarray, size: int) -> "Pool":
         """`points` has a row of games for each champion. A policy that clearly loses to one does not join.
