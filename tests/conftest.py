@@ -27,6 +27,7 @@ def in_this_process(tmp_path_factory):
     with launching(is_real=False), threadpoolctl.threadpool_limits(1):
         import_cma(), importlib.import_module("optuna")  # here once, and not in every fork
         gc.freeze()  # or each search for garbage, and each fork, would touch all that the tests have imported
+        gc.set_threshold(20_000)  # numba makes very many objects
         yield
 
 

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import TESTS, history, run, summary
+from helpers import TESTS, history, repeat, run, summary
 
 EXAMPLES = TESTS.parent / "examples"
 BRIEF = "--workers 1 --eval-episodes 4 --test-episodes 10 --out run"
@@ -23,9 +23,9 @@ def command_of(name):
         ("shaping.py", "--max-generations 15 --population 16 --episodes 1", -180),  # -200 without the flag
         ("cross_entropy.py", "--max-generations 10 --population 16 --episodes 1", 200),
         ("crane.py", "--max-generations 30", 300),  # 400 would be perfect
-        ("state_space.py", "--max-generations 60", -2),
+        repeat("state_space.py", "--max-generations 60", -2),
         ("quadrotor.py", "--max-generations 200", -1.5),
-        ("torch_cnn.py", "--max-generations 20 --population 12 --episodes 2 --sigma 0.5", 8),  # guessing gets 5
+        repeat("torch_cnn.py", "--max-generations 20 --population 12 --episodes 2 --sigma 0.5", 8),  # guessing gets 5
     ],
 )
 def test_a_training_example_learns(name, budget, least, es_train):

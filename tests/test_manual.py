@@ -7,11 +7,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from helpers import MAINS, TESTS, run
+from helpers import MAINS, TESTS, repeat, run
 
 from es_controller.cli import convert, evaluate, sweep, train, world_model
 
 PAGES = [TESTS.parent / "README.md", *sorted(TESTS.parent.glob("docs/*.md"))]
+COSTLY = {"agents.md", "model-files.md", "sweeps.md", "world-models.md"}  # their subjects have tests of their own
 _SHORT = "--max-generations 2 --eval-episodes 2 --test-episodes 0"
 SMALL_BUDGETS = {"es-train": _SHORT, "es-sweep": _SHORT, "es-eval": "--episodes 1 --max-steps 20"}
 SMALL_BUDGETS["es-world-model"] = "--frames 100 --vae-epochs 1 --rnn-epochs 1"
@@ -24,7 +25,11 @@ def blocks(page):
     return re.findall(r"^```(sh|python|toml|c)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [repeat(page) if page.name in COSTLY else page for page in filter(blocks, PAGES)],
+    ids=lambda page: page.name,
+)
 def test_the_examples_run(page, es_train):
     shutil.copytree(TESTS.parent / "examples", "examples")
     for language, code in blocks(page):

@@ -54,7 +54,7 @@ def test_it_gives_the_same_bytes_on_two_workers_and_across_a_resume(es_train):
     assert search_state("parts") == search_state("whole") and type(summary("whole")["parameters"]["window"]) is int
 
 
-@pytest.mark.parametrize("name", ["StateFeedback", "ThreeLoops", "Smoothed", repeat("Observer"), repeat("Sliding")])
+@pytest.mark.parametrize("name", ["ThreeLoops", "Smoothed", *map(repeat, ["StateFeedback", "Observer", "Sliding"])])
 def test_lanes_the_scalar_path_and_gymnasium_agree_to_the_bit(name):
     problem = (plan := plan_for(QUADROTOR, model=f"own_controllers:{name}")).problem()
     in_lanes, on_gymnasium = (played(plan, problem, each, 9) for each in (Purpose.VALIDATION, Purpose.TEST))

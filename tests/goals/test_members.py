@@ -67,7 +67,7 @@ def test_named_parameters_make_a_front_whose_members_export_to_c(es_train):
     assert repr(gain) in Path("one.c").read_text() and len(members("run", "effort")) > 2
 
 
-@pytest.mark.parametrize(("line", "workers"), [(FRONT, 2), (GRID, 3), repeat(FRONT, 3), repeat(GRID, 2)])
+@pytest.mark.parametrize(("line", "workers"), [repeat(FRONT, 2), (GRID, 3), repeat(FRONT, 3), repeat(GRID, 2)])
 def test_they_are_the_same_bytes_on_more_workers_and_across_a_kill(line, workers, es_train):
     line += " --max-generations 220"
     es_train(f"{line} --out whole")

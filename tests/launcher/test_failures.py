@@ -41,7 +41,7 @@ def scratch_of(command):
         repeat("segfault", 1, "Rank 1 on .* crashed: Segmentation fault"),
         repeat("exit", 1, "Restart 1"),
         ("hang", 1, "No answer from rank 1"),
-        ("hang", 0, "No answer from rank 0"),
+        repeat("hang", 0, "No answer from rank 0"),
         repeat("hang_with_gil", 0, "Restart 1"),
     ],
 )
@@ -62,7 +62,7 @@ def test_an_episode_that_always_kills_is_named(kind, workers, es_train):
     assert kind != "segfault" or "toy_envs.py" in Path("run/train.log").read_text()
 
 
-@pytest.mark.parametrize(("ranks", "rank"), [(0, 1), repeat(0, -1), (2, 1)])
+@pytest.mark.parametrize(("ranks", "rank"), [repeat(0, 1), repeat(0, -1), (2, 1)])
 def test_an_exception_is_shown_once_with_its_place(ranks, rank):
     printed = run(f"es-train {RUN} {TWO} {fault('raise', rank=rank, after=40)}", 1, ranks=ranks)
     assert printed.count("the toy broke") == 1

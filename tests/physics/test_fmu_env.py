@@ -3,7 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import run, summary
+from helpers import repeat, run, summary
 from physics_envs import Tank
 
 import es_controller as es
@@ -17,7 +17,7 @@ pytestmark = [
 from fmus import build_fmu  # noqa: E402
 
 FAILS, DISCARDS, STOPS, IS_FATAL, CRASHES, HANGS = range(1, 7)
-KINDS = pytest.mark.parametrize(("version", "is_single"), [(2, False), (3, False), (2, True), (3, True)])
+KINDS = pytest.mark.parametrize(("version", "is_single"), [(2, False), repeat(3, False), repeat(2, True), (3, True)])
 
 
 @KINDS

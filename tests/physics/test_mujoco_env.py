@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import TESTS, history, summary
+from helpers import TESTS, history, repeat, summary
 from physics_envs import Arm, Imported, Wrenched
 
 import es_controller as es
@@ -13,7 +13,7 @@ mujoco = pytest.importorskip("mujoco")
 FACTORS = {"body_mass": 1.5, "geom_friction": 0.5, "dof_damping": 2.0, "actuator_gear": 0.7}
 
 
-@pytest.mark.parametrize("factors", [{}, FACTORS])
+@pytest.mark.parametrize("factors", [repeat({}), FACTORS])
 def test_it_is_mujocos_own_simulation_with_current_positions_and_sensors(factors):
     env, model = Arm(**factors), mujoco.MjModel.from_xml_path(Arm.xml_file)
     for name, factor in (factors | {"body_inertia": factors.get("body_mass", 1)}).items():
@@ -54,7 +54,7 @@ def test_a_urdf_gets_motors_and_keeps_its_fixed_links():
     assert run.summary["test"]["mean"] > 5
 
 
-@pytest.mark.parametrize("part", ["drives.xml", "stone.obj"])
+@pytest.mark.parametrize("part", ["drives.xml", repeat("stone.obj")])
 def test_an_edit_of_an_included_file_is_noticed_from_any_folder(part, es_train):
     shutil.copytree(TESTS / "models", "robot/models")
     Path("robot/own.py").write_text(

@@ -3,6 +3,7 @@ import re
 import numpy as np
 import pytest
 import scipy
+from helpers import repeat
 from physics_envs import Pendulum, VanDerPol
 
 
@@ -23,7 +24,7 @@ def test_it_follows_scipys_solution(plant):
     assert env.runs_compiled
 
 
-@pytest.mark.parametrize("stiff", ["--env-arg stiffness=300", "--randomize stiffness=1:300"])
+@pytest.mark.parametrize("stiff", [repeat("--env-arg stiffness=300"), "--randomize stiffness=1:300"])
 def test_a_step_that_is_too_long_is_refused_with_the_substeps_that_would_do(stiff, es_train):
     line = f"physics_envs:VanDerPol {stiff} --dry-run"
     said = es_train(line, expected=2)

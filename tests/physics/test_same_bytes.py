@@ -1,8 +1,10 @@
 import pytest
-from helpers import TWO, Command, history, outcome
+from helpers import TWO, Command, history, outcome, repeat
 
 
-@pytest.mark.parametrize("plant", ["Pendulum --randomize stiffness=5:9", "Arm --randomize body_mass=0.5:2", "Tank"])
+@pytest.mark.parametrize(
+    "plant", [repeat("Pendulum --randomize stiffness=5:9"), repeat("Arm --randomize body_mass=0.5:2"), "Tank"]
+)
 def test_each_kind_gives_the_same_bytes_on_two_workers_and_across_a_kill(plant, es_train):
     if plant == "Tank":
         pytest.importorskip("fmus").build_fmu("Tank.fmu", 2)

@@ -67,7 +67,7 @@ def test_each_run_has_the_bytes_of_es_train_alone(flags, ranks, alone):
     assert "too few seeds" in Path("grid/report.html").read_text()
 
 
-@pytest.mark.parametrize("number", [pytest.param(signal.SIGKILL, marks=pytest.mark.launches), signal.SIGTERM])
+@pytest.mark.parametrize("number", [pytest.param(signal.SIGKILL, marks=pytest.mark.launches), repeat(signal.SIGTERM)])
 def test_a_sweep_resumes_after_a_kill(number, alone):
     command = Command(f"es-sweep {SMALL} {GRID} --env-arg pause=0.001 {TWO} --out grid")
     command.wait_for_generation(f"grid/{NAMES[0]}")
@@ -101,7 +101,7 @@ def test_a_failed_run_is_recorded_and_the_others_go_on():
     assert [row["failed"] for row in rows("grid/results.csv")] == ["1", "1", "0"]
 
 
-@pytest.mark.parametrize("fault", ["exit", "hang_with_gil"])
+@pytest.mark.parametrize("fault", ["exit", repeat("hang_with_gil")])
 def test_a_worker_that_is_lost_once_changes_nothing(fault, alone):
     trouble = f"--env-arg fault={fault} --env-arg after=40 --env-arg once=struck --episode-timeout 2"
     run(f"es-sweep {SMALL} {GRID} {trouble} --workers 1 --out grid")
