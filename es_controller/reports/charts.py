@@ -101,11 +101,7 @@ def _draw(axes: Axes, group: Group, x: str, y: str, label: str, faint: bool = Fa
 
 def _draw_returns(axes: Axes, groups: Sequence[Group], x: str) -> None:
     for group in groups:
-        if (
-            group.runs[0].has_the_usual_aim
-            and not (group.runs[0].surrogate or group.runs[0].is_rated)
-            and (len(groups) == 1 or len(group.runs) == 1)
-        ):
+        if group.runs[0].measure == "return" and not group.runs[0].surrogate and 1 in (len(groups), len(group.runs)):
             _draw(axes, group, x, "return_mean", "population mean", faint=True)
         _draw(axes, group, x, "eval_return", "validation")
         for run in group.runs:
@@ -182,7 +178,7 @@ def figure_for_a_paper(comparison: Comparison, kind: str) -> bytes:
 
 
 def returns_svg(groups: Sequence[Group], x: str) -> bytes:
-    axes = _new_axes(AXES[x], "rating" if groups[0].runs[0].is_rated else "return")
+    axes = _new_axes(AXES[x], groups[0].runs[0].measure)
     _draw_returns(axes, groups, x)
     return saved(axes, "svg")
 

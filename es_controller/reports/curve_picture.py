@@ -27,7 +27,7 @@ def _ticks(low: float, high: float, least_step: float = 0.0) -> np.ndarray:
 
 def curve_png(run: StoredRun) -> bytes:
     curves: dict[str, Any] = {"validation": (_BLUE, 5, *mean_and_band([run], "generation", "eval_return")[:2])}
-    if run.has_the_usual_aim and not (run.surrogate or run.is_rated):
+    if run.measure == "return" and not run.surrogate:
         curves = {"population mean": (_PALE_BLUE, 3, *mean_and_band([run], "generation", "return_mean")[:2])} | curves
     if run.test_score is not None and not run.is_rated:
         curves["test"] = ("#d55e00", 9, np.array([run.generations]), np.array([run.test_score]))
@@ -46,8 +46,7 @@ def curve_png(run: StoredRun) -> bytes:
     for y in up:
         draw.line([place(0, y), place(across[-1], y)], _GRID if y > up[0] else "black", 2)
         draw.text((_LEFT - 12, place(0, y)[1]), f"{y:g}", "black", font, anchor="rm")
-    shown = "Rating" if run.is_rated else "Return" if run.has_the_usual_aim else "Score"
-    title = textwrap.shorten(f"{shown} on {run.settings.get('task', '')}", 80, placeholder="...")
+    title = textwrap.shorten(f"{run.measure.title()} on {run.settings.get('task', '')}", 80, placeholder="...")
     draw.text((_LEFT, _TOP - 30), title, "black", font, anchor="ls")
     draw.text(((_LEFT + _RIGHT) / 2, _BOTTOM + 48), "generations", "black", font, anchor="ma")
     for number, (label, (colour, width, xs, ys)) in enumerate(curves.items()):

@@ -1,10 +1,12 @@
 """The charts of a run with conditions or with champions, and of a front or a grid."""
 
 import csv
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
+from matplotlib.axis import Axis
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
@@ -74,8 +76,8 @@ def _draws_svg(test: dict[str, Any]) -> bytes:
         axes.plot(values[:_MOST_DOTS], returns[:_MOST_DOTS], ".", color=COLOURS[0], alpha=0.35, markersize=4, mew=0)
         means = [(values[groups == group].mean(), returns[groups == group].mean()) for group in np.unique(groups)]
         axes.plot(*np.transpose(means), "o-" if is_numeric else "o", color=COLOURS[1], markersize=4, label="mean")
-        if is_numeric and _is_wide(values):
-            axes.set_xscale("log")
+        if is_numeric:
+            _scale_for(values, axes.set_xscale, axes.xaxis)
     panels[0].legend()
     return saved(panels[0], "svg")
 
@@ -95,8 +97,11 @@ def _champions_svg(pool: dict[str, Any]) -> bytes:
     return saved(axes, "svg")
 
 
-def _is_wide(values: np.ndarray) -> bool:
-    return bool(values.min() > 0 and values.max() > _WIDE_RANGE * values.min())
+def _scale_for(values: np.ndarray, set_scale: Callable[[str], None], axis: Axis) -> None:
+    if values.min() > 0 and values.max() > _WIDE_RANGE * values.min():
+        set_scale("log")
+        axis.set_major_formatter("{x:g}")  # the usual labels are formulas, which these charts do not set
+        axis.set_minor_formatter("")
 
 
 def _ring(axes: Any, x: np.ndarray, y: np.ndarray) -> None:
@@ -117,7 +122,8 @@ def _front_svg(goal: GoalSettings, members: dict[str, np.ndarray], best: int) ->
         for row in np.unique(np.linspace(0, len(x) - 1, 0 if third else _MOST_NUMBERED).astype(int)):
             axes.annotate(f"{numbers[row]:.0f}", (x[row], y[row]), (5, 4), textcoords="offset points", fontsize=7)
         _ring(axes, x[numbers == best], y[numbers == best])
-        axes.set(xscale="log" if _is_wide(x) else "linear", yscale="log" if _is_wide(y) else "linear")
+        _scale_for(x, axes.set_xscale, axes.xaxis)
+        _scale_for(y, axes.set_yscale, axes.yaxis)
     return saved(panels[0], "svg")
 
 

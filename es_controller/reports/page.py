@@ -102,7 +102,7 @@ def _charts(groups: list[charts.Group], comparison: Comparison | None) -> dict[s
         if limits := close_up([group.runs for group in groups]):
             for x in ("env_steps", "seconds"):
                 drawn[f"Close-up against {charts.AXES[x]}"] = charts.close_up_svg(groups, x, limits)
-        shown = "Rating" if runs[0].is_rated else "Return"
+        shown = runs[0].measure.title()
         drawn |= {f"{shown} against {label}": charts.returns_svg(groups, x) for x, label in charts.AXES.items()}
         for surrogate in sorted({run.surrogate for run in runs if run.surrogate}):
             drawn[f"Return in the {surrogate}, not a real score"] = charts.surrogate_returns_svg(groups, surrogate)

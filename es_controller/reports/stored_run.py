@@ -140,6 +140,11 @@ class StoredRun:
         return self.goal.aims[0] == (RETURN, 1) and not self.goal.cvar
 
     @property
+    def measure(self) -> str:
+        """What its validations are."""
+        return "rating" if self.is_rated else "return" if self.has_the_usual_aim else "score"
+
+    @property
     def settings_that_apply(self) -> dict[str, Any]:
         """Without those of other optimizers and models, and the rarer ones that were left alone."""
         usual, optimizer = Settings.of({}), optimizers().get(self.settings.get("optimizer", ""))

@@ -37,7 +37,7 @@ def test_a_front_is_the_true_one_and_each_member_can_be_scored_and_exported(es_t
     assert es.load_policy("run").params.tolist() == es.load_policy("run", member=best).params.tolist()
     assert "There is no member 999" in es_train("run --member 999", expected=2, main=evaluate.main)
     es_train("run", main=report.main)
-    assert "The front: " in Path("run/report.html").read_text()
+    assert "The front: " in (page := Path("run/report.html").read_text()) and "Score against" in page
 
 
 def test_a_grid_has_the_best_policy_of_each_cell(es_train):
