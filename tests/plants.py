@@ -142,6 +142,12 @@ class Overrun(Dial):
         observation[2, 0] = state[0]
 
 
+class Misfit(Dial):
+    @staticmethod
+    def observe(state, c, observation):
+        observation[0] = np.zeros(7)
+
+
 class Unseeded(Dial):
     @staticmethod
     def start(state, c, rng):

@@ -14,6 +14,8 @@ from numba.core import cgutils, lowering
 from numba.core.compiler_machinery import register_pass
 from numba.core.typed_passes import NativeLowering
 from numba.core.untyped_passes import IRProcessing
+from numba.extending import register_jitable
+from numba.np import arrayobj
 
 from es_controller.kernels.deferred import Deferred, PlainCode
 from es_controller.kernels.elementary import REPLACEMENTS
@@ -65,6 +67,19 @@ def _place_in(module: Any) -> Any:
 @register_pass(mutates_CFG=True, analysis_only=False)
 class _LoweringPass(NativeLowering):
     _name, lowering_class = "es_controller_lowering", _Lowering
+
+    def run_pass(self, state: Any) -> bool:
+        """numba's own message for `a[:] = b` has the shapes, and its text takes three seconds to compile."""
+        theirs, arrayobj.raise_with_shape_context = getattr(arrayobj, "raise_with_shape_context", None), _refuse_shapes
+        try:
+            return super().run_pass(state)
+        finally:
+            arrayobj.raise_with_shape_context = theirs
+
+
+@register_jitable
+def _refuse_shapes(_source: Any, _target: Any) -> None:
+    raise ValueError("the shapes on the two sides of = do not fit")
 
 
 class _UsersCode(PlainCode):

@@ -88,6 +88,7 @@ def test_the_fingerprint_follows_every_value_that_the_code_reads():
     [
         ("NotNumeric", r"numba cannot compile .*polyval.*--simulator gymnasium", "np.polyval"),
         ("Overrun", "IndexError", "observation[2, 0]"),
+        ("Misfit", r"shape \(7,\) into shape \(1,\)", "observation[0] = np.zeros(7)"),
         ("WithSelf", "needs a @staticmethod start", "def start(self"),
         ("Unseeded", "Draw all random numbers from `rng`", None),
     ],
