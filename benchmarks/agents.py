@@ -14,7 +14,7 @@ from es_controller.store.run_folder import RunFolder
 from es_controller.training.self_play.pool import Pool
 from es_controller.zoo.slime_volley import SlimeVolley, game
 
-FIRST_SEED, _GAMES = 111, 1000  # lower seeds took part in tuning
+FIRST_SEED, _GAMES = 131, 1000  # lower seeds took part in tuning
 
 
 def _trained(options, name, task, seed, **flags):
@@ -68,19 +68,19 @@ def slime_steps(options):
 def cycle(options):
     """The lead of best.h5 over each player that repeats a move, and the earlier champions that clearly beat it.
 
-    Each run has 20 stages, and the champions are all that the pool has held at the end of any.
+    Each run has ten stages, and the champions are all that the pool has held at the end of any.
     """
     task = "examples.rock_paper_scissors:RockPaperScissors"
-    for champions, trembling in ((32, 0.1), (32, 0.0), (1, 0.1), (1, 0.0)):
+    for champions in (64, 1):
         for seed in range(FIRST_SEED, FIRST_SEED + 5):
-            flags = {"env_arg": {"trembling": trembling}, "champions": champions, "seed": seed, "test_episodes": 0}
+            flags = {"champions": champions, "seed": seed, "test_episodes": 0}
             with tempfile.TemporaryDirectory() as out:
                 earlier, folder = {}, RunFolder(Path(out))
-                for steps in range(5_000_000, 100_000_001, 5_000_000):
+                for steps in range(10_000_000, 100_000_001, 10_000_000):
                     es.train(task, out=out, resume=True, max_env_steps=steps, workers=1, quiet=True, **flags)
                     earlier |= Pool.in_checkpoint(folder.read_checkpoint()).for_a_batch
                 plan = plan_for(task, **flags)
-                _judge_in_a_cycle(plan, plan.read_best(folder), earlier, f"| {champions} | {trembling} | {seed} |")
+                _judge_in_a_cycle(plan, plan.read_best(folder), earlier, f"| {champions} | {seed} |")
 
 
 def _judge_in_a_cycle(plan, best, earlier, label):
@@ -97,7 +97,7 @@ def _judge_in_a_cycle(plan, best, earlier, label):
 
 
 def tic_tac_toe(options):
-    for seed in range(FIRST_SEED + 10, FIRST_SEED + 13):
+    for seed in range(FIRST_SEED, FIRST_SEED + 3):
         flags = {"self_play": True, "max_time": "2m", "test_episodes": 4000}
         run = _trained(options, "tic-tac-toe", "pettingzoo:classic/tictactoe-v3", seed, **flags)[1]
         won, lost = (run["test"]["info"][key] for key in ("win", "loss"))

@@ -141,7 +141,7 @@ class MatchSettings(Group):
     opponent: str | None = setting(
         None, SIDES, values.opponent, "WHO", "the other side: a policy, a model's code, or random"
     )
-    champions: int = setting(32, SIDES, whole(1, 256), "N", "the most that self-play keeps (32)")
+    champions: int = setting(64, SIDES, whole(1, 256), "N", "the most that self-play keeps (64)")
 
     @property
     def opponent_in_the_test(self) -> str | None:

@@ -8,12 +8,15 @@ import numpy as np
 
 from es_controller.core.metrics import DRAW, INFO_PREFIX, RETURN, WIN, Metrics
 from es_controller.core.problem import Batch, Purpose
+from es_controller.support import seeds
 from es_controller.training.plan import Snapshot
 from es_controller.training.racing.racer import Racer
 from es_controller.training.self_play.pool import Pool
 from es_controller.training.state import TrainingState
 from es_controller.training.trainer import Trainer
 from es_controller.training.validation import Validator
+
+_REMATCH = 4  # times the games of a validation
 
 
 class Rater(Validator):
@@ -34,15 +37,22 @@ class Rater(Validator):
         return self.pool.joined_by(policy, self.points.mean(axis=1), games).champions[-1].eval_return, metrics
 
     def pool_after(self, policy: Snapshot, size: int) -> Pool:
-        """Of the policy that was scored last."""
-        return self.pool if policy.eval_return is None else self.pool.challenged_by(policy, self.points, size)
+        """Of the policy that was scored last. Many try, so one that would be the best must show it in fresh games."""
+        pool = self.pool if policy.eval_return is None else self.pool.challenged_by(policy, self.points, size)
+        if pool.best.generation != policy.generation or pool.has_few_games:
+            return pool
+        count = min(_REMATCH * self.points.size, seeds.MAX_EVALUATION_EPISODES)
+        rating, self.metrics = self._score(policy, seeds.confirmation_seeds(self._run_seed, policy.generation, count))
+        return self.pool if rating is None else self.pool.challenged_by(policy, self.points, size)
 
     def validate(self, state: TrainingState) -> Snapshot:
-        stale, policy = state.progress.stale_evaluations, super().validate(state)
+        progress, leader = state.progress, self.pool.best.generation
+        stale, policy = progress.stale_evaluations, super().validate(state)
         state.pool = self.pool = self.pool_after(policy, state.start.plan.settings.match.champions)
         state.best = self.pool.best
+        progress.stale_evaluations = 0 if state.best.generation > leader else stale + 1
         if state.best.generation != policy.generation:
-            state.progress.stale_evaluations = stale + 1
+            progress.confirmed_return = None
         return policy
 
     def _confirmed_return(self, policy: Snapshot) -> float | None:
