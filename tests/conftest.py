@@ -3,6 +3,7 @@ import gc
 import importlib
 import os
 import shlex
+import signal
 from unittest import mock
 
 import psutil
@@ -24,6 +25,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True, scope="session")
 def in_this_process(tmp_path_factory):
     os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("account"))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
     with launching(is_real=False), threadpoolctl.threadpool_limits(1):
         import_cma(), importlib.import_module("optuna")  # here once, and not in every fork
         gc.freeze()  # or each search for garbage, and each fork, would touch all that the tests have imported
