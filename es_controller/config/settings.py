@@ -317,11 +317,6 @@ class Settings:
         return next((group.surrogate for group in self.groups if group.surrogate), None)
 
     @property
-    def has_few_games(self) -> bool:
-        """As self-play without chance does, where two policies can play only two different games."""
-        return self.match.self_play and self.episodes.seeds_by_pair
-
-    @property
     def users_code(self) -> list[Code]:
         task = self.task
         names = (task.task, *task.wrapper, *task.train_wrapper, self.policy.model, self.optimizer.optimizer)

@@ -101,7 +101,7 @@ def _draw(axes: Axes, group: Group, x: str, y: str, label: str, faint: bool = Fa
 
 def _draw_returns(axes: Axes, groups: Sequence[Group], x: str) -> None:
     for group in groups:
-        if group.runs[0].measure == "return" and not group.runs[0].surrogate and 1 in (len(groups), len(group.runs)):
+        if group.runs[0].validates_as_it_trains and 1 in (len(groups), len(group.runs)):
             _draw(axes, group, x, "return_mean", "population mean", faint=True)
         _draw(axes, group, x, "eval_return", "validation")
         for run in group.runs:

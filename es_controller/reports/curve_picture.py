@@ -27,7 +27,7 @@ def _ticks(low: float, high: float, least_step: float = 0.0) -> np.ndarray:
 
 def curve_png(run: StoredRun) -> bytes:
     curves: dict[str, Any] = {"validation": (_BLUE, 5, *mean_and_band([run], "generation", "eval_return")[:2])}
-    if run.measure == "return" and not run.surrogate:
+    if run.validates_as_it_trains:
         curves = {"population mean": (_PALE_BLUE, 3, *mean_and_band([run], "generation", "return_mean")[:2])} | curves
     if run.test_score is not None and not run.is_rated:
         curves["test"] = ("#d55e00", 9, np.array([run.generations]), np.array([run.test_score]))

@@ -140,6 +140,11 @@ class StoredRun:
         return self.goal.aims[0] == (RETURN, 1) and not self.goal.cvar
 
     @property
+    def validates_as_it_trains(self) -> bool:
+        """Whether the population's returns are on the scale of its validations."""
+        return self.measure == "return" and not self.surrogate
+
+    @property
     def measure(self) -> str:
         """What its validations are."""
         return "rating" if self.is_rated else "return" if self.has_the_usual_aim else "score"

@@ -29,17 +29,19 @@ def suited_to_the_agents(values: Values, findings: Findings) -> Values:
     return values
 
 
-def suited_to_self_play(values: Values, findings: Findings) -> Values:
-    """Two policies can play only two games of a kind without chance, and in Python a run affords few of any.
+def has_few_games(settings: Settings, findings: Findings) -> bool:
+    """Of a race. Two policies can play only two games of a kind without chance, and in Python a run affords few."""
+    has_many = findings.has_chance or settings.conditions.given or settings.task.on_simulator
+    return settings.match.self_play and "optimizer" in settings.open and not (has_many or settings.goal.given)
 
-    There a search takes small steps, and each mirrored pair meets other slips.
-    """
+
+def suited_to_self_play(values: Values, findings: Findings) -> Values:
+    """With few games a search takes small steps, and each mirrored pair meets other slips."""
     if not (settings := Settings.of(values)).match.self_play:
         return values
     if not settings.open:
         return {"eval_episodes": _GAMES_OF_A_RATING} | values
-    has_many_games = findings.has_chance or settings.conditions.given or settings.task.on_simulator
-    if has_many_games or settings.goal.given or "optimizer" not in settings.open:
+    if not has_few_games(settings, findings):
         return values
     return {"mean_rate": _MEAN_RATE, "seeds_by_pair": True, "episodes": 2} | values
 

@@ -40,6 +40,7 @@ from es_controller.tasks.task import Task
 from es_controller.training import resolve
 from es_controller.training.goal_planning import check_goal, suited_to_the_goal, without_aids_against
 from es_controller.training.match_planning import (
+    has_few_games,
     opposed,
     refuse_one_model_for_all,
     suited_to_self_play,
@@ -170,6 +171,7 @@ def make_plan(
         space_of=space_of,
         other_shapes=_other_shapes(architecture, settings, stored),
         longest_allowed=stored.get("longest_allowed") if stored else _longest_allowed(findings),
+        has_few_games=stored.get("has_few_games", has_few_games(settings, findings)),
         initial=initial,
         stored=stored,
         identity=findings.identity(

@@ -46,6 +46,7 @@ class PolicyPlan(Plan):
     # Of a race.
     other_shapes: tuple[Architecture, ...] = ()
     longest_allowed: int | None = None  # for a training episode, if `max_steps` is open
+    has_few_games: bool = False  # in self-play
 
     @property
     def shapes(self) -> tuple[Architecture, ...]:

@@ -5,14 +5,17 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from helpers import TESTS, Command, history, outcome, repeat, search_state, summary
+from samples import plan_for
 
 import es_controller as es
 from es_controller.cli import report, sweep
-from es_controller.core.problem import Batch, Purpose
+from es_controller.core.metrics import DRAW, INFO_PREFIX, RETURN, WIN
+from es_controller.core.problem import Batch, Outcomes, Purpose
 from es_controller.evaluators.mpi.dispatcher import Dispatcher
 from es_controller.evaluators.mpi.roster import Roster
 from es_controller.evaluators.mpi.schedule import Schedule
 from es_controller.training.plan import Snapshot
+from es_controller.training.self_play.league import Rater
 from es_controller.training.self_play.pool import Pool
 
 CYCLE = f"{TESTS.parent}/examples/rock_paper_scissors.py"
@@ -43,6 +46,26 @@ def test_after_few_games_the_newest_is_the_best():
     for has_few_games, best in ((False, 1), (True, 2)):
         pool = Pool.of(policy(0), has_few_games).challenged_by(policy(1), games_with([1]), 8)
         assert pool.challenged_by(policy(2), games_with([0.5, 0.5]), 8).best.generation == best
+
+
+@pytest.mark.parametrize(("task", "has_few_games"), [("games:Tug", False), ("pettingzoo:classic/tictactoe-v3", True)])
+def test_the_game_decides_whether_games_are_few_and_not_a_flag(task, has_few_games):
+    assert plan_for(task, seeds_by_pair=not has_few_games).has_few_games is has_few_games
+
+
+@pytest.mark.parametrize(("wins_the_rematch", "champions"), [(True, [0, 1]), (False, [0])])
+def test_a_policy_that_would_be_the_best_must_win_again_in_more_and_fresh_games(wins_the_rematch, champions):
+    played = []
+
+    def evaluate(batch):
+        played.append(set(batch.seeds))
+        wins = np.full(batch.episodes, float(len(played) == 1 or wins_the_rematch))
+        return Outcomes((RETURN, INFO_PREFIX + WIN, INFO_PREFIX + DRAW), np.outer(wins, [1, 1, 0]), {})
+
+    rater = Rater(plan_for("games:Tug"), evaluate)
+    rater.pool = Pool.of(policy(0))
+    assert list(rater.pool_after(rater.with_its_score(policy(1)), 8).for_a_batch) == champions
+    assert len(played[1] - played[0]) == 4 * len(played[0])
 
 
 def test_a_full_pool_drops_the_weaker_of_two_that_play_alike():

@@ -47,11 +47,11 @@ def episodes_in_a_round(plan: PolicyPlan) -> int:
     """Those of two first generations, so that a start gets somewhere however large the user has made them."""
     table = first_generation(plan) | plan.settings.as_table()
     episodes = max(table["population"] * table["episodes"], FIRST_POPULATION)
-    return 2 * episodes * (_SLOWER_ON_FEW_GAMES if plan.settings.has_few_games else 1)
+    return 2 * episodes * (_SLOWER_ON_FEW_GAMES if plan.has_few_games else 1)
 
 
 def first_generation(plan: PolicyPlan) -> Values:
-    population = _POPULATION_ON_FEW_GAMES if plan.settings.has_few_games else FIRST_POPULATION
+    population = _POPULATION_ON_FEW_GAMES if plan.has_few_games else FIRST_POPULATION
     return {"population": population, "episodes": 2 if plan.task.opponent else 1}
 
 
@@ -81,7 +81,7 @@ def first_values(recipe: Recipe, plan: PolicyPlan, measures: Measures) -> Values
     settings, architecture = plan.settings, plan.shapes[shape_for(recipe, plan)]
     reach = recipe.reach * (_CAUTION_WITH_INIT if settings.policy.init and not architecture.parameters else 1)
     sigma, output_gain = _first_steps(reach, architecture)
-    is_small = architecture.parameter_count <= FULL_MATRIX_UP_TO and not plan.settings.has_few_games
+    is_small = architecture.parameter_count <= FULL_MATRIX_UP_TO and not plan.has_few_games
     has_a_matrix = is_small and settings.optimizer.population >= FullCma.minimum_population
     # Against costs, staying alive must pay, and not only be free.
     shift = -recipe.cancels * measures.idle_reward * (2 if measures.idle_reward < 0 < recipe.cancels else 1)

@@ -10,6 +10,7 @@ from es_controller.core.metrics import DRAW, INFO_PREFIX, RETURN, WIN, Metrics
 from es_controller.core.problem import Batch, Purpose
 from es_controller.support import seeds
 from es_controller.training.plan import Snapshot
+from es_controller.training.policy_plan import PolicyPlan
 from es_controller.training.racing.racer import Racer
 from es_controller.training.self_play.pool import Pool
 from es_controller.training.state import TrainingState
@@ -17,13 +18,13 @@ from es_controller.training.trainer import Trainer
 from es_controller.training.validation import Validator
 
 _REMATCH = 4  # times the games of a validation
+_POINTS = "points"  # among the metrics of a validation: a row of games for each champion
 
 
 class Rater(Validator):
     """A policy meets every champion equally often on each side, and its score is the rating that it would join with."""
 
     pool: Pool
-    points: np.ndarray  # of the policy that was scored last: a row of games for each champion
 
     def _score(self, policy: Snapshot, episode_seeds: range) -> tuple[float | None, Metrics]:
         lineup = list(self.pool.for_a_batch)
@@ -33,17 +34,18 @@ class Rater(Validator):
         if not np.isfinite(metrics[RETURN]).all():
             return None, metrics
         points = metrics[INFO_PREFIX + WIN][0] + metrics[INFO_PREFIX + DRAW][0] / 2
-        self.points = points[np.argsort(np.array(played) // 2 % len(lineup), kind="stable")].reshape(-1, games)
-        return self.pool.joined_by(policy, self.points.mean(axis=1), games).champions[-1].eval_return, metrics
+        points = points[np.argsort(np.array(played) // 2 % len(lineup), kind="stable")].reshape(-1, games)
+        rating = self.pool.joined_by(policy, points.mean(axis=1), games).champions[-1].eval_return
+        return rating, {**metrics, _POINTS: points}
 
     def pool_after(self, policy: Snapshot, size: int) -> Pool:
         """Of the policy that was scored last. Many try, so one that would be the best must show it in fresh games."""
-        pool = self.pool if policy.eval_return is None else self.pool.challenged_by(policy, self.points, size)
+        pool = self.pool if policy.eval_return is None else self.pool.challenged_by(policy, self.metrics[_POINTS], size)
         if pool.best.generation != policy.generation or pool.has_few_games:
             return pool
-        count = min(_REMATCH * self.points.size, seeds.MAX_EVALUATION_EPISODES)
+        count = min(_REMATCH * self.metrics[_POINTS].size, seeds.MAX_EVALUATION_EPISODES)
         rating, self.metrics = self._score(policy, seeds.confirmation_seeds(self._run_seed, policy.generation, count))
-        return self.pool if rating is None else self.pool.challenged_by(policy, self.points, size)
+        return self.pool if rating is None else self.pool.challenged_by(policy, self.metrics[_POINTS], size)
 
     def validate(self, state: TrainingState) -> Snapshot:
         progress, leader = state.progress, self.pool.best.generation
@@ -55,19 +57,15 @@ class Rater(Validator):
             progress.confirmed_return = None
         return policy
 
-    def _confirmed_return(self, policy: Snapshot) -> float | None:
-        points, confirmed = self.points, super()._confirmed_return(policy)
-        self.points = points
-        return confirmed
-
 
 class SelfPlay(Trainer):
     validator_type = Rater
+    _plan: PolicyPlan
     _validator: Rater
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        pool = self._state.pool or Pool.of(self._state.current(), self._plan.settings.has_few_games)
+        pool = self._state.pool or Pool.of(self._state.current(), self._plan.has_few_games)
         self._state.pool = self._validator.pool = self._last_pool = pool
         self._meter.score_label = "rating"
 

@@ -28,7 +28,7 @@ class Pool:
     champions: tuple[Snapshot, ...]  # the oldest first
     shares: np.ndarray  # what a row's champion has won against a column's, where a draw counts half
     latest: Mapping[str, Mapping[str, float]]  # the shares of each start's last policy, by the champions' generations
-    has_few_games: bool  # then a rating is mostly luck, and the newest is the best, as it has lost to none
+    has_few_games: bool  # then a rating is mostly luck, so the newest is the best
 
     @classmethod
     def of(cls, first: Snapshot, has_few_games: bool = False) -> "Pool":
@@ -60,7 +60,7 @@ class Pool:
             return pool
         return pool.joined_by(policy, shares, games).cut_to(size)
 
-    @property
+    @functools.cached_property
     def best(self) -> Snapshot:
         return max(self.champions, key=lambda x: (-x.shortfall if self.has_few_games else x.standing, x.generation))
 
