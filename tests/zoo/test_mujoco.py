@@ -114,6 +114,20 @@ def test_the_humanoid_earns_little_for_its_speed_if_it_falls(steps, fitness):
     assert (metrics[RETURN], metrics[AIDED_RETURN]) == (900, fitness)
 
 
+def test_on_cheap_physics_the_bodies_that_a_humanoid_observes_do_not_lag_behind_its_joints():
+    task = Task("Humanoid-v5")
+    env, simulator = (
+        task.make().unwrapped,
+        presets()["humanoid"].simulator.build(task, aids_of("humanoid").of_simulator),
+    )
+    simulator.start([Conditions(seed=0, step_limit=10)])
+    simulator.advance(np.full((1, 17), 0.2, np.float32), np.zeros(1, STEP_RESULT))
+    views = simulator.world.views
+    env.set_state(views.positions, views.velocities)
+    assert views.seen_of_bodies[0] == pytest.approx(env.data.cinert[1:].ravel())
+    assert views.seen_of_bodies[1] == pytest.approx(env.data.cvel[1:].ravel())
+
+
 def test_an_unstable_simulation_warns_and_leaves_no_log():
     usual = Path(gymnasium.__file__).parent / "envs/mujoco/assets/hopper.xml"
     Path("wild.xml").write_text(usual.read_text().replace('gear="200.0"', 'gear="1e14"'))

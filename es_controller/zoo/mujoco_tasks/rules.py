@@ -11,7 +11,7 @@ import numpy as np
 _NUMBERS = ("seconds", "speed_weight", "healthy_reward", "effort_weight", "velocity_clip", "force_low", "force_high")
 RULES = np.dtype(
     [(name, np.float64) for name in (*_NUMBERS, "contact_weight", "contact_cost_low", "contact_cost_high")]
-    + [("frame_skip", np.int64), ("ends_when_unhealthy", np.bool_)],
+    + [("frame_skip", np.int64), ("ends_when_unhealthy", np.bool_), ("refreshes_bodies", np.bool_)],
     align=True,
 )
 

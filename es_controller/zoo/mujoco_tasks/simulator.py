@@ -17,7 +17,8 @@ from es_controller.tasks.task import time_limit_of
 from es_controller.zoo.mujoco_tasks.aids import CheapPhysics, MujocoAids
 from es_controller.zoo.mujoco_tasks.rules import RULES, Views, read_task
 
-_ADDRESSES = np.dtype([(name, np.int64) for name in ("model", "data", "mj_step", "mj_rnePostConstraint")])
+_FUNCTIONS = ("mj_step", "mj_rnePostConstraint", "mj_kinematics", "mj_comPos", "mj_comVel")
+_ADDRESSES = np.dtype([(name, np.int64) for name in ("model", "data", *_FUNCTIONS)])
 
 
 class World(NamedTuple):
@@ -72,6 +73,10 @@ def advance(world: World, outputs: np.ndarray, results: np.ndarray) -> None:
         call_c(at.mj_step, (at.model, at.data))
     if len(views.contact_forces):
         call_c(at.mj_rnePostConstraint, (at.model, at.data))
+    if rules.refreshes_bodies:
+        call_c(at.mj_kinematics, (at.model, at.data))
+        call_c(at.mj_comPos, (at.model, at.data))
+        call_c(at.mj_comVel, (at.model, at.data))
     for force in views.contact_forces:
         contact += min(max(force, rules.force_low), rules.force_high) ** 2
 
@@ -92,7 +97,7 @@ class MujocoSimulator(Environment):
         self._env = env = wrapped.unwrapped
         self.time_limit, self._aids = time_limit_of(wrapped), aids or MujocoAids()
         self._true_options = copy.copy(env.model.opt)
-        functions = [address_of(getattr(library(), name)) for name in (_ADDRESSES.names or ())[2:]]
+        functions = [address_of(getattr(library(), name)) for name in _FUNCTIONS]
         addresses = np.array([(env.model._address, env.data._address, *functions)], _ADDRESSES)
         rules = new_struct(RULES)
         self.world = World(addresses, rules, read_task(env, rules), np.zeros(1, bool))
@@ -113,3 +118,6 @@ class MujocoSimulator(Environment):
             options.solver, time_steps = mujoco.mjtSolver.mjSOL_NEWTON, math.ceil(time_steps / stride)
             options.timestep = self._env.dt / time_steps
         self.world.rules["frame_skip"] = time_steps
+        # RK4 leaves the bodies' inertias and velocities as at the end of a time step, and Euler as at its start.
+        would_lag = options.integrator != true.integrator == mujoco.mjtIntegrator.mjINT_RK4
+        self.world.rules["refreshes_bodies"] = would_lag and any(map(len, self.world.views.seen_of_bodies))
