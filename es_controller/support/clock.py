@@ -5,6 +5,7 @@ times a second: a polling loop does that anyway, and any other process needs `ti
 """
 
 import contextlib
+import os
 import threading
 import time
 from collections.abc import Iterator
@@ -15,6 +16,10 @@ _TICK_SECONDS, _LONGEST_GAP = 0.1, 1.0
 class _AwakeClock:
     def __init__(self) -> None:
         self._looked, self._cpu, self._paused = time.monotonic(), time.process_time(), 0.0
+        self._make_a_lock()
+        os.register_at_fork(after_in_child=self._make_a_lock)  # a thread that held it would not be there to release it
+
+    def _make_a_lock(self) -> None:
         self._lock = threading.Lock()
 
     def now(self) -> float:
