@@ -65,15 +65,22 @@ def _noting_data_files() -> Iterator[set[Path]]:
         files |= {Path(name)} if is_the_users_file(name) and not is_incidental and os.path.isfile(name) else set()
 
 
-def _first_episode(env: gymnasium.Env, task: Task, has_time_limit: bool, report: Report) -> None:
-    searching = not has_time_limit and task.ends_by_itself is None
+def _timed_episode(env: gymnasium.Env, task: Task, most_seconds: float) -> tuple[int, bool, float]:
+    """Its steps, whether it ended, and the seconds of a step."""
     episode = steps_of(env, FIRST_SEED, task.action_mask)
     next(episode)
     began, count, ended = time.monotonic(), 0, False
     for count, (_, _, ended, _) in enumerate(episode, 1):  # noqa: B007
-        if count >= LONGEST_EPISODE or time.monotonic() - began > (_SEARCH_SECONDS if searching else _BRIEF_SECONDS):
+        if count >= LONGEST_EPISODE or time.monotonic() - began > most_seconds:
             break
-    step_seconds = (time.monotonic() - began) / count
+    return count, ended, (time.monotonic() - began) / count
+
+
+def _first_episode(env: gymnasium.Env, task: Task, has_time_limit: bool, report: Report) -> None:
+    searching = not has_time_limit and task.ends_by_itself is None
+    count, ended, step_seconds = _timed_episode(env, task, _SEARCH_SECONDS if searching else _BRIEF_SECONDS)
+    if count * step_seconds < _BRIEF_SECONDS / 10:  # one wait for a busy core may be most of that
+        step_seconds = min(step_seconds, _timed_episode(env, task, _BRIEF_SECONDS)[2])
     trained_steps = max(count, min(_USUAL_STEPS, 5 * count))  # a random policy often fails early
     report(step_seconds=step_seconds, episode_seconds=step_seconds * trained_steps)
     if searching:
