@@ -57,7 +57,7 @@ class Echo(gymnasium.Env):
         self.steps, self.pause, self.reward, self.nan_share, self.nan_in = steps, pause, reward, nan_share, nan_in
         self.trouble = {"fault": "", "rank": -1, "after": 0, "on_seed": None, "once": "", "in_setup": False}
         self.trouble |= {"message": "the toy broke", "luck": 0} | trouble
-        if self.trouble["in_setup"] and is_a_forked_rank():
+        if self.trouble["in_setup"] and (is_a_forked_rank() or "es_controller.sweeps.worker:main" in sys.argv):
             self.strike()
 
     def strike(self):

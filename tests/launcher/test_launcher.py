@@ -195,6 +195,12 @@ def test_no_work_goes_out_before_every_rank_is_ready(kind, message, es_train, mo
     assert not history("run")
 
 
+def test_rank_0_does_not_wait_for_ever_for_its_own_environment(es_train, monkeypatch):
+    monkeypatch.setenv("ES_CONTROLLER_STARTUP_TIMEOUT", "12")
+    printed = es_train(f"{RUN} --workers 1 --env-arg fault=hang --env-arg in_setup=true", 1)
+    assert "Gave up waiting for rank 0 on" in printed and summary("run")["stop_reason"] == "failed"
+
+
 def on_rank_one(code):
     """The environment of a job whose rank 1 runs this first, as if its host were set up differently."""
     Path("site").mkdir()

@@ -108,6 +108,15 @@ def test_a_worker_that_is_lost_once_changes_nothing(fault, alone):
     assert Path("struck").exists() and outcomes("grid") == alone
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["hang", "hang_with_gil"])
+def test_a_worker_that_hangs_before_its_first_episode_is_replaced(fault, alone, monkeypatch):
+    monkeypatch.setenv("ES_CONTROLLER_STARTUP_TIMEOUT", "12")
+    trouble = f"--env-arg fault={fault} --env-arg in_setup=true --env-arg once=struck"
+    run(f"es-sweep {SMALL} {GRID} {trouble} --workers 1 --out grid")
+    assert Path("struck").exists() and outcomes("grid") == alone
+
+
 def test_a_resume_adds_seeds_and_generations_but_changes_nothing_else(es_train, alone):
     run(f"es-sweep {SMALL} --max-generations 2 --seeds 1 --vary optimizer=cma --out grid")
     assert "--resume" in es_train(f"{SMALL} --out grid", 2, sweep.main)

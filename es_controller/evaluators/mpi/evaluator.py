@@ -9,7 +9,7 @@ from typing import Any
 from es_controller.config.options import startup_timeout
 from es_controller.core.evaluator import OnProgress, ignore_progress
 from es_controller.core.problem import Batch, Job, Outcomes
-from es_controller.errors import RankLostError, RunError
+from es_controller.errors import RankLostError
 from es_controller.evaluators.mpi import messages
 from es_controller.evaluators.mpi.clock import ANSWER_SECONDS, STUCK_SECONDS, nap
 from es_controller.evaluators.mpi.dispatcher import Dispatcher
@@ -17,7 +17,7 @@ from es_controller.evaluators.mpi.groups import groups_among
 from es_controller.evaluators.mpi.messages import Link
 from es_controller.evaluators.mpi.roster import Roster
 from es_controller.evaluators.mpi.sharing import Sharing
-from es_controller.evaluators.mpi.watchdog import Watchdog
+from es_controller.evaluators.mpi.watchdog import Watchdog, never_ready
 from es_controller.evaluators.runner import Runner
 from es_controller.evaluators.workload import Workload
 from es_controller.processes.board import Board
@@ -121,10 +121,7 @@ class MpiEvaluator:
             waited = awake_seconds() - began
             names = ", ".join(late) if len(late) <= 8 else f"{', '.join(late[:8])} and more"
             if waited > timeout:
-                raise RunError(
-                    f"Gave up waiting for {names} after {timeout:.0f} s. Check that the environment can be made "
-                    "there, or allow more seconds with ES_CONTROLLER_STARTUP_TIMEOUT."
-                )
+                raise never_ready(names)
             if not mentioned and waited > min(_MENTION_LATE_RANKS_AFTER, timeout / 2):
                 say(f"Waiting for {names} to get ready.")
                 mentioned = True

@@ -26,6 +26,13 @@ _STAND_BY_SECONDS, _WATCH_SECONDS, _PING_SECONDS = 0.02, 0.1, 2.0
 _ALERT_SECONDS = 0.2
 
 
+def never_ready(ranks: str) -> RunError:
+    return RunError(
+        f"Gave up waiting for {ranks} after {startup_timeout():.0f} s. Check that the environment can be made "
+        "there, or allow more seconds with ES_CONTROLLER_STARTUP_TIMEOUT."
+    )
+
+
 class Watchdog:
     def __init__(self, dispatcher: Dispatcher, roster: Roster, board: Board, stop_signal: Callable[[], int]) -> None:
         self._dispatcher, self._roster, self._board, self._stop_signal = dispatcher, roster, board, stop_signal
@@ -33,12 +40,13 @@ class Watchdog:
         self.trouble: BaseException | None = None  # the first
         self._deadline: float | None = None
         self._trouble_since = self._watched = self._pinged = self._checked = self._alert_until = 0.0
-        self._patience_told = math.inf
+        self._patience_told = self._ready_by = math.inf
         self._stopped, self._taking_over, self._at_work = threading.Event(), threading.Lock(), False
 
     def start(self, deadline: float | None, give_up: Callable[[BaseException], None]) -> None:
         """`give_up` is called from the second thread if the main one is stuck. It must end the process."""
-        self._deadline = deadline
+        self._deadline, self._ready_by = deadline, awake_seconds() + startup_timeout()
+        self._board.shared[PATIENCE] = self._patience  # a hang that holds the GIL may come before the first beat
         threading.Thread(target=self._keep_watch, args=(give_up,), daemon=True).start()
 
     def stop(self) -> None:
@@ -61,6 +69,10 @@ class Watchdog:
             self._poll()
         if self.trouble:
             raise self.trouble
+
+    @property
+    def _patience(self) -> float:
+        return (self._roster.patience if self._roster.own.ready else startup_timeout()) + 2 * STUCK_SECONDS
 
     def _keep_watch(self, give_up: Callable[[BaseException], None]) -> None:
         while not self._stopped.wait(self._interval()):
@@ -99,10 +111,11 @@ class Watchdog:
         """Also shows the supervisor and the workers that this rank lives, and how long they should wait for it."""
         if self._deadline and time.time() > self._deadline:
             raise Interrupted(signal.SIGALRM)
-        patience = (self._roster.patience if self._roster.own.ready else startup_timeout()) + 2 * STUCK_SECONDS
         self._board.shared[BEATS] += 1
-        self._board.shared[PATIENCE] = patience
+        self._board.shared[PATIENCE] = patience = self._patience
         if now - self._pinged > _PING_SECONDS or patience < self._patience_told / 2:
             self._pinged, self._patience_told = now, patience
             self._dispatcher.tell_all(messages.Ping(patience + _PING_SECONDS, self._roster.longest_episode))
+        if self._at_work and not self._roster.own.ready and now > self._ready_by:
+            raise never_ready(str(self._roster.own))
         self._roster.check_for_hangs(now)
